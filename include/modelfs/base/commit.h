@@ -1,0 +1,45 @@
+/*
+ * The one way in which a model's files change. A format stages new files; nothing that a reader
+ * of the model can see changes until mfs_commit_finish(). Freeing a commit before that undoes it.
+ */
+#pragma once
+
+#include "modelfs/base/folder.h"
+
+typedef struct MfsCommit MfsCommit;
+
+/* For formats. The commit owns the files, which are open for reading and writing. */
+
+/* An empty file that will become `name`. Files go into place in the order they were staged. */
+MfsFile *mfs_commit_replace(MfsCommit *commit, const char *name, GError **error);
+/* The same, filled with `bytes`. */
+bool mfs_commit_write(MfsCommit *commit, const char *name, const void *bytes, size_t size,
+                      GError **error);
+/* The same, starting as a copy of `name`. */
+MfsFile *mfs_commit_copy(MfsCommit *commit, const char *name, GError **error);
+/*
+ * `name` itself, to be written only from its present size on, for bytes that nothing refers to
+ * until another staged file is in place. A file with other hard links is copied instead.
+ */
+MfsFile *mfs_commit_extend(MfsCommit *commit, const char *name, GError **error);
+/* Removes `name` once all the staged files are in place. */
+bool mfs_commit_remove(MfsCommit *commit, const char *name, GError **error);
+/* A working file on the model's disk that goes nowhere. */
+MfsFile *mfs_commit_scratch(MfsCommit *commit, GError **error);
+
+/* For the one caller that drives a commit. `anchor` is the model's main file. */
+
+/* Waits for other commits, and fails if the model is not as `folder` found it. */
+MfsCommit *mfs_commit_begin(MfsFolder *folder, const char *anchor, GError **error);
+/* The folder as it will be. Once the commit is finished, it is the folder as it is. */
+MfsFolder *mfs_commit_preview(MfsCommit *commit, GError **error);
+bool mfs_commit_finish(MfsCommit *commit, GError **error);
+/* Whether files have begun to change, so that a failed finish has not left the old model. */
+bool mfs_commit_took_effect(const MfsCommit *commit);
+void mfs_commit_free(MfsCommit *commit);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(MfsCommit, mfs_commit_free)
+
+/* Whether a commit of several files was cut short between them. */
+bool mfs_commit_is_interrupted(MfsFolder *folder, const char *anchor);
+/* Completes such a commit, and removes what a killed one has left. */
+bool mfs_commit_recover(MfsFolder *folder, const char *anchor, GError **error);

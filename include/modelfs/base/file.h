@@ -1,0 +1,44 @@
+/* An open regular file, counted by reference. All I/O is positional, so threads may share one. */
+#pragma once
+
+#include "modelfs/base/error.h"
+
+#include <stdint.h>
+#include <sys/stat.h>
+
+typedef struct MfsFile MfsFile;
+
+/* Takes over `fd`, and remembers the file's state. `name` is for messages. */
+MfsFile *mfs_file_adopt(int fd, const char *name, GError **error);
+/* A writable file with no name, in $TMPDIR or /var/tmp. */
+MfsFile *mfs_file_new_scratch(GError **error);
+MfsFile *mfs_file_ref(MfsFile *file);
+void mfs_file_unref(MfsFile *file);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(MfsFile, mfs_file_unref)
+
+int mfs_file_fd(const MfsFile *file);
+/* For a file of a model, its path within the model's folder. */
+const char *mfs_file_name(const MfsFile *file);
+/* The size when opened; for a file that we are writing, the size now. */
+uint64_t mfs_file_size(MfsFile *file);
+/* The state when opened, or when last settled. */
+struct stat mfs_file_stat(MfsFile *file);
+
+/* Fails as cut off unless the file holds the whole range. */
+bool mfs_file_check_range(MfsFile *file, uint64_t offset, uint64_t size, GError **error);
+/* Fails as stale if another program has rewritten the file in place. */
+bool mfs_file_check_unchanged(MfsFile *file, GError **error);
+
+/* Reads exactly `size` bytes. */
+bool mfs_file_read(MfsFile *file, uint64_t offset, void *buffer, size_t size, GError **error);
+/* The same into new memory, once the range is checked. A NUL follows the last byte. */
+GBytes *mfs_file_load(MfsFile *file, uint64_t offset, uint64_t size, GError **error);
+
+bool mfs_file_write(MfsFile *file, uint64_t offset, const void *bytes, size_t size, GError **error);
+bool mfs_file_truncate(MfsFile *file, uint64_t size, GError **error);
+/*
+ * Copies a range inside the kernel, keeps holes, and counts progress. Where the disk has reflinks
+ * and both offsets are equal modulo its block size, the blocks are shared instead.
+ */
+bool mfs_file_copy(MfsFile *to, uint64_t to_offset, MfsFile *from, uint64_t from_offset,
+                   uint64_t size, GError **error);

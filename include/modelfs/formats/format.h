@@ -1,0 +1,107 @@
+/*
+ * What a format implements. It turns files into a catalogue, and edits into staged files. An open
+ * model never changes: after a commit, the staged model that was opened to verify it takes over.
+ */
+#pragma once
+
+#include "modelfs/base/commit.h"
+#include "modelfs/model/edits.h"
+
+typedef enum { MFS_LAYOUT_NAMES, MFS_LAYOUT_STORED } MfsLayout;
+
+typedef struct MfsFormat MfsFormat;
+typedef struct MfsBackend MfsBackend;
+
+typedef struct {
+    /* Given to the format. */
+    const MfsFormat *format;
+    MfsFolder *folder;
+    char *anchor; /* the main file, which no commit renames */
+    MfsLayout layout;
+    MfsCatalogue *catalogue;
+    /* Set by the format. */
+    const MfsBackend *backend;
+    void *state;
+    const char *why_read_only; /* if it can take no edit at all; with the remedy */
+    bool is_whole_folder;      /* the folder is the model: a SavedModel, a Hugging Face folder */
+} MfsModel;
+
+/* An extended attribute `user.attr.NAME`. */
+typedef void (*MfsAttributeVisitor)(void *context, const char *name, const char *value,
+                                    size_t size);
+/* `entry` is NULL if the damage lies in no one tensor. */
+typedef void (*MfsDamageVisitor)(void *context, const MfsEntry *entry, const char *problem);
+
+/*
+ * One kind of model. Only `kind` and `close` are required; without `stage` it is read-only.
+ * The functions that read may be called from any thread, and also during those that edit.
+ */
+struct MfsBackend {
+    const char *kind;         /* for people: "Keras .h5" */
+    bool saves_empty_folders; /* so mkdir adds an entry */
+    void (*close)(void *state);
+
+    /* `entry` is NULL for the root. */
+    bool (*attributes)(const MfsModel *model, const MfsEntry *entry, MfsAttributeVisitor visit,
+                       void *context, GError **error);
+    /* Appends a row, by mfs_signature_append(), for each thing that the model takes or gives. */
+    bool (*signatures)(const MfsModel *model, GString *out, GError **error);
+    /* Verifies the stored checksums and indexes, and counts progress. */
+    bool (*verify)(const MfsModel *model, MfsDamageVisitor visit, void *context, GError **error);
+
+    /*
+     * Refuses the fate that `edits` now gives to `entry`, if the model cannot take it. It is asked
+     * for each entry of an operation once they all have their fates, so it must be quick. The
+     * caller has made sure that no new duplicate arises, and that new values fit.
+     */
+    bool (*check_edit)(const MfsModel *model, const MfsEdits *edits, const MfsEntry *entry,
+                       GError **error);
+    /*
+     * Refuses new text for a document (compact JSON, or a name), or gives what `edits` is to
+     * hold. The user writes with the held renames applied; the result has them taken back.
+     */
+    GBytes *(*accept_document)(const MfsModel *model, const MfsEdits *edits,
+                               const MfsDocument *document, GBytes *text, GError **error);
+    /* A document's text with `edits` applied. Needed only if renames change a document. */
+    GBytes *(*render_document)(const MfsModel *model, const MfsEdits *edits,
+                               const MfsDocument *document, GError **error);
+    /*
+     * Refuses edits that are wrong as a whole (half an optimizer), or stages the files that
+     * change. The staged model is then opened, and the commit is refused unless its tensors have
+     * exactly the names, types and shapes that `edits` gives them.
+     */
+    bool (*stage)(const MfsModel *model, const MfsEdits *edits, MfsCommit *commit, GError **error);
+};
+
+/* In a folder, the strongest claims are the candidates. */
+typedef enum {
+    MFS_CLAIM_NONE,
+    MFS_CLAIM_PART, /* opens alone if named, but is part of a model beside it: a shard */
+    MFS_CLAIM_MODEL,
+    MFS_CLAIM_POINTER, /* says which model is meant: a `checkpoint` file, saved_model.pb */
+} MfsClaimStrength;
+
+typedef struct {
+    MfsClaimStrength strength;
+    char *anchor;   /* freed by the caller */
+    bool in_parent; /* the anchor is in the folder above, as for a SavedModel's variables/ */
+} MfsClaim;
+
+/* A row of the table of formats. */
+struct MfsFormat {
+    /*
+     * Says cheaply which model `file` belongs to, if it is of this format. `head` is its first
+     * 4 KiB or less. Use mfs_folder_peek() for other files. Fails if the file is of this format
+     * but leads to no model.
+     */
+    bool (*claim)(MfsFolder *folder, MfsFile *file, GBytes *head, MfsClaim *claim, GError **error);
+    /*
+     * Fills the catalogue from metadata alone, and opens every file of the model. If it has set
+     * `backend`, then `close` is called even after a failure.
+     */
+    bool (*open)(MfsModel *model, GError **error);
+};
+
+/* One tab-separated row of `signatures`. `direction` is "input" or "output"; `shape` "[?,40]". */
+void mfs_signature_append(GString *out, const char *callable, const char *direction,
+                          const char *name, const char *dtype, const char *shape);

@@ -1,0 +1,27 @@
+/* A tensor's type and bytes: C order, little-endian, nothing added. */
+#pragma once
+
+#include "modelfs/model/data.h"
+#include "modelfs/model/dtype.h"
+
+#define MFS_RANK_NULL (-1) /* HDF5's null dataspace: no shape and no elements */
+
+typedef struct {
+    int rank;
+    const uint64_t *dims;
+} MfsShape;
+
+typedef struct {
+    MfsDtype dtype;
+    MfsShape shape;
+    MfsData data;
+} MfsTensor;
+
+/* Elements times `width`. Fails past the limit on rank, or past what a file can hold. */
+bool mfs_shape_size(MfsShape shape, size_t width, uint64_t *size, GError **error);
+bool mfs_shape_equal(MfsShape a, MfsShape b);
+/* Appends "[3,4]", "[]" or "null". */
+void mfs_shape_append(GString *out, MfsShape shape);
+
+/* Appends one element of a string tensor as it reads: escaped, and ended by a newline. */
+void mfs_tensor_append_string(GString *out, const char *element, size_t size);
