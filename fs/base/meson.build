@@ -1,6 +1,9 @@
 base_library = static_library(
   'base',
   'cursor.c',
+  'json.c',
+  'json_parse.c',
+  'json_write.c',
   include_directories: public_headers,
   dependencies: glib,
 )

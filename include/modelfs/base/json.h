@@ -52,7 +52,7 @@ bool mfs_json_is_true(const MfsJsonValue *value);
 /* False unless the value is written as an integer, and fits. */
 bool mfs_json_integer(const MfsJsonValue *value, int64_t *integer);
 
-/* The same tokens, with other white space: two spaces a level, or none at all. */
+/* The same tokens, with other white space: two spaces a level and a last newline, or none. */
 GBytes *mfs_json_indent(const MfsJson *json);
 GBytes *mfs_json_compact(const MfsJson *json);
 
