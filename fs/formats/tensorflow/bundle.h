@@ -1,0 +1,72 @@
+/*
+ * A tensor bundle: PREFIX.index, which maps keys to ranges, and the PREFIX.data-* shards that
+ * hold the bytes. Checkpoints and SavedModels of TensorFlow 1 and 2 all keep their values in one.
+ */
+#pragma once
+
+#include "modelfs/formats/format.h"
+
+typedef struct MfsBundle MfsBundle;
+
+/* One tensor, however it is stored: sliced, big-endian, or as strings. */
+typedef struct {
+    const char *key; /* raw; a NUL follows it */
+    size_t key_size;
+    size_t position;  /* among the bundle's entries, which are sorted by key */
+    MfsTensor tensor; /* unreadable, with the reason, if its shard is missing or cut off */
+    bool sliced;
+} MfsBundleEntry;
+
+/* `prefix` is a path within `folder`. Reads the index, and opens each shard. */
+MfsBundle *mfs_bundle_open(MfsFolder *folder, const char *prefix, GError **error);
+void mfs_bundle_free(MfsBundle *bundle);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(MfsBundle, mfs_bundle_free)
+
+/* These take NULL, for a model without variables, as an empty bundle. */
+size_t mfs_bundle_count(const MfsBundle *bundle);
+const MfsBundleEntry *mfs_bundle_at(const MfsBundle *bundle, size_t position);
+const MfsBundleEntry *mfs_bundle_find(const MfsBundle *bundle, const char *key, size_t size);
+
+/*
+ * A catalogue entry for `entry` as layout=stored shows it, with `entry` as its origin. It is to be
+ * given a role, and perhaps another name, and then added. Its name is kept in `name`.
+ */
+MfsEntry mfs_bundle_describe(const MfsBundleEntry *entry, MfsCatalogue *catalogue, GString *name);
+
+/* A backend's verify(). Damage is put down to the catalogue's entry with the same key. */
+bool mfs_bundle_verify(const MfsBundle *bundle, const MfsCatalogue *catalogue,
+                       MfsDamageVisitor visit, void *context, GError **error);
+
+/* For a backend's check_edit(). Each refuses, with the reason, what staging could not store. */
+bool mfs_bundle_check_key(const char *key, size_t size, GError **error);
+bool mfs_bundle_check_values(const MfsBundleEntry *entry, const MfsData *values, GError **error);
+bool mfs_bundle_check_addition(const MfsTensor *tensor, GError **error);
+
+/* How a bundle is to change. All changes happen at once, so keys may be swapped. */
+typedef struct MfsBundleEdit MfsBundleEdit;
+
+MfsBundleEdit *mfs_bundle_edit_new(const MfsBundle *bundle);
+void mfs_bundle_edit_free(MfsBundleEdit *edit);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(MfsBundleEdit, mfs_bundle_edit_free)
+
+/* Keys are copied. Values, which are given as a tensor reads, are borrowed until staged. */
+void mfs_bundle_edit_rename(MfsBundleEdit *edit, const MfsBundleEntry *entry, const char *key,
+                            size_t size);
+void mfs_bundle_edit_overwrite(MfsBundleEdit *edit, const MfsBundleEntry *entry,
+                               const MfsData *values);
+void mfs_bundle_edit_remove(MfsBundleEdit *edit, const MfsBundleEntry *entry);
+void mfs_bundle_edit_add(MfsBundleEdit *edit, const char *key, size_t size,
+                         const MfsTensor *tensor);
+
+/*
+ * Stages the shards that change and then the index; nothing if nothing changes. Unless space is
+ * given back, the old index fits the new shards too, so the bundle loads at every instant.
+ */
+bool mfs_bundle_edit_stage(MfsBundleEdit *edit, MfsCommit *commit, GError **error);
+
+/* A scalar string's own bytes, unescaped and verified, and their replacement: an object graph. */
+GBytes *mfs_bundle_load_string(const MfsBundleEntry *entry, GError **error);
+void mfs_bundle_edit_set_string(MfsBundleEdit *edit, const MfsBundleEntry *entry, GBytes *string);
+
+/* TensorFlow's DataType, which graphs use too. A reference type counts as what it refers to. */
+MfsDtype mfs_dtype_from_tensorflow(int code);
