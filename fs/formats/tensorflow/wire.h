@@ -1,0 +1,16 @@
+/* Protobuf's wire format, a field at a time, for bytes that are not worth unpacking. */
+#pragma once
+
+#include "modelfs/base/cursor.h"
+
+#include <protobuf-c/protobuf-c.h>
+
+typedef struct {
+    uint32_t number;
+    ProtobufCWireType type;
+    uint64_t value;    /* of a field that is a number */
+    MfsCursor content; /* of one that has a length */
+} MfsWireField;
+
+/* False at the end of the message, and on damage, which sets `message->failed`. */
+bool mfs_wire_next(MfsCursor *message, MfsWireField *field);
