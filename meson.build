@@ -24,3 +24,8 @@ add_project_arguments(
 )
 
 subdir('fs')
+
+criterion = dependency('criterion', required: get_option('unit_tests'), include_type: 'system')
+if criterion.found()
+  subdir('tests/unit')
+endif

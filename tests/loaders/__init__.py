@@ -1,0 +1,1 @@
+"""Tests whose judge is the framework that wrote the model."""

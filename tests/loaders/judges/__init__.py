@@ -1,0 +1,1 @@
+"""Functions that run inside a framework's own Python: see support/judge.py."""

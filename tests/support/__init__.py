@@ -1,0 +1,1 @@
+"""What the tests share: the binary, mounts, models and the real frameworks."""

@@ -1,0 +1,29 @@
+# A line for each file, such as ['base/json_test.c', base_layer]: its path and the layer it tests.
+unit_tests = [
+  # base
+
+  # model
+
+  # formats/hdf5
+
+  # formats/keras
+
+  # formats/safetensors
+
+  # formats/tensorflow
+
+  # tree and above
+]
+
+foreach unit : unit_tests
+  name = unit[0].split('.')[0]
+  program = executable(
+    name.underscorify(),
+    unit[0],
+    dependencies: [unit[1], criterion],
+    # For headers that are private to a folder: #include "formats/keras/config.h".
+    include_directories: include_directories('../../fs'),
+    c_args: '-DFIXTURES="@0@"'.format(meson.project_source_root() / 'tests/fixtures'),
+  )
+  test(name, program, args: ['--jobs=1'], env: {'G_SLICE': 'always-malloc'}, timeout: 300)
+endforeach
