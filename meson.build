@@ -24,6 +24,7 @@ add_project_arguments(
 )
 
 subdir('fs')
+subdir('mount-scripts')
 
 criterion = dependency('criterion', required: get_option('unit_tests'), include_type: 'system')
 if criterion.found()
