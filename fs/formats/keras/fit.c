@@ -1,0 +1,220 @@
+/* Whether a config that a user wrote can stand in for the stored one. */
+#include "config.h"
+
+#include "graph.h"
+#include "record.h"
+
+/* Keras's own layers that are sure to have weights. Of a custom class we cannot know. */
+static bool class_has_weights(const char *class_name)
+{
+    return g_regex_match_simple("^(Q?Dense|EinsumDense|Embedding|PReLU|MultiHeadAttention|"
+                                "(Batch|Layer|Group)?Normalization|(CuDNN)?(LSTM|GRU)|(Simple)?RNN|"
+                                "Bidirectional|(Separable|Depthwise)?Conv(olution|LSTM)?[123]D"
+                                "(Transpose)?|LocallyConnected[12]D)$",
+                                class_name, 0, 0);
+}
+
+static bool spans_equal(const MfsJsonValue *a, const MfsJsonValue *b)
+{
+    if (mfs_json_is(a, MFS_JSON_ARRAY) && mfs_json_is(b, MFS_JSON_ARRAY)) {
+        for (a = mfs_json_first(a), b = mfs_json_first(b); a && b;
+             a = mfs_json_next(a), b = mfs_json_next(b))
+            if (!spans_equal(a, b))
+                return false;
+        return !a && !b;
+    }
+    size_t a_size = 0;
+    size_t b_size = 0;
+    const char *a_text = mfs_json_span(a, &a_size);
+    const char *b_text = mfs_json_span(b, &b_size);
+    return a_size == b_size && memcmp(a_text, b_text, a_size) == 0;
+}
+
+/* A setting may be dropped or added, as an older or a newer Keras needs, but not changed. */
+static bool check_settings(const MfsKerasLayer *written, const MfsKerasLayer *stored,
+                           GError **error)
+{
+    static const char *const shaping[] = {
+        "name",       "units",     "filters", "kernel_size", "depth_multiplier",
+        "groups",     "use_bias",  "center",  "scale",       "input_dim",
+        "output_dim", "num_heads", "key_dim", "value_dim",   "nb_filter",
+        "nb_row",     "nb_col",    "bias",    "reset_after"};
+    for (size_t i = 0; i < G_N_ELEMENTS(shaping); i++) {
+        const MfsJsonValue *was = mfs_json_get(stored->config, shaping[i]);
+        const MfsJsonValue *is = mfs_json_get(written->config, shaping[i]);
+        if (was && is && !spans_equal(was, is))
+            return mfs_refuse(error,
+                              "the stored weights of the layer '%s' depend on its \"%s\"; leave "
+                              "that as it was",
+                              stored->name, shaping[i]);
+    }
+    return true;
+}
+
+static bool check_layer(const MfsKerasLayer *written, const MfsKerasLayer *stored,
+                        MfsKerasBinding binding, GError **error);
+
+static bool check_new_layer(const MfsKerasLayer *layer, MfsKerasBinding binding, GError **error)
+{
+    if (binding == MFS_KERAS_BOUND_BY_NAME || class_has_weights(layer->class_name))
+        return mfs_refuse(error,
+                          "the model stores nothing for the layer '%s'; rename a layer with mv, "
+                          "and add one in Keras",
+                          layer->name);
+    for (guint i = 0; layer->layers && i < layer->layers->len; i++)
+        if (!check_new_layer(layer->layers->pdata[i], binding, error))
+            return false;
+    return !layer->wrapped || check_new_layer(layer->wrapped, binding, error);
+}
+
+static bool check_counterpart(const MfsKerasLayer *written, const MfsKerasLayer *stored,
+                              MfsKerasBinding binding, GError **error)
+{
+    if (written)
+        return check_layer(written, stored, binding, error);
+    if (!stored->has_weights && binding != MFS_KERAS_BOUND_BY_NAME)
+        return true;
+    return mfs_refuse(error,
+                      "the config lacks the layer '%s', which the model stores; keep it, and "
+                      "rename a layer with mv",
+                      stored->name);
+}
+
+/* The names of those `layers` for which `stored` has weights, one a line. */
+static char *list_weighted(const GPtrArray *layers, const MfsKerasLayer *stored)
+{
+    GString *names = g_string_new(NULL);
+    for (guint i = 0; i < layers->len; i++) {
+        const MfsKerasLayer *layer = layers->pdata[i];
+        const MfsKerasLayer *counterpart = mfs_keras_layer_find(stored, layer->name);
+        if (counterpart && counterpart->has_weights)
+            g_string_append_printf(names, "%s\n", layer->name);
+    }
+    return g_string_free(names, false);
+}
+
+static char *list_weighted_as_loaded(const MfsKerasLayer *model, const MfsKerasLayer *stored)
+{
+    g_autoptr(MfsKerasGraph) graph = mfs_keras_graph_new(model, NULL);
+    g_autoptr(GPtrArray) order = graph ? mfs_keras_graph_order(graph) : NULL;
+    return order ? list_weighted(order, stored) : NULL;
+}
+
+/* Keras derives the order from the wiring, and with another would silently swap weights. */
+static bool check_order(const MfsKerasLayer *written, const MfsKerasLayer *stored, GError **error)
+{
+    g_autofree char *is = list_weighted_as_loaded(written, stored);
+    g_autofree char *was = list_weighted_as_loaded(stored, stored);
+    g_autofree char *saved = list_weighted(stored->layers, stored);
+    if (g_strcmp0(is, saved) == 0 || g_strcmp0(is, was) == 0)
+        return true;
+    return mfs_refuse(error,
+                      "Keras would pair the layers of '%s' with the wrong weights, since it goes "
+                      "by their order; keep the wiring and the order of the outputs",
+                      stored->name);
+}
+
+static bool check_members(const MfsKerasLayer *written, const MfsKerasLayer *stored,
+                          MfsKerasBinding binding, GError **error)
+{
+    for (guint i = 0; i < stored->layers->len; i++) {
+        const MfsKerasLayer *member = stored->layers->pdata[i];
+        const MfsKerasLayer *counterpart = mfs_keras_layer_find(written, member->name);
+        /* Old Sequentials have no name, so only their place tells them apart. */
+        if (!*member->name && written->layers && i < written->layers->len)
+            counterpart = written->layers->pdata[i];
+        if (!check_counterpart(counterpart, member, binding, error))
+            return false;
+    }
+    if (!written->layers)
+        return mfs_refuse(error, "the config gives the model '%s' no layers; keep them",
+                          stored->name);
+    for (guint i = 0; i < written->layers->len; i++) {
+        const MfsKerasLayer *member = written->layers->pdata[i];
+        if (*member->name && !mfs_keras_layer_find(stored, member->name) &&
+            !check_new_layer(member, binding, error))
+            return false;
+    }
+    return check_order(written, stored, error);
+}
+
+static bool check_class(const MfsKerasLayer *written, const MfsKerasLayer *stored,
+                        MfsKerasBinding binding, GError **error)
+{
+    if (!stored->parent || g_str_equal(written->class_name, stored->class_name))
+        return true;
+    if (!stored->has_weights)
+        return !class_has_weights(written->class_name) || check_new_layer(written, binding, error);
+    if (binding != MFS_KERAS_BOUND_BY_CLASS)
+        return true;
+    return mfs_refuse(error,
+                      "the weights of the layer '%s' are stored under its class, %s; keep that "
+                      "class_name",
+                      stored->name, stored->class_name);
+}
+
+static bool check_layer(const MfsKerasLayer *written, const MfsKerasLayer *stored,
+                        MfsKerasBinding binding, GError **error)
+{
+    if (!check_class(written, stored, binding, error))
+        return false;
+    if (stored->layers)
+        return check_members(written, stored, binding, error);
+    bool has_weights = stored->has_weights || class_has_weights(stored->class_name);
+    if (has_weights && !check_settings(written, stored, error))
+        return false;
+    /* A wrapper's weights are those of what it wraps. */
+    if (stored->wrapped && !written->wrapped && has_weights)
+        return mfs_refuse(error, "the layer '%s' no longer wraps a layer; keep its \"layer\"",
+                          stored->name);
+    return !stored->wrapped || !written->wrapped ||
+           check_layer(written->wrapped, stored->wrapped, binding, error);
+}
+
+bool mfs_keras_check_references(const MfsKerasConfig *config, GError **error)
+{
+    for (guint i = 0; i < config->all->len; i++) {
+        const MfsKerasLayer *layer = config->all->pdata[i];
+        g_autoptr(MfsKerasGraph) graph = layer->layers ? mfs_keras_graph_new(layer, error) : NULL;
+        if (layer->layers && !graph)
+            return false;
+    }
+    return true;
+}
+
+bool mfs_keras_check_fit(const MfsKerasConfig *written, const MfsKerasConfig *stored,
+                         MfsKerasBinding binding, GError **error)
+{
+    if (*stored->model->class_name && !*written->model->class_name)
+        return mfs_refuse(error, "the config names no class for the model; keep its class_name");
+    if (!g_str_equal(written->model->name, stored->model->name))
+        return mfs_refuse(error, "the config changes the model's name; write that to meta/name");
+    const MfsJsonValue *compile = mfs_json_get(written->model->record, "compile_config");
+    return mfs_keras_check_references(written, error) &&
+           check_layer(written->model, stored->model, binding, error) &&
+           (!mfs_json_is(compile, MFS_JSON_OBJECT) ||
+            mfs_keras_check_compile(compile, written, error));
+}
+
+bool mfs_keras_check_compile(const MfsJsonValue *settings, const MfsKerasConfig *config,
+                             GError **error)
+{
+    if (!mfs_json_is(settings, MFS_JSON_OBJECT))
+        return mfs_refuse(error, "the compile settings are no JSON object; write one");
+    g_autoptr(GPtrArray) layers = mfs_keras_output_layers(config->model->record);
+    g_autoptr(GPtrArray) names = mfs_keras_output_names(layers);
+    g_autoptr(GHashTable) outputs = g_hash_table_new(g_str_hash, g_str_equal);
+    for (guint i = 0; i < names->len; i++)
+        g_hash_table_add(outputs, names->pdata[i]);
+    g_autoptr(GPtrArray) keys = mfs_keras_compile_keys(settings, config->model->record);
+    /* A subclassed model's config does not say what its outputs are. */
+    for (guint i = 0; names->len > 0 && i < keys->len; i++) {
+        g_autofree char *key = mfs_json_string(keys->pdata[i], NULL);
+        if (!g_hash_table_contains(outputs, key))
+            return mfs_refuse(error,
+                              "the compile settings name '%s', which is no output of the model; "
+                              "use the names in .modelfs/signatures",
+                              key);
+    }
+    return true;
+}

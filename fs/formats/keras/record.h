@@ -1,0 +1,29 @@
+/* Where names occur in the JSON of a layer or a model. Every function takes NULL. */
+#pragma once
+
+#include "modelfs/base/json.h"
+
+/* One use of a layer's output: ["dense", node, tensor]. */
+typedef struct {
+    const MfsJsonValue *name;
+    uint64_t node; /* which call of that layer */
+} MfsKerasReference;
+
+bool mfs_keras_is_record(const MfsJsonValue *value);
+/* The string by which a model refers to the record. */
+const MfsJsonValue *mfs_keras_record_name(const MfsJsonValue *record);
+/* The array of a model's records, or NULL if it is no model. */
+const MfsJsonValue *mfs_keras_record_members(const MfsJsonValue *record);
+
+/*
+ * The MfsKerasReferences in `inbound_nodes` or one of its nodes, in `input_layers` or in
+ * `output_layers`, in the order in which Keras flattens them.
+ */
+GArray *mfs_keras_references(const MfsJsonValue *value);
+
+/* The name of the layer behind each of a model's outputs. */
+GPtrArray *mfs_keras_output_layers(const MfsJsonValue *record);
+/* What Keras calls those outputs: a layer's second one is "NAME_1". */
+GPtrArray *mfs_keras_output_names(const GPtrArray *output_layers);
+/* The keys in compile settings that should each name an output of the model `record`. */
+GPtrArray *mfs_keras_compile_keys(const MfsJsonValue *settings, const MfsJsonValue *record);
