@@ -52,6 +52,8 @@ class Modelfs:
             **sanitizer_options(self._reports / "report"),
             MARKER: str(self._reports),
             "PATH": f"{BINARY.parent}{os.pathsep}{os.environ['PATH']}",
+            # Root's mounts are recorded in utab, and this machine's is not ours to fill.
+            "LIBMOUNT_UTAB": str(self._reports / "utab"),
             "LC_ALL": "C.UTF-8",
         }
 
@@ -102,7 +104,7 @@ class Modelfs:
         """Fails the test if any of its processes wrote a sanitizer report."""
         try:
             self.wait()
-            reports = [path.read_text(errors="replace") for path in self._reports.iterdir()]
+            reports = [path.read_text(errors="replace") for path in self._reports.glob("report*")]
         finally:
             shutil.rmtree(self._reports)
         assert not reports, "\n".join(reports)
