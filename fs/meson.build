@@ -1,6 +1,7 @@
 # One library a layer, each given only the layer below and its own third-party libraries.
 public_headers = include_directories('../include')
 glib = dependency('glib-2.0', version: '>= 2.68', include_type: 'system')
+threads = dependency('threads')
 
 subdir('base')
 subdir('model')

@@ -9,6 +9,9 @@
 
 #include "modelfs/base/file.h"
 
+/* How the name of everything that modelfs keeps beside a model begins. Listings leave it out. */
+#define MFS_OUR_PREFIX ".modelfs-"
+
 typedef struct MfsFolder MfsFolder;
 
 MfsFolder *mfs_folder_new(const char *path, GError **error);

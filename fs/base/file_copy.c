@@ -1,0 +1,103 @@
+/* Copying between files: shared blocks where the disk has them, and never more than is there. */
+#include "modelfs/base/file.h"
+
+#include "modelfs/base/progress.h"
+#include "modelfs/base/scope.h"
+
+#include <fcntl.h>
+
+enum {
+    BLOCK_SIZE = 4096,
+    BUFFER_SIZE = 256 << 10,
+    LARGE_SIZE = 1 << 20,
+    STEP_SIZE = 32 << 20, /* between reports of progress */
+};
+
+typedef struct {
+    MfsFile *to;
+    MfsFile *from;
+    uint64_t to_offset;
+    uint64_t from_offset;
+    uint64_t left;
+} Copy;
+
+static bool advance(Copy *copy, uint64_t size, GError **error)
+{
+    copy->to_offset += size;
+    copy->from_offset += size;
+    copy->left -= size;
+    return mfs_progress_advance(size, error);
+}
+
+static bool copy_through_buffer(Copy *copy, uint64_t wanted, GError **error)
+{
+    size_t size = MIN(wanted, BUFFER_SIZE);
+    g_autofree void *buffer = g_malloc(size);
+    return mfs_file_read(copy->from, copy->from_offset, buffer, size, error) &&
+           mfs_file_write(copy->to, copy->to_offset, buffer, size, error) &&
+           advance(copy, size, error);
+}
+
+static bool copy_some(Copy *copy, uint64_t wanted, GError **error)
+{
+    /* Only whole blocks can be shared, so a large range is first brought to a block's edge. */
+    uint64_t past_edge = copy->from_offset % BLOCK_SIZE;
+    if (past_edge > 0 && wanted >= LARGE_SIZE)
+        wanted = BLOCK_SIZE - past_edge;
+
+    off_t from = (off_t)copy->from_offset;
+    off_t to = (off_t)copy->to_offset;
+    ssize_t size = copy_file_range(mfs_file_fd(copy->from), &from, mfs_file_fd(copy->to), &to,
+                                   MIN(wanted, STEP_SIZE), 0);
+    if (size < 0 && (errno == EIO || errno == ENOSPC || errno == EDQUOT || errno == EFBIG))
+        return mfs_fail_errno(error, errno, "cannot write %s", mfs_file_name(copy->to));
+    if (size <= 0)
+        return copy_through_buffer(copy, wanted, error);
+    /* The disk starts on this piece while we copy the next, which shortens the final sync. */
+    if (size >= LARGE_SIZE)
+        sync_file_range(mfs_file_fd(copy->to), (off_t)copy->to_offset, size, SYNC_FILE_RANGE_WRITE);
+    return advance(copy, (uint64_t)size, error);
+}
+
+/* How far it is to the next SEEK_DATA or SEEK_HOLE. */
+static uint64_t distance_to(const Copy *copy, int whence)
+{
+    off_t found = lseek(mfs_file_fd(copy->from), (off_t)copy->from_offset, whence);
+    if (found < 0)
+        return whence == SEEK_HOLE || errno == ENXIO ? copy->left : 0;
+    return MIN((uint64_t)found - copy->from_offset, copy->left);
+}
+
+static bool copy_around_holes(Copy *copy, GError **error)
+{
+    if (!mfs_file_truncate(copy->to, copy->to_offset + copy->left, error))
+        return false;
+    while (copy->left > 0) {
+        uint64_t hole = distance_to(copy, SEEK_DATA);
+        if (hole > 0 ? !advance(copy, hole, error)
+                     : !copy_some(copy, MAX(distance_to(copy, SEEK_HOLE), 1), error))
+            return false;
+    }
+    /* A file that has shrunk would pass for one long hole. */
+    return mfs_file_check_unchanged(copy->from, error);
+}
+
+static bool is_sparse(MfsFile *file)
+{
+    struct stat state;
+    return fstat(mfs_file_fd(file), &state) == 0 && state.st_blocks < state.st_size / 512;
+}
+
+bool mfs_file_copy(MfsFile *to, uint64_t to_offset, MfsFile *from, uint64_t from_offset,
+                   uint64_t size, GError **error)
+{
+    if (!mfs_file_check_range(from, from_offset, size, error))
+        return false;
+    Copy copy = {to, from, to_offset, from_offset, size};
+    if (size >= LARGE_SIZE && is_sparse(from) && to_offset >= mfs_file_size(to))
+        return copy_around_holes(&copy, error);
+    while (copy.left > 0)
+        if (!copy_some(&copy, copy.left, error))
+            return false;
+    return true;
+}
