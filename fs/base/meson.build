@@ -1,5 +1,8 @@
 base_library = static_library(
   'base',
+  'commit.c',
+  'commit_resume.c',
+  'commit_switch.c',
   'cursor.c',
   'error.c',
   'escape.c',
@@ -9,6 +12,7 @@ base_library = static_library(
   'folder.c',
   'folder_list.c',
   'folder_state.c',
+  'intent.c',
   'json.c',
   'json_parse.c',
   'json_write.c',

@@ -39,7 +39,10 @@ bool mfs_commit_took_effect(const MfsCommit *commit);
 void mfs_commit_free(MfsCommit *commit);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(MfsCommit, mfs_commit_free)
 
-/* Whether a commit of several files was cut short between them. */
-bool mfs_commit_is_interrupted(MfsFolder *folder, const char *anchor);
-/* Completes such a commit, and removes what a killed one has left. */
-bool mfs_commit_recover(MfsFolder *folder, const char *anchor, GError **error);
+/* Fails if a commit of several files was cut short between them. */
+bool mfs_commit_check_complete(MfsFolder *folder, const char *anchor, GError **error);
+/*
+ * What is left to do of such a commit. Open its preview as a model, and then finish it. If there
+ * is none it has no steps, and finishing it only removes what killed commits have left.
+ */
+MfsCommit *mfs_commit_resume(MfsFolder *folder, const char *anchor, GError **error);
