@@ -88,4 +88,5 @@ const char *mfs_catalogue_printf(MfsCatalogue *catalogue, const char *format, ..
 /* A raw storage key in the form of MfsEntry.key. */
 const char *mfs_catalogue_key(MfsCatalogue *catalogue, const char *key, size_t size);
 
+bool mfs_catalogue_check_depth(const char *name, GError **error);
 const char *mfs_role_name(MfsRole role);

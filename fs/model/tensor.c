@@ -1,0 +1,60 @@
+#include "modelfs/model/tensor.h"
+
+#include "modelfs/base/limits.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+bool mfs_shape_size(MfsShape shape, size_t width, uint64_t *size, GError **error)
+{
+    *size = 0;
+    if (shape.rank > MFS_MAX_RANK)
+        return mfs_fail(error, MFS_ERROR_LIMIT, "its rank is %d, and the limit is %d", shape.rank,
+                        MFS_MAX_RANK);
+    bool empty = shape.rank == MFS_RANK_NULL;
+    for (int i = 0; i < shape.rank; i++)
+        empty |= shape.dims[i] == 0;
+    if (empty)
+        return true;
+    uint64_t product = width;
+    for (int i = 0; i < shape.rank; i++)
+        if (!g_uint64_checked_mul(&product, product, shape.dims[i]) || product > INT64_MAX)
+            return mfs_damaged(error, "its shape has more elements than a file can hold");
+    *size = product;
+    return true;
+}
+
+bool mfs_shape_equal(MfsShape a, MfsShape b)
+{
+    return a.rank == b.rank && (a.rank <= 0 || !memcmp(a.dims, b.dims, a.rank * sizeof *a.dims));
+}
+
+void mfs_shape_append(GString *out, MfsShape shape)
+{
+    if (shape.rank == MFS_RANK_NULL) {
+        g_string_append(out, "null");
+        return;
+    }
+    g_string_append_c(out, '[');
+    for (int i = 0; i < shape.rank; i++) {
+        char number[24];
+        g_snprintf(number, sizeof number, "%s%" PRIu64, i > 0 ? "," : "", shape.dims[i]);
+        g_string_append(out, number);
+    }
+    g_string_append_c(out, ']');
+}
+
+void mfs_tensor_append_string(GString *out, const char *element, size_t size)
+{
+    for (size_t i = 0; i < size; i++) {
+        if (element[i] == '\\')
+            g_string_append(out, "\\\\");
+        else if (element[i] == '\n')
+            g_string_append(out, "\\n");
+        else if (element[i] == '\0')
+            g_string_append(out, "\\0");
+        else
+            g_string_append_c(out, element[i]);
+    }
+    g_string_append_c(out, '\n');
+}
