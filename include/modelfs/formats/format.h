@@ -89,6 +89,8 @@ typedef struct {
 
 /* A row of the table of formats. */
 struct MfsFormat {
+    /* If a model's files are PREFIX.* and no file records PREFIX: how the anchor ends. */
+    const char *prefix_anchor;
     /*
      * Says cheaply which model `file` belongs to, if it is of this format. `head` is its first
      * 4 KiB or less. Use mfs_folder_peek() for other files. Fails if the file is of this format

@@ -1,0 +1,65 @@
+/* Saving a model: stage, open what was staged, prove it right, and only then switch. */
+#include "place.h"
+
+#include "modelfs/base/progress.h"
+#include "succession.h"
+
+void mfs_saved_clear(MfsSaved *saved)
+{
+    g_clear_pointer(&saved->successors, g_hash_table_unref);
+    g_clear_pointer(&saved->model, mfs_model_unref);
+}
+
+static MfsModel *open_staged(MfsCommit *commit, const MfsFormat *format, char *anchor,
+                             MfsLayout layout, GError **error)
+{
+    MfsPlace place = {format, mfs_commit_preview(commit, error), anchor};
+    MfsModel *model = place.folder ? mfs_place_open(&place, layout, error) : NULL;
+    if (!model)
+        g_prefix_error(error, "the edited model does not open: ");
+    return model;
+}
+
+static bool stage_and_switch(const MfsModel *model, const MfsEdits *edits, MfsCommit *commit,
+                             MfsSaved *saved, GError **error)
+{
+    if (!model->backend->stage(model, edits, commit, error))
+        return false;
+    saved->model = open_staged(commit, model->format, model->anchor, model->layout, error);
+    if (saved->model)
+        saved->successors =
+            mfs_succession_prove(model->catalogue, edits, saved->model->catalogue, error);
+    return saved->successors && mfs_commit_finish(commit, error);
+}
+
+bool mfs_model_save(const MfsModel *model, const MfsEdits *edits, MfsSaved *saved, GError **error)
+{
+    g_autoptr(MfsCommit) commit = mfs_commit_begin(model->folder, model->anchor, error);
+    if (!commit)
+        return false;
+    g_autofree char *why = mfs_model_why_read_only(model);
+    if (why)
+        return mfs_refuse(error, "%s", why);
+
+    mfs_progress_begin("Saving", mfs_model_size(model));
+    bool done = stage_and_switch(model, edits, commit, saved, error);
+    mfs_progress_end();
+    if (!mfs_commit_took_effect(commit))
+        mfs_saved_clear(saved);
+    return done;
+}
+
+bool mfs_model_recover(const char *path, bool *was_interrupted, GError **error)
+{
+    g_auto(MfsPlace) place = {0};
+    if (!mfs_place_find(path, &place, error))
+        return mfs_fail_within(error, "%s: ", path);
+    g_autoptr(MfsCommit) commit = mfs_commit_resume(place.folder, place.anchor, error);
+    *was_interrupted = !mfs_commit_check_complete(place.folder, place.anchor, NULL);
+    g_autoptr(MfsModel) staged = NULL;
+    if (commit && *was_interrupted)
+        staged = open_staged(commit, place.format, place.anchor, MFS_LAYOUT_STORED, error);
+    if (!commit || (*was_interrupted && !staged) || !mfs_commit_finish(commit, error))
+        return mfs_fail_within(error, "%s: ", path);
+    return true;
+}

@@ -1,0 +1,157 @@
+#include "succession.h"
+
+#include <string.h>
+
+enum { SAMPLE_SIZE = 64 };
+
+/* An entry of the staged model that waits to be paired, or what one must look like. */
+typedef struct Heir Heir;
+struct Heir {
+    MfsEntryKind kind;
+    const char *name;
+    const char *key;
+    guint index; /* among the unpaired */
+    Heir *next;  /* that looks the same */
+};
+
+static guint hash_heir(const void *pointer)
+{
+    const Heir *heir = pointer;
+    return g_str_hash(heir->name) + (heir->key ? 31 * g_str_hash(heir->key) : 0);
+}
+
+static gboolean equal_heirs(const void *a_pointer, const void *b_pointer)
+{
+    const Heir *a = a_pointer;
+    const Heir *b = b_pointer;
+    return a->kind == b->kind && g_str_equal(a->name, b->name) && g_strcmp0(a->key, b->key) == 0;
+}
+
+static void drop_paired(GPtrArray *entries)
+{
+    guint kept = 0;
+    for (guint i = 0; i < entries->len; i++)
+        if (entries->pdata[i])
+            entries->pdata[kept++] = entries->pdata[i];
+    g_ptr_array_set_size(entries, (gint)kept);
+}
+
+/* Takes those that look the same out of `old` and `new`, pairing duplicates in order. */
+static void pair_off(GHashTable *successors, const MfsEdits *edits, GPtrArray *old, GPtrArray *new,
+                     bool by_key)
+{
+    g_autofree Heir *heirs = g_new(Heir, new->len);
+    g_autoptr(GHashTable) waiting = g_hash_table_new(hash_heir, equal_heirs);
+    for (guint i = new->len; i-- > 0;) {
+        const MfsEntry *entry = new->pdata[i];
+        heirs[i] = (Heir){entry->kind, entry->name, by_key ? entry->key : NULL, i};
+        heirs[i].next = g_hash_table_lookup(waiting, &heirs[i]);
+        g_hash_table_add(waiting, &heirs[i]);
+    }
+    for (guint i = 0; i < old->len; i++) {
+        const MfsEntry *entry = old->pdata[i];
+        Heir wanted = {entry->kind, mfs_edits_name(edits, entry), by_key ? entry->key : NULL};
+        Heir *heir = g_hash_table_lookup(waiting, &wanted);
+        if (!heir)
+            continue;
+        if (heir->next)
+            g_hash_table_add(waiting, heir->next);
+        else
+            g_hash_table_remove(waiting, heir);
+        g_hash_table_insert(successors, g_steal_pointer(&old->pdata[i]),
+                            g_steal_pointer(&new->pdata[heir->index]));
+    }
+    drop_paired(old);
+    drop_paired(new);
+}
+
+static GPtrArray *survivors(const MfsCatalogue *before, const MfsEdits *edits)
+{
+    GPtrArray *entries = g_ptr_array_sized_new(before->entries->len);
+    for (guint i = 0; i < before->entries->len; i++)
+        if (!mfs_edits_fate(edits, before->entries->pdata[i]).removed)
+            g_ptr_array_add(entries, before->entries->pdata[i]);
+    g_autoptr(GPtrArray) fates = mfs_edits_fates(edits);
+    for (guint i = 0; i < fates->len; i++) {
+        const MfsFate *fate = fates->pdata[i];
+        if (fate->entry->added)
+            g_ptr_array_add(entries, (void *)fate->entry);
+    }
+    return entries;
+}
+
+static const MfsEntry *first_tensor(const GPtrArray *entries)
+{
+    for (guint i = 0; i < entries->len; i++)
+        if (((const MfsEntry *)entries->pdata[i])->kind == MFS_ENTRY_TENSOR)
+            return entries->pdata[i];
+    return NULL;
+}
+
+static bool check_all_paired(const MfsEdits *edits, const GPtrArray *old, const GPtrArray *new,
+                             GError **error)
+{
+    const MfsEntry *lost = first_tensor(old);
+    const MfsEntry *stray = first_tensor(new);
+    if (lost && stray)
+        return mfs_refuse(error, "once saved, %s would show as %s; choose another name",
+                          mfs_edits_name(edits, lost), stray->name);
+    if (lost)
+        return mfs_refuse(error, "once saved, %s would be gone", mfs_edits_name(edits, lost));
+    return !stray || mfs_refuse(error, "once saved, %s would appear", stray->name);
+}
+
+/* A sample is enough to catch a tensor that points at another's bytes, and costs next to nothing.
+ */
+static bool check_sample(const MfsData *wanted, const MfsEntry *entry, GError **error)
+{
+    const MfsData *found = &entry->tensor.data;
+    if (!mfs_data_is_range(wanted) || !mfs_data_is_range(found) ||
+        (wanted->file == found->file && wanted->offset == found->offset))
+        return true;
+    char samples[2][SAMPLE_SIZE];
+    size_t size = MIN(wanted->size, SAMPLE_SIZE);
+    if (!mfs_data_read(wanted, 0, samples[0], size, error) ||
+        !mfs_data_read(found, 0, samples[1], size, error))
+        return mfs_fail_within(error, "%s: ", entry->name);
+    return memcmp(samples[0], samples[1], size) == 0 ||
+           mfs_refuse(error, "once saved, %s would have other values", entry->name);
+}
+
+static bool check_pair(const MfsEdits *edits, const MfsEntry *old, const MfsEntry *new,
+                       GError **error)
+{
+    const MfsData *wanted = mfs_edits_values(edits, old);
+    if (new->tensor.data.unreadable && !wanted->unreadable)
+        return mfs_refuse(error, "once saved, %s would be unreadable: %s", new->name,
+                          new->tensor.data.unreadable);
+    if (old->tensor.dtype != new->tensor.dtype ||
+        !mfs_shape_equal(old->tensor.shape, new->tensor.shape))
+        return mfs_refuse(error, "once saved, %s would have another type or shape", new->name);
+    MfsFate fate = mfs_edits_fate(edits, old);
+    return !(fate.name || fate.values || old->added) || check_sample(wanted, new, error);
+}
+
+GHashTable *mfs_succession_prove(const MfsCatalogue *before, const MfsEdits *edits,
+                                 const MfsCatalogue *after, GError **error)
+{
+    g_autoptr(GHashTable) successors = g_hash_table_new(NULL, NULL);
+    g_autoptr(GPtrArray) old = survivors(before, edits);
+    g_autoptr(GPtrArray) new = g_ptr_array_copy(after->entries, NULL, NULL);
+    pair_off(successors, edits, old, new, true);
+    pair_off(successors, edits, old, new, false);
+    if (!check_all_paired(edits, old, new, error))
+        return NULL;
+    if (before->tensor_count > 0 && after->tensor_count == 0) {
+        g_set_error(error, MFS_ERROR, MFS_ERROR_REFUSED,
+                    "the model would have no tensors left; to be rid of it, remove its files");
+        return NULL;
+    }
+
+    GHashTableIter each;
+    g_hash_table_iter_init(&each, successors);
+    for (void *from, *to; g_hash_table_iter_next(&each, &from, &to);)
+        if (((MfsEntry *)from)->kind == MFS_ENTRY_TENSOR && !check_pair(edits, from, to, error))
+            return NULL;
+    return g_steal_pointer(&successors);
+}

@@ -1,0 +1,43 @@
+/* Opening, saving and copying a model of any format. */
+#pragma once
+
+#include "modelfs/base/lock.h"
+#include "modelfs/formats/format.h"
+
+/*
+ * Opens the model that `path` names, in any of the ways that users name one. With
+ * MFS_LOCK_TO_COMMIT, other modelfs processes wait until the model is released.
+ */
+MfsModel *mfs_model_load(const char *path, MfsLayout layout, MfsLockKind lock, GError **error);
+MfsModel *mfs_model_ref(MfsModel *model);
+void mfs_model_unref(MfsModel *model);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(MfsModel, mfs_model_unref)
+
+/* Why the model takes no edits, with the remedy; NULL if it does. The caller frees it. */
+char *mfs_model_why_read_only(const MfsModel *model);
+/* The bytes in all its files. */
+uint64_t mfs_model_size(const MfsModel *model);
+
+typedef struct {
+    MfsModel *model;        /* what is on disk now */
+    GHashTable *successors; /* each old or added entry that lives on -> its entry in `model` */
+} MfsSaved;
+
+/*
+ * Commits `edits`. `saved` is filled if the files have changed, and that can be so even when it
+ * fails: the last sync can fail, or a switch after the first.
+ */
+bool mfs_model_save(const MfsModel *model, const MfsEdits *edits, MfsSaved *saved, GError **error);
+void mfs_saved_clear(MfsSaved *saved);
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(MfsSaved, mfs_saved_clear)
+
+/* Completes an interrupted commit, if there is one, and removes what killed commits have left. */
+bool mfs_model_recover(const char *path, bool *was_interrupted, GError **error);
+
+/*
+ * Copies the model that `path` names to `new_path`, which must not exist: a file to a file, a
+ * checkpoint's prefix to a prefix, and anything else to a folder. Gives the paths that it made.
+ */
+GPtrArray *mfs_model_copy(const char *path, const char *new_path, GError **error);
+/* Removes such a copy again. */
+void mfs_model_discard_copy(const GPtrArray *made);
