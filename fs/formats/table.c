@@ -1,6 +1,9 @@
 /* The formats. A new one is a folder, a line in meson.build and a row here. */
 #include "place.h"
 
+extern const MfsFormat mfs_format_safetensors;
+
 const MfsFormat *const mfs_formats[] = {
+    &mfs_format_safetensors,
     NULL,
 };
