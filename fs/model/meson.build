@@ -1,3 +1,5 @@
+subdir('values')
+
 model_library = static_library(
   'model',
   'catalogue.c',
@@ -6,6 +8,7 @@ model_library = static_library(
   'edits.c',
   'name.c',
   'tensor.c',
-  dependencies: base_layer,
+  values_sources,
+  dependencies: [base_layer, values_dependency],
 )
 model_layer = declare_dependency(link_with: model_library, dependencies: base_layer)
