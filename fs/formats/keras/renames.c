@@ -1,6 +1,7 @@
 /* Collects renames. splice.c applies them. */
 #include "renames.h"
 
+#include "modelfs/base/escape.h"
 #include "modelfs/model/name.h"
 #include "splice.h"
 
@@ -93,7 +94,7 @@ char *mfs_keras_edited_name(const MfsKerasLayer *layer, const MfsEdits *edits)
     if (!layer->folder || !mfs_edits_fate(edits, layer->folder).name)
         return g_strdup(layer->name);
     const MfsKerasLayer *outer = layer->parent;
-    while (outer && !outer->folder)
+    while (outer && !(outer->folder && mfs_name_below(layer->folder->name, outer->folder->name)))
         outer = outer->parent;
     const char *was = mfs_name_below(layer->folder->name, outer ? outer->folder->name : "");
     const char *is = mfs_name_below(mfs_edits_name(edits, layer->folder),
@@ -134,6 +135,15 @@ bool mfs_keras_check_layer_edit(const MfsKerasLayer *layer, const MfsEdits *edit
                           " on every load; choose a name that begins so",
                           path);
     return mfs_keras_check_name(name, allow_slash, error);
+}
+
+GBytes *mfs_keras_accept_name(GBytes *text, bool allow_slash, GError **error)
+{
+    g_autoptr(GString) name = g_string_new(NULL);
+    size_t size = 0;
+    const char *bytes = g_bytes_get_data(text, &size);
+    mfs_escape_append(name, bytes ? bytes : "", size, ""); /* so that a NUL does not end it */
+    return mfs_keras_check_name(name->str, allow_slash, error) ? g_bytes_ref(text) : NULL;
 }
 
 static void add_model_name(MfsKerasRenames *renames, const MfsKerasConfig *config,

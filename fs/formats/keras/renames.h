@@ -49,6 +49,8 @@ GBytes *mfs_keras_accept_record(GBytes *text, const MfsKerasConfig *stored,
                                 GError **error);
 GBytes *mfs_keras_accept_compile(GBytes *text, const MfsKerasConfig *config,
                                  const MfsKerasRenames *renames, GError **error);
+/* The same for the model's name. */
+GBytes *mfs_keras_accept_name(GBytes *text, bool allow_slash, GError **error);
 
 /* For formats in which a layer's `folder` lies within the folder of the model that holds it. */
 

@@ -1,0 +1,29 @@
+/* The row for every HDF5 file. Only opening it tells Keras's layouts from plain HDF5. */
+#include "../hdf5/plain.h"
+#include "legacy/legacy.h"
+
+extern const MfsFormat mfs_format_hdf5;
+
+static bool claim_hdf5(MfsFolder *folder G_GNUC_UNUSED, MfsFile *file, GBytes *head G_GNUC_UNUSED,
+                       MfsClaim *claim, GError **error G_GNUC_UNUSED)
+{
+    if (!mfs_hdf5_has_signature(file, 0, mfs_file_size(file)))
+        return true;
+    claim->strength = MFS_CLAIM_MODEL;
+    claim->anchor = g_strdup(mfs_file_name(file));
+    return true;
+}
+
+static bool open_hdf5(MfsModel *model, GError **error)
+{
+    MfsFile *file = mfs_folder_open(model->folder, model->anchor, error);
+    g_autoptr(MfsHdf5) hdf5 = file ? mfs_hdf5_open(file, 0, mfs_file_size(file), error) : NULL;
+    bool is_legacy = false;
+    if (!hdf5 || !mfs_legacy_recognise(hdf5, &is_legacy, error))
+        return false;
+    if (is_legacy)
+        return mfs_legacy_open(model, g_steal_pointer(&hdf5), error);
+    return mfs_hdf5_open_plain(model, g_steal_pointer(&hdf5), error);
+}
+
+const MfsFormat mfs_format_hdf5 = {.claim = claim_hdf5, .open = open_hdf5};

@@ -1,0 +1,206 @@
+/* Which edits a Keras .h5 file can take. */
+#include "model.h"
+
+#include "../../hdf5/plain.h"
+#include "modelfs/model/name.h"
+
+bool mfs_legacy_allows_slash(const MfsLegacy *legacy)
+{
+    return g_ascii_strtoll(legacy->version, NULL, 10) < 3;
+}
+
+static bool check_removal(const MfsLegacy *legacy, const MfsEntry *entry, GError **error)
+{
+    const MfsLegacyItem *item = entry->origin;
+    bool is_needed = item->layer || (item->list && item->list != legacy->optimizer) ||
+                     (item->node && item->node == legacy->root);
+    if (legacy->has_links)
+        return mfs_refuse(error,
+                          "Keras may reach a weight through '%s', as the file has links; save the "
+                          "model again from Keras first",
+                          entry->name);
+    if (!is_needed && !legacy->is_positional)
+        return true;
+    if (entry->kind == MFS_ENTRY_FOLDER)
+        return mfs_refuse(
+            error, "the model needs its layer '%s'; to drop a layer, rebuild the model in Keras",
+            entry->name);
+    return mfs_refuse(error,
+                      "the model needs its weight '%s', and would not load without it; only the "
+                      "optimizer's state and unlisted datasets can be removed",
+                      entry->name);
+}
+
+static bool check_listed_layer(const MfsLegacy *legacy, const MfsLegacyList *list,
+                               const MfsEdits *edits, GError **error)
+{
+    g_autofree char *name = mfs_legacy_layer_name(list, edits);
+    if (legacy->config_text && !legacy->config)
+        return mfs_refuse(error,
+                          "the config cannot be read, so the layer '%s' cannot be renamed in it; "
+                          "save the model again from Keras",
+                          list->name);
+    if (g_str_equal(name, MFS_LEGACY_OWN_GROUP) || mfs_name_below(name, MFS_LEGACY_OWN_GROUP))
+        return mfs_refuse(error, "Keras keeps the name " MFS_LEGACY_OWN_GROUP
+                                 " for the model's own weights; choose another");
+    if (list->twin && list->twin->count > 0)
+        return mfs_refuse(error,
+                          "two layers are called '%s', and the file lists weights for one only; "
+                          "rebuild the model in Keras, and copy the weights over",
+                          list->name);
+    return list->layer || mfs_keras_check_name(name, mfs_legacy_allows_slash(legacy), error);
+}
+
+static bool check_layer(const MfsLegacy *legacy, const MfsLegacyItem *item, const MfsEdits *edits,
+                        GError **error)
+{
+    if (item->layer &&
+        !mfs_keras_check_layer_edit(item->layer, edits, mfs_legacy_allows_slash(legacy), error))
+        return false;
+    return !item->list || check_listed_layer(legacy, item->list, edits, error);
+}
+
+static bool check_tensor(const MfsLegacy *legacy, const MfsLegacyItem *item, const MfsEdits *edits,
+                         GError **error)
+{
+    const char *name = mfs_edits_name(edits, item->entry);
+    const MfsKerasLayer *owner = item->scope.owner;
+    const char *home = MFS_LEGACY_UNLISTED_FOLDER;
+    if (item->list)
+        home = owner && owner->folder ? mfs_edits_name(edits, owner->folder)
+                                      : mfs_legacy_folder_name(legacy, item->list, edits);
+    if (!mfs_name_below(name, home))
+        return mfs_refuse(error,
+                          "Keras finds '%s' by its place, so it cannot leave the folder '%s'; "
+                          "rename it there, or use cp to give its values to another tensor",
+                          item->entry->name, home);
+    g_autoptr(GString) key = mfs_name_to_key(name, '/');
+    if (item->list && !g_utf8_validate(key->str, -1, NULL))
+        return mfs_refuse(error, "Keras reads names as UTF-8, which '%s' is not; choose another",
+                          name);
+    return true;
+}
+
+static bool check_rename(const MfsModel *model, const MfsEdits *edits, const MfsEntry *entry,
+                         GError **error)
+{
+    const MfsLegacy *legacy = model->state;
+    if (legacy->is_positional)
+        return mfs_refuse(error,
+                          "before version 1, Keras found '%s' by these very numbers; load the "
+                          "weights and save them again with a later Keras",
+                          entry->name);
+    if (model->layout == MFS_LAYOUT_STORED)
+        return mfs_refuse(error,
+                          "Keras finds '%s' through lists of names, not by its key alone; rename "
+                          "it without layout=stored",
+                          entry->name);
+    if (legacy->has_links)
+        return mfs_refuse(error, "the lists of names lead through links, which a rename would "
+                                 "break; save the model again from Keras first");
+    if (!mfs_hdf5_check_name(mfs_edits_name(edits, entry), error))
+        return false;
+    return entry->kind == MFS_ENTRY_FOLDER ? check_layer(legacy, entry->origin, edits, error)
+                                           : check_tensor(legacy, entry->origin, edits, error);
+}
+
+bool mfs_legacy_check_edit(const MfsModel *model, const MfsEdits *edits, const MfsEntry *entry,
+                           GError **error)
+{
+    MfsFate fate = mfs_edits_fate(edits, entry);
+    if (entry->added)
+        return fate.removed ||
+               mfs_refuse(error,
+                          "Keras would not load a new tensor such as '%s'; add the weight to the "
+                          "model in Keras",
+                          entry->name);
+    if (fate.removed)
+        return check_removal(model->state, entry, error);
+    const MfsLegacyItem *item = entry->origin;
+    if (fate.values && !mfs_hdf5_check_overwrite(item->node, error))
+        return false;
+    return !fate.name || check_rename(model, edits, entry, error);
+}
+
+/* Some entry that is optimizer state, and is removed or else is kept. */
+static const MfsEntry *find_slot(const MfsModel *model, const MfsEdits *edits, bool removed)
+{
+    const GPtrArray *entries = model->catalogue->entries;
+    for (guint i = 0; i < entries->len; i++) {
+        const MfsEntry *entry = entries->pdata[i];
+        if (entry->role == MFS_ROLE_OPTIMIZER && mfs_edits_fate(edits, entry).removed == removed)
+            return entry;
+    }
+    return NULL;
+}
+
+bool mfs_legacy_drops_optimizer(const MfsModel *model, const MfsEdits *edits)
+{
+    return find_slot(model, edits, true) != NULL;
+}
+
+typedef struct {
+    char *was;
+    char *is;
+    const char *layer;
+} DerivedName;
+
+static void clear_derived(gpointer pointer)
+{
+    DerivedName *name = pointer;
+    g_free(name->was);
+    g_free(name->is);
+}
+
+static int compare_derived(gconstpointer a, gconstpointer b)
+{
+    return strcmp(((const DerivedName *)a)->was, ((const DerivedName *)b)->was);
+}
+
+static void add_derived_names(GArray *names, const MfsLegacyList *list, const MfsEdits *edits)
+{
+    for (size_t i = 0; i < list->count; i++) {
+        const MfsLegacyItem *weight = &list->weights[i];
+        const MfsKerasLayer *owner = weight->scope.owner;
+        const char *was = owner ? owner->name : list->name;
+        g_autofree char *is =
+            owner ? mfs_keras_edited_name(owner, edits) : mfs_legacy_layer_name(list, edits);
+        const char *own = weight->listed + weight->scope.own;
+        DerivedName name = {g_strconcat(was, "_", own, NULL), g_strconcat(is, "_", own, NULL), was};
+        g_array_append_val(names, name);
+    }
+}
+
+/* Keras 1 sorts the weights by names such as "dense_W" before it deals out the slots. */
+static bool check_slot_order(const MfsLegacy *legacy, const MfsEdits *edits, GError **error)
+{
+    g_autoptr(GArray) names = g_array_new(false, false, sizeof(DerivedName));
+    g_array_set_clear_func(names, clear_derived);
+    for (guint i = 0; i < legacy->layers->len; i++)
+        add_derived_names(names, legacy->layers->pdata[i], edits);
+    g_array_sort(names, compare_derived);
+    for (guint i = 1; i < names->len; i++) {
+        const DerivedName *before = &g_array_index(names, DerivedName, i - 1);
+        const DerivedName *after = &g_array_index(names, DerivedName, i);
+        if (!g_str_equal(before->was, after->was) && strcmp(before->is, after->is) >= 0)
+            return mfs_refuse(error,
+                              "Keras 1 orders the optimizer's slots by layer name, and '%s' would "
+                              "no longer come before '%s'; keep that order, or first run `modelfs "
+                              "rm --optimizer`",
+                              before->layer, after->layer);
+    }
+    return true;
+}
+
+bool mfs_legacy_check_edits(const MfsModel *model, const MfsEdits *edits, GError **error)
+{
+    const MfsLegacy *legacy = model->state;
+    const MfsEntry *kept = find_slot(model, edits, false);
+    if (kept && mfs_legacy_drops_optimizer(model, edits))
+        return mfs_refuse(error,
+                          "Keras loads the optimizer's state whole or not at all, and '%s' would "
+                          "be left; remove the rest too",
+                          kept->name);
+    return !kept || !g_str_has_prefix(legacy->version, "1.") ||
+           check_slot_order(legacy, edits, error);
+}
