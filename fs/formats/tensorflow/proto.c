@@ -18,7 +18,14 @@
 /* protobuf-c's note of each field that it has scanned, and the field's place in an array. */
 #define FIELD_OVERHEAD 64
 
+typedef struct Owned {
+    void *object;
+    GDestroyNotify destroy;
+    struct Owned *next;
+} Owned;
+
 struct MfsPool {
+    Owned *owned;
     MfsPoolUse use;
     GPtrArray *blocks; /* the first is kept by a reset */
     uint8_t *next;
@@ -39,6 +46,8 @@ MfsPool *mfs_pool_new(MfsPoolUse use)
 
 void mfs_pool_reset(MfsPool *pool)
 {
+    for (; pool->owned; pool->owned = pool->owned->next)
+        pool->owned->destroy(pool->owned->object);
     g_ptr_array_set_size(pool->blocks, 1);
     pool->next = pool->blocks->pdata[0];
     pool->room = BLOCK_SIZE;
@@ -49,6 +58,7 @@ void mfs_pool_free(MfsPool *pool)
 {
     if (!pool)
         return;
+    mfs_pool_reset(pool);
     g_ptr_array_unref(pool->blocks);
     g_free(pool);
 }
@@ -89,6 +99,14 @@ ProtobufCBinaryData mfs_pool_bytes(MfsPool *pool, const void *bytes, size_t size
     if (size > 0)
         memcpy(copy.data, bytes, size);
     return copy;
+}
+
+void *mfs_pool_own(MfsPool *pool, void *object, GDestroyNotify destroy)
+{
+    Owned *owned = mfs_pool_alloc(pool, sizeof *owned);
+    *owned = (Owned){object, destroy, pool->owned};
+    pool->owned = owned;
+    return object;
 }
 
 void *mfs_pool_append(MfsPool *pool, const void *array, size_t count, void *item)

@@ -29,6 +29,8 @@ void *mfs_pool_alloc(MfsPool *pool, size_t size);
 char *mfs_pool_printf(MfsPool *pool, const char *format, ...) G_GNUC_PRINTF(2, 3);
 /* A copy, followed by a NUL. Remember to set the `has_` flag of the field that takes it. */
 ProtobufCBinaryData mfs_pool_bytes(MfsPool *pool, const void *bytes, size_t size);
+/* Has `destroy` called for `object` when the pool is reset or freed. Returns `object`. */
+void *mfs_pool_own(MfsPool *pool, void *object, GDestroyNotify destroy);
 /* A copy of an array of `count` pointers, with `item` added. */
 void *mfs_pool_append(MfsPool *pool, const void *array, size_t count, void *item);
 

@@ -1,10 +1,22 @@
 /* Takes variables out of the operations that save and restore them. */
 #pragma once
 
-#include "modelfs/base/error.h"
+#include "saver.h"
+
+/* `keys` is a set of raw keys, as C strings. */
 
 /*
- * For a TF2 saved_model.pb: the same model without the columns of SaveV2 and RestoreV2 for `keys`
- * (a set of raw keys, as C strings), and without the nodes that served only those columns.
+ * For a TF2 saved_model.pb: the same model without the columns of SaveV2 and RestoreV2 for `keys`,
+ * and without the nodes that served only those columns.
  */
 GBytes *mfs_prune_saved_model(GBytes *saved_model, GHashTable *keys, GError **error);
+
+/* Marks `node` as dead, and all that needs its value, but for the nodes that only save it. */
+void mfs_prune_node(MfsNode *node);
+/*
+ * Drops from `savers` the columns of `keys` and those of dead variables, and marks what dies with
+ * them. The caller applies the marks.
+ */
+bool mfs_prune_columns(MfsBody *body, const GPtrArray *savers, GHashTable *keys, GError **error);
+/* The same, applied, in each of the functions of the graph whose body is `top`. */
+bool mfs_prune_functions(MfsBody *top, GHashTable *keys, GError **error);

@@ -1,0 +1,63 @@
+/*
+ * The nodes of a graph, or of one of its functions, linked to each other. An edit marks nodes
+ * as renamed or dead, and then applies all the marks at once. Everything lives in a pool.
+ */
+#pragma once
+
+#include "proto.h"
+
+typedef struct MfsNode MfsNode;
+
+typedef struct {
+    MfsNode *node;
+    size_t input; /* which of that node's inputs */
+} MfsEdge;
+
+struct MfsNode {
+    Tf__Node *def;
+    MfsNode **sources; /* for each input; NULL for a control input or a function's argument */
+    MfsEdge *uses;     /* of its outputs; control inputs do not count */
+    size_t use_count;
+    struct MfsVariable *owner;        /* see variables.h */
+    const struct MfsVariable *serves; /* see usage.c */
+    char *new_name;
+    bool dead;
+};
+
+typedef struct {
+    MfsPool *pool;
+    MfsNode *nodes;
+    size_t count;
+    GHashTable *by_name;
+    Tf__Graph *graph; /* one of these two is NULL */
+    Tf__Function *function;
+} MfsBody;
+
+MfsBody *mfs_body_of_graph(MfsPool *pool, Tf__Graph *graph);
+MfsBody *mfs_body_of_function(MfsPool *pool, Tf__Function *function);
+/* A reference is `name`, `^name`, `name:1` or, in a function, `name:tensors:1`. */
+MfsNode *mfs_body_find(const MfsBody *body, const char *reference);
+/* Gives a reference its node's new name. False if the node is dead. */
+bool mfs_body_follow(const MfsBody *body, char **reference);
+/* Rewrites the definitions. The links are out of date afterwards, but the marks can be followed. */
+bool mfs_body_apply(MfsBody *body, GError **error);
+/* Refuses an edit in which something of the given `kind` would refer to a dead node. */
+bool mfs_refuse_needed(GError **error, const char *kind, const char *name);
+
+/* A table, owned by `pool`, whose keys are node names and can be found by any reference. */
+GHashTable *mfs_node_table_new(MfsPool *pool);
+/* Which of its node's outputs a reference names. */
+uint64_t mfs_reference_output(const char *reference);
+
+Tf__Graph *mfs_graph_unpack(MfsPool *pool, const Tf__MetaGraph *meta_graph, GError **error);
+size_t mfs_graph_function_count(const Tf__Graph *graph);
+
+bool mfs_node_is(const Tf__Node *node, const char *op);
+/* NULL past the last input. */
+MfsNode *mfs_node_source(const MfsNode *node, size_t input);
+/* An attribute that the node lacks is empty, and must not be changed. */
+Tf__AttrValue *mfs_node_attr(MfsPool *pool, const Tf__Node *node, const char *key, GError **error);
+bool mfs_node_set_attr(MfsPool *pool, Tf__Node *node, const char *key, const Tf__AttrValue *value,
+                       GError **error);
+/* Drops the cached shapes of the node's outputs, which TensorFlow then works out again. */
+void mfs_node_forget_shapes(Tf__Node *node);

@@ -1,0 +1,35 @@
+/*
+ * The SaveV2 and RestoreV2 nodes that tie a graph to its bundle. Each is a table with a column
+ * for each key, or for each slice of one: the key, a slice, a type, and an input or an output.
+ */
+#pragma once
+
+#include "graph.h"
+
+/* The inputs of such a node. Only SaveV2 has values. */
+enum { MFS_SAVER_FILE, MFS_SAVER_KEYS, MFS_SAVER_SLICES, MFS_SAVER_VALUES };
+
+typedef struct {
+    MfsNode *node;
+    bool restores;
+    size_t count;
+    ProtobufCBinaryData *keys; /* may be changed, and then stored */
+    Tf__AttrValue *key_list;
+    Tf__AttrValue *slice_list;
+    Tf__AttrValue *types;
+} MfsSaverOp;
+
+bool mfs_node_saves(const Tf__Node *node);
+/* Whether it is worth making a body of `function` to look for savers. */
+bool mfs_function_has_saver(const Tf__Function *function);
+/* The body's MfsSaverOps, in its pool, less those that read some other checkpoint. */
+GPtrArray *mfs_savers_find(const MfsBody *body, GError **error);
+
+/* Which column a use of a RestoreV2 node reads; `count` if it is none of them. */
+size_t mfs_saver_column(const MfsSaverOp *op, MfsEdge use);
+/* The node that such a use assigns the column to, or NULL if it does something else with it. */
+MfsNode *mfs_saver_target(MfsEdge use);
+
+bool mfs_saver_store_keys(MfsPool *pool, const MfsSaverOp *op, GError **error);
+/* Rewrites the node, its constants and its users without the columns that are `dropped`. */
+bool mfs_saver_drop_columns(MfsPool *pool, MfsSaverOp *op, const bool *dropped, GError **error);

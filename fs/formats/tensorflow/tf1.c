@@ -1,0 +1,225 @@
+/* A TF1 checkpoint or SavedModel: a bundle whose keys are the names, and the graphs that use it. */
+#include "tf1.h"
+
+#include "bundle.h"
+#include "graph_edit.h"
+#include "tf1_graph_file.h"
+#include "usage.h"
+
+#include <string.h>
+
+#define OBJECT_GRAPH_KEY "_CHECKPOINTABLE_OBJECT_GRAPH"
+#define ALPHANUMERIC "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789"
+
+typedef struct {
+    MfsBundle *bundle;
+    MfsGraphFile graph;
+    MfsGraphs *checked; /* loaded by the first check of an edit, and kept for the next */
+} Tf1Model;
+
+static void close_model(void *state)
+{
+    Tf1Model *tf1 = state;
+    mfs_graphs_free(tf1->checked);
+    mfs_bundle_free(tf1->bundle);
+    g_free(tf1);
+}
+
+static bool signatures(const MfsModel *model, GString *out, GError **error)
+{
+    const Tf1Model *tf1 = model->state;
+    return mfs_graph_file_signatures(&tf1->graph, out, error);
+}
+
+static bool verify(const MfsModel *model, MfsDamageVisitor visit, void *context, GError **error)
+{
+    const Tf1Model *tf1 = model->state;
+    return !tf1->bundle || mfs_bundle_verify(tf1->bundle, model->catalogue, visit, context, error);
+}
+
+static MfsGraphs *load_for_editing(const MfsModel *model, GError **error)
+{
+    const Tf1Model *tf1 = model->state;
+    return mfs_graphs_load(tf1->graph.file, tf1->graph.is_saved_model, model->catalogue,
+                           MFS_POOL_FOR_EDITING, error);
+}
+
+/* Leaves `checked` NULL for a checkpoint that has no graph. */
+static bool prepare_key_change(const MfsModel *model, GError **error)
+{
+    Tf1Model *tf1 = model->state;
+    if (tf1->graph.why_unusable)
+        return mfs_refuse(error, "%s", tf1->graph.why_unusable);
+    if (mfs_bundle_find(tf1->bundle, OBJECT_GRAPH_KEY, strlen(OBJECT_GRAPH_KEY)))
+        return mfs_refuse(error, "the keys of this TF1 SavedModel are paths in a Keras object "
+                                 "graph; load it in Keras and save it as .h5 or with model.save");
+    if (tf1->checked || !tf1->graph.file)
+        return true;
+    tf1->checked = load_for_editing(model, error);
+    if (tf1->checked)
+        mfs_usage_trace(tf1->checked);
+    return tf1->checked != NULL;
+}
+
+/* What every version takes as a node's name, with no component empty. */
+static bool is_variable_name(const char *name)
+{
+    return (g_ascii_isalnum(*name) || *name == '.') && !name[strspn(name, ALPHANUMERIC "_./-")];
+}
+
+/* Saver({"w:0": w}) makes keys that are no node's name. They may move, if no node does. */
+static bool is_free_form(const Tf1Model *tf1, const MfsEntry *entry, const char *name)
+{
+    for (const MfsVariable *variable = mfs_graphs_ties(tf1->checked, entry).variables; variable;
+         variable = variable->next)
+        if (variable->has_default_key)
+            return false;
+    return !entry->added && !is_variable_name(entry->name) && !strchr(name, '%') &&
+           strcmp(name, OBJECT_GRAPH_KEY) != 0;
+}
+
+static bool check_name(const Tf1Model *tf1, const MfsEntry *entry, const char *name, GError **error)
+{
+    if (!is_variable_name(name) && !is_free_form(tf1, entry, name))
+        return mfs_refuse(error,
+                          "TensorFlow does not accept '%s' as a variable's name; use letters, "
+                          "digits, '.', '_' and '-', and start with a letter or a digit",
+                          name);
+    return mfs_bundle_check_key(name, strlen(name), error);
+}
+
+static bool check_addition(const Tf1Model *tf1, const MfsFate *fate, GError **error)
+{
+    if (tf1->graph.is_saved_model)
+        return mfs_refuse(error, "a SavedModel loads only the variables of its graph; add the "
+                                 "variable in code and export the model again");
+    return check_name(tf1, fate->entry, fate->name ? fate->name : fate->entry->name, error) &&
+           mfs_bundle_check_addition(&fate->entry->tensor, error);
+}
+
+static bool check_edit(const MfsModel *model, const MfsEdits *edits, const MfsEntry *entry,
+                       GError **error)
+{
+    const Tf1Model *tf1 = model->state;
+    MfsFate fate = mfs_edits_fate(edits, entry);
+    if (entry->added)
+        return fate.removed || check_addition(tf1, &fate, error);
+    if (fate.removed)
+        return prepare_key_change(model, error) &&
+               mfs_usage_check_removal(tf1->checked, entry, error);
+    if (fate.values && !mfs_bundle_check_values(entry->origin, fate.values, error))
+        return false;
+    return !fate.name ||
+           (prepare_key_change(model, error) && check_name(tf1, entry, fate.name, error) &&
+            mfs_graphs_check_rename(tf1->checked, edits, entry, error));
+}
+
+static bool check_whole_optimizer(const MfsCatalogue *catalogue, const MfsEdits *edits,
+                                  GError **error)
+{
+    const MfsEntry *removed = NULL;
+    const MfsEntry *kept = NULL;
+    for (guint i = 0; i < catalogue->entries->len && !(removed && kept); i++) {
+        const MfsEntry *entry = catalogue->entries->pdata[i];
+        if (entry->role == MFS_ROLE_OPTIMIZER)
+            *(mfs_edits_fate(edits, entry).removed ? &removed : &kept) = entry;
+    }
+    return !removed || !kept ||
+           mfs_refuse(error,
+                      "half an optimizer would be left: '%s' is removed but '%s' is not; remove "
+                      "all of its tensors (modelfs rm --optimizer) or none",
+                      removed->name, mfs_edits_name(edits, kept));
+}
+
+/* A name that check_name() has passed is its own key. An added tensor is kept in `added`. */
+static void edit_bundle(MfsBundleEdit *edit, const MfsEdits *edits, const MfsFate *fate,
+                        MfsTensor *added)
+{
+    const MfsEntry *entry = fate->entry;
+    const char *key = mfs_edits_name(edits, entry);
+    if (entry->added && !fate->removed) {
+        *added = entry->tensor;
+        added->data = *mfs_edits_values(edits, entry);
+        mfs_bundle_edit_add(edit, key, strlen(key), added);
+    } else if (!entry->added && fate->removed) {
+        mfs_bundle_edit_remove(edit, entry->origin);
+    } else if (!entry->added) {
+        if (fate->name)
+            mfs_bundle_edit_rename(edit, entry->origin, key, strlen(key));
+        if (fate->values)
+            mfs_bundle_edit_overwrite(edit, entry->origin, fate->values);
+    }
+}
+
+static bool stage(const MfsModel *model, const MfsEdits *edits, MfsCommit *commit, GError **error)
+{
+    const Tf1Model *tf1 = model->state;
+    if (!check_whole_optimizer(model->catalogue, edits, error))
+        return false;
+    g_autoptr(GPtrArray) fates = mfs_edits_fates(edits);
+    if (fates->len == 0)
+        return true;
+    g_autofree MfsTensor *added = g_new0(MfsTensor, fates->len);
+    g_autoptr(MfsBundleEdit) edit = mfs_bundle_edit_new(tf1->bundle);
+    bool keys_change = false;
+    for (guint i = 0; i < fates->len; i++) {
+        const MfsFate *fate = fates->pdata[i];
+        edit_bundle(edit, edits, fate, &added[i]);
+        keys_change |= !fate->entry->added && (fate->name || fate->removed);
+    }
+    if (!keys_change || !tf1->graph.file)
+        return mfs_bundle_edit_stage(edit, commit, error);
+
+    /* The graph may yet refuse, so it is edited before any weights are copied. */
+    g_autoptr(MfsGraphs) graphs = load_for_editing(model, error);
+    ProtobufCBinaryData bytes;
+    return graphs && mfs_graphs_edit(graphs, edits, &bytes, error) &&
+           mfs_bundle_edit_stage(edit, commit, error) &&
+           mfs_commit_write(commit, mfs_file_name(tf1->graph.file), bytes.data, bytes.len, error);
+}
+
+static const MfsBackend checkpoint_backend = {
+    .kind = "TF1 checkpoint",
+    .close = close_model,
+    .signatures = signatures,
+    .verify = verify,
+    .check_edit = check_edit,
+    .stage = stage,
+};
+
+static const MfsBackend saved_model_backend = {
+    .kind = "TF1 SavedModel",
+    .close = close_model,
+    .signatures = signatures,
+    .verify = verify,
+    .check_edit = check_edit,
+    .stage = stage,
+};
+
+static bool open_model(MfsModel *model, const MfsBackend *backend, MfsBundle *bundle,
+                       const char *graph_name, GError **error)
+{
+    Tf1Model *tf1 = g_new0(Tf1Model, 1);
+    tf1->bundle = bundle;
+    model->state = tf1;
+    model->backend = backend;
+    g_autoptr(GString) name = g_string_new(NULL);
+    for (size_t i = 0; i < mfs_bundle_count(bundle); i++) {
+        MfsEntry entry = mfs_bundle_describe(mfs_bundle_at(bundle, i), model->catalogue, name);
+        if (!mfs_catalogue_add(model->catalogue, &entry, error))
+            return false;
+    }
+    return mfs_graph_file_open(&tf1->graph, model, graph_name, backend == &saved_model_backend,
+                               error);
+}
+
+bool mfs_tf1_open_checkpoint(MfsModel *model, MfsBundle *bundle, const char *prefix, GError **error)
+{
+    g_autofree char *graph_name = g_strconcat(prefix, ".meta", NULL);
+    return open_model(model, &checkpoint_backend, bundle, graph_name, error);
+}
+
+bool mfs_tf1_open_saved_model(MfsModel *model, MfsBundle *bundle, GError **error)
+{
+    return open_model(model, &saved_model_backend, bundle, model->anchor, error);
+}

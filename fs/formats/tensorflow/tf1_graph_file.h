@@ -1,0 +1,19 @@
+/* The file that holds a TF1 model's graphs: saved_model.pb, or a checkpoint's .meta. */
+#pragma once
+
+#include "modelfs/formats/format.h"
+#include "variables.h"
+
+typedef struct {
+    MfsFile *file; /* NULL if the model has none */
+    bool is_saved_model;
+    const char *why_unusable; /* with the remedy; the tensors can be browsed all the same */
+} MfsGraphFile;
+
+/*
+ * Opens `name`, if there is such a file, and gives their roles to the tensors in the catalogue.
+ * A saved_model.pb must parse; a .meta file that does not becomes a finding.
+ */
+bool mfs_graph_file_open(MfsGraphFile *graph, MfsModel *model, const char *name,
+                         bool is_saved_model, GError **error);
+bool mfs_graph_file_signatures(const MfsGraphFile *graph, GString *out, GError **error);

@@ -1,0 +1,73 @@
+#include "tf1_roles.h"
+
+#include "modelfs/model/name.h"
+
+#include <string.h>
+
+/* A slot is named after its optimizer's class, unless the code gave the optimizer a name. */
+static const char *const optimizer_words[] = {
+    "Adadelta",      "Adafactor",       "Adagrad",         "AdagradDA", "Adam",   "AdaMax",
+    "Adamax",        "AdamW",           "AdamWeightDecay", "AddSign",   "Ftrl",   "LAMB",
+    "LARSOptimizer", "LazyAdam",        "Momentum",        "MomentumW", "Nadam",  "OptimizeLoss",
+    "PowerSign",     "ProximalAdagrad", "RMSProp",         "RMSprop",   "SGD",    "adafactor_m",
+    "adafactor_v",   "adafactor_vc",    "adafactor_vr",    "adam_m",    "adam_v", "beta1_power",
+    "beta2_power",   "lamb_m",          "lamb_v",          NULL,
+};
+
+static const char *const bookkeeping_words[] = {"global_step", "save_counter",
+                                                "_CHECKPOINTABLE_OBJECT_GRAPH", NULL};
+
+/* TensorFlow makes a name unique by adding `_1`, `_2`, and so on. */
+static bool is_one_of(const char *const *words, const char *component, size_t size)
+{
+    size_t stem = size;
+    while (stem > 0 && g_ascii_isdigit(component[stem - 1]))
+        stem--;
+    if (stem > 0 && stem < size && component[stem - 1] == '_')
+        size = stem - 1;
+    for (const char *const *word = words; *word; word++)
+        if (**word == *component && strncmp(*word, component, size) == 0 && (*word)[size] == '\0')
+            return true;
+    return false;
+}
+
+bool mfs_tf1_is_optimizer_name(const char *name)
+{
+    while (*name) {
+        size_t size = strcspn(name, "/:");
+        if (is_one_of(optimizer_words, name, size))
+            return true;
+        name += size + (name[size] != '\0');
+    }
+    return false;
+}
+
+static bool is_bookkeeping(const MfsEntry *entry, const MfsNode *reader)
+{
+    const char *leaf = mfs_name_leaf(entry->name);
+    return is_one_of(bookkeeping_words, leaf, strcspn(leaf, ":")) ||
+           entry->tensor.dtype == MFS_DTYPE_VARIANT ||
+           (reader && g_str_has_prefix(reader->def->op, "LookupTableImport"));
+}
+
+static MfsRole role_of(const MfsEntry *entry, MfsTies ties)
+{
+    bool is_trainable = false;
+    for (const MfsVariable *variable = ties.variables; variable; variable = variable->next) {
+        if (variable->is_bookkeeping)
+            return MFS_ROLE_OTHER;
+        is_trainable |= variable->is_trainable;
+    }
+    if (is_bookkeeping(entry, ties.reader))
+        return MFS_ROLE_OTHER;
+    return !is_trainable && mfs_tf1_is_optimizer_name(entry->name) ? MFS_ROLE_OPTIMIZER
+                                                                   : MFS_ROLE_WEIGHT;
+}
+
+void mfs_tf1_assign_roles(MfsCatalogue *catalogue, const MfsGraphs *graphs)
+{
+    for (guint i = 0; i < catalogue->entries->len; i++) {
+        MfsEntry *entry = catalogue->entries->pdata[i];
+        entry->role = role_of(entry, mfs_graphs_ties(graphs, entry));
+    }
+}

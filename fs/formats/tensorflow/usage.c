@@ -1,0 +1,131 @@
+/*
+ * A node serves nothing (NULL), the updates of one variable, those of several, or an output.
+ * What it serves passes up to its sources, and can only rise in that order.
+ */
+#include "usage.h"
+
+#include "references.h"
+#include "tf1_roles.h"
+
+#include <string.h>
+
+#define MAX_STEPS_TO_VARIABLE 16
+
+static const MfsVariable several_variables;
+static const MfsVariable an_output;
+
+typedef struct {
+    const MfsBody *body;
+    GPtrArray *queue;
+} Trace;
+
+/* An operation that changes the variable at its first input. */
+static bool is_update(const Tf__Node *node)
+{
+    static const char *const kinds[] = {"Assign", "Apply", "SparseApply", "Scatter"};
+    const char *op = node->op + (g_str_has_prefix(node->op, "Resource") ? strlen("Resource") : 0);
+    for (size_t i = 0; i < G_N_ELEMENTS(kinds); i++)
+        if (g_str_has_prefix(op, kinds[i]))
+            return strcmp(op, "ScatterNd") != 0;
+    return false;
+}
+
+/* One that looks at a value without being a reason to keep it. */
+static bool is_observer(const Tf__Node *node)
+{
+    return mfs_node_saves(node) || mfs_node_is(node, "IsVariableInitialized") ||
+           mfs_node_is(node, "VarIsInitializedOp") || g_str_has_suffix(node->op, "Summary");
+}
+
+static bool is_output(const MfsNode *node)
+{
+    /* A loop does not run with some of its nodes cut out. */
+    if (mfs_node_is(node->def, "Enter") || mfs_node_is(node->def, "RefEnter"))
+        return true;
+    if (node->owner)
+        return node->owner->is_aliased;
+    return node->use_count == 0 && !is_update(node->def) &&
+           !mfs_node_is(node->def, "ReadVariableOp") && !mfs_tf1_is_optimizer_name(node->def->name);
+}
+
+static const MfsVariable *updated_variable(const MfsNode *update)
+{
+    const MfsNode *node = update;
+    for (int step = 0; node && step < MAX_STEPS_TO_VARIABLE; step++) {
+        if (mfs_node_variable(node))
+            return node->owner;
+        node = mfs_node_source(node, 0);
+    }
+    return &several_variables;
+}
+
+static void serve(Trace *trace, MfsNode *node, const MfsVariable *purpose)
+{
+    if (!node || node->serves == purpose || node->serves == &an_output)
+        return;
+    if (node->serves && purpose != &an_output)
+        purpose = &several_variables;
+    if (node->serves != purpose)
+        g_ptr_array_add(trace->queue, node);
+    node->serves = purpose;
+}
+
+static bool serve_signature(void *context, char **reference)
+{
+    Trace *trace = context;
+    serve(trace, mfs_body_find(trace->body, *reference), &an_output);
+    return true;
+}
+
+static void serve_sources(Trace *trace, const MfsNode *node, size_t first,
+                          const MfsVariable *purpose)
+{
+    for (size_t i = first; i < node->def->n_inputs; i++)
+        serve(trace, node->sources[i], purpose);
+}
+
+static void trace_meta_graph(const MfsMetaGraph *meta)
+{
+    g_autoptr(GPtrArray) queue = g_ptr_array_new();
+    Trace trace = {meta->body, queue};
+    mfs_references_visit_signatures(meta->def, serve_signature, &trace);
+    for (MfsNode *node = meta->body->nodes; node < meta->body->nodes + meta->body->count; node++) {
+        if (is_output(node))
+            serve(&trace, node, &an_output);
+        if (is_update(node->def))
+            serve_sources(&trace, node, 1, updated_variable(node));
+    }
+    for (guint next = 0; next < queue->len; next++) {
+        const MfsNode *node = queue->pdata[next];
+        if (!is_observer(node->def))
+            serve_sources(&trace, node, 0, node->serves);
+    }
+}
+
+void mfs_usage_trace(const MfsGraphs *graphs)
+{
+    for (guint i = 0; i < graphs->metas->len; i++)
+        trace_meta_graph(graphs->metas->pdata[i]);
+}
+
+/* A moving average feeds only itself. A slot feeds its weight's update, which goes with it. */
+static bool is_needed(const MfsVariable *variable)
+{
+    const MfsVariable *purpose = variable->node->serves;
+    if (!purpose || purpose == &an_output)
+        return purpose != NULL;
+    return variable->entry->role != MFS_ROLE_OPTIMIZER &&
+           (purpose != variable || variable->is_trainable);
+}
+
+bool mfs_usage_check_removal(const MfsGraphs *graphs, const MfsEntry *entry, GError **error)
+{
+    MfsTies ties = mfs_graphs_ties(graphs, entry);
+    bool needed = ties.reader != NULL;
+    for (const MfsVariable *variable = ties.variables; variable; variable = variable->next)
+        needed |= is_needed(variable);
+    return !needed || mfs_refuse(error,
+                                 "the graph computes with '%s'; overwrite it instead, or export "
+                                 "the model without it",
+                                 entry->name);
+}
