@@ -14,6 +14,7 @@
 
 typedef enum {
     MFS_ERROR_DAMAGED,     /* the bytes break their format's rules */
+    MFS_ERROR_CHECKSUM,    /* they differ from their stored checksum; for `check`, a finding */
     MFS_ERROR_UNSUPPORTED, /* sound, but not something that modelfs reads */
     MFS_ERROR_LIMIT,       /* past one of limits.h */
     MFS_ERROR_REFUSED,     /* an edit that the model cannot take */
