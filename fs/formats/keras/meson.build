@@ -18,3 +18,23 @@ format_libraries += static_library(
   'splice.c',
   dependencies: model_layer,
 )
+
+format_libraries += static_library(
+  'keras_native',
+  'native/builtin.c',
+  'native/documents.c',
+  'native/entries.c',
+  'native/identify.c',
+  'native/objects.c',
+  'native/open.c',
+  'native/plan.c',
+  'native/recognise.c',
+  'native/rules.c',
+  'native/shards.c',
+  'native/stage.c',
+  'native/verify.c',
+  'zip/archive.c',
+  'zip/checksum.c',
+  'zip/rewrite.c',
+  dependencies: [model_layer, dependency('libzip'), dependency('zlib'), dependency('libisal')],
+)

@@ -1,0 +1,208 @@
+/* From the sources of Keras 2.15, tf_keras 2.19 and Keras 3.15: build(), save_own_variables(). */
+#include "builtin.h"
+
+#include <string.h>
+
+/* Weights that a layer may lack. Those of a row with one flag come and go together. */
+enum { MAYBE = 1, MAYBE_2 = 2, MAYBE_3 = 4, ALL_OPTIONS = 7 };
+
+typedef enum { IN_ALL, IN_KERAS2, IN_KERAS3 } Versions;
+
+typedef struct {
+    const char *classes;
+    struct {
+        const char *name;
+        unsigned option;
+    } weights[MFS_KERAS_MAX_WEIGHTS];
+    Versions versions;
+    MfsDtype quantized; /* the type of its first tensor of bytes, if it has one */
+    bool scalars;
+} Row;
+
+#define DENSE "dense einsum_dense"
+#define EMBEDDING "embedding reversible_embedding"
+#define DEPTHWISE "depthwise_conv1d depthwise_conv2d"
+#define ATTENTION "multi_head_attention grouped_query_attention group_query_attention"
+#define KERNEL_COPY "kernel_copy"
+
+/* clang-format off */
+static const Row rows[] = {
+    {DENSE " conv1d conv2d conv3d conv1d_transpose conv2d_transpose conv3d_transpose "
+     "locally_connected1d locally_connected2d", {{"kernel"}, {"bias", MAYBE}}},
+    {DENSE, {{"kernel"}, {"bias", MAYBE}, {"kernel_scale"}, {"kernel_zero", MAYBE_2},
+             {"g_idx", MAYBE_2}}, .quantized = MFS_DTYPE_INT8},
+    {DENSE, {{"bias", MAYBE}, {"kernel"}, {"kernel_scale"}, {"kernel_zero"},
+             {"awq_scales", MAYBE_2}, {"g_idx"}}, .quantized = MFS_DTYPE_UINT8},
+    {DENSE, {{"kernel"}, {"bias", MAYBE}, {"inputs_scale"}, {"inputs_amax_history"},
+             {"kernel_scale"}, {"kernel_amax_history"}, {"outputs_grad_scale"},
+             {"outputs_grad_amax_history"}}},
+    {"separable_conv1d separable_conv2d",
+     {{"depthwise_kernel"}, {"pointwise_kernel"}, {"bias", MAYBE}}},
+    {DEPTHWISE, {{"depthwise_kernel"}, {"bias", MAYBE}}, IN_KERAS2},
+    {DEPTHWISE, {{"kernel"}, {"bias", MAYBE}}, IN_KERAS3},
+    {EMBEDDING, {{"embeddings"}, {"reverse_embeddings", MAYBE}}},
+    {EMBEDDING, {{"embeddings"}, {"embeddings_scale"}, {"embeddings_zero", MAYBE},
+                 {"g_idx", MAYBE}, {"reverse_embeddings", MAYBE_2},
+                 {"reverse_embeddings_scale", MAYBE_2}}, .quantized = MFS_DTYPE_INT8},
+    {"reversible_embedding",
+     {{"embeddings"}, {"embeddings_scale"}, {"embeddings_zero"}, {"g_idx"}, {"reverse_embeddings"},
+      {"reverse_embeddings_scale"}, {"reverse_embeddings_zero"}}, .quantized = MFS_DTYPE_INT8},
+    {"batch_normalization sync_batch_normalization",
+     {{"gamma", MAYBE}, {"beta", MAYBE_2}, {"moving_mean"}, {"moving_variance"},
+      {"moving_stddev", MAYBE_3}, {"renorm_mean", MAYBE_3}, {"renorm_stddev", MAYBE_3}}},
+    {"layer_normalization group_normalization", {{"gamma", MAYBE}, {"beta", MAYBE_2}}},
+    {"rms_normalization additive_attention", {{"scale"}}},
+    {"spectral_normalization", {{KERNEL_COPY, MAYBE}, {"vector_u"}}},
+    {"normalization", {{"mean"}, {"variance"}, {"count"}}},
+    {"attention", {{"scale", MAYBE}, {"concat_score_weight", MAYBE_2}}, .scalars = true},
+    {"lstm_cell gru_cell simple_rnn_cell conv_lstm_cell cu_dnnlstm cu_dnngru",
+     {{"kernel"}, {"recurrent_kernel"}, {"bias", MAYBE}}},
+    {"p_re_lu", {{"alpha"}}},
+    {"stft_spectrogram", {{"real_kernel", MAYBE}, {"imag_kernel", MAYBE_2}}},
+    {"discretization", {{"summary"}}},
+    {"random_fourier_features", {{"kernel_scale"}, {"unscaled_kernel"}, {"bias"}}},
+};
+/* clang-format on */
+
+/* Where the config's `key` has that JSON `value`, it settles whether the layer has `weight`. */
+static const struct {
+    const char *weight, *key, *value;
+    bool present;
+} settings[] = {
+    {"bias", "use_bias", "true", true},
+    {"bias", "use_bias", "false", false},
+    {"bias", "bias_axes", "null", false},
+    {"gamma", "scale", "false", false},
+    {"beta", "center", "false", false},
+    {"beta", "rms_scaling", "true", false},
+    {"scale", "use_scale", "false", false},
+    {"concat_score_weight", "score_mode", "\"dot\"", false},
+    {"real_kernel", "mode", "\"imag\"", false},
+    {"imag_kernel", "mode", "\"real\"", false},
+    {"reverse_embeddings", "tie_weights", "true", false},
+    {"reverse_embeddings", "tie_weights", "false", true},
+};
+
+static const MfsKerasPart parts[] = {
+    {"lstm", "cell", "lstm_cell", "lstm_cell"},
+    {"gru", "cell", "gru_cell", "gru_cell"},
+    {"simple_rnn", "cell", "simple_rnn_cell", "simple_rnn_cell"},
+    {"conv_lstm1d conv_lstm2d conv_lstm3d", "cell", "conv_lstm_cell", "conv_lstm_cell", true},
+    {"rnn", "cell"},
+    {"bidirectional", "forward_layer"},
+    {"bidirectional", "backward_layer"},
+    {"time_distributed spectral_normalization", "layer", .is_unscoped = true},
+    {ATTENTION, "query_dense", "einsum_dense", "query"},
+    {ATTENTION, "key_dense", "einsum_dense", "key"},
+    {ATTENTION, "value_dense", "einsum_dense", "value"},
+    {ATTENTION, "gate_dense", "einsum_dense", "gate"},
+    {ATTENTION, "output_dense", "einsum_dense", "attention_output"},
+};
+
+static bool has_word(const char *words, const char *word)
+{
+    size_t size = strlen(word);
+    for (const char *at = words; *at; at += strspn(at, " ")) {
+        size_t length = strcspn(at, " ");
+        if (length == size && memcmp(at, word, size) == 0)
+            return true;
+        at += length;
+    }
+    return false;
+}
+
+static bool row_applies(const Row *row, const MfsKerasWeights *weights)
+{
+    MfsDtype quantized = MFS_DTYPE_OPAQUE;
+    for (size_t i = weights->count; i-- > 0;) {
+        const MfsTensor *tensor = weights->tensors[i];
+        if (tensor->dtype == MFS_DTYPE_INT8 || tensor->dtype == MFS_DTYPE_UINT8)
+            quantized = tensor->dtype;
+        if (row->scalars && tensor->shape.rank != 0)
+            return false;
+    }
+    return row->quantized == quantized &&
+           row->versions != (weights->is_keras3 ? IN_KERAS2 : IN_KERAS3) &&
+           has_word(row->classes, weights->class_name);
+}
+
+static bool config_allows(const MfsJsonValue *config, const char *weight, bool present)
+{
+    for (size_t i = 0; i < G_N_ELEMENTS(settings); i++) {
+        if (settings[i].present == present || strcmp(settings[i].weight, weight) != 0)
+            continue;
+        size_t size;
+        const char *value = mfs_json_span(mfs_json_get(config, settings[i].key), &size);
+        if (value && size == strlen(settings[i].value) &&
+            memcmp(value, settings[i].value, size) == 0)
+            return false;
+    }
+    return true;
+}
+
+/* Reads the tensors as the row's weights with these `options`, if they can be that. */
+static bool read_as(const Row *row, unsigned options, const MfsKerasWeights *weights,
+                    const char **names)
+{
+    size_t count = 0;
+    unsigned used = 0;
+    for (size_t i = 0; i < MFS_KERAS_MAX_WEIGHTS && row->weights[i].name; i++) {
+        unsigned option = row->weights[i].option;
+        bool present = (option & options) == option;
+        if (option && !config_allows(weights->config, row->weights[i].name, present))
+            return false;
+        if (present)
+            names[count++] = row->weights[i].name;
+        used |= option;
+    }
+    return count == weights->count && (options & ~used) == 0;
+}
+
+bool mfs_keras_builtin_names(const MfsKerasWeights *weights, const char **names)
+{
+    if (weights->count > MFS_KERAS_MAX_WEIGHTS)
+        return false;
+    for (size_t i = 0; i < weights->count; i++)
+        if (!weights->tensors[i])
+            return false;
+    size_t readings = 0;
+    for (const Row *row = rows; row < rows + G_N_ELEMENTS(rows); row++) {
+        if (!row_applies(row, weights))
+            continue;
+        for (unsigned options = 0; options <= ALL_OPTIONS; options++) {
+            const char *reading[MFS_KERAS_MAX_WEIGHTS];
+            if (read_as(row, options, weights, reading) && readings++ == 0)
+                memcpy(names, reading, weights->count * sizeof *names);
+        }
+    }
+    return readings == 1;
+}
+
+bool mfs_keras_builtin_is_copy(const char *weight_name)
+{
+    return strcmp(weight_name, KERNEL_COPY) == 0;
+}
+
+const MfsKerasPart *mfs_keras_builtin_part(const char *owner, const char *attribute)
+{
+    /* Versions differ in which attributes are private. */
+    attribute += attribute[0] == '_';
+    for (const MfsKerasPart *part = parts; owner && part < parts + G_N_ELEMENTS(parts); part++)
+        if (strcmp(part->attribute, attribute) == 0 && has_word(part->owners, owner))
+            return part;
+    return NULL;
+}
+
+char *mfs_keras_path_class(const char *python_class, bool is_keras3)
+{
+    const char *package_end = strrchr(python_class, '>');
+    const char *start = package_end ? package_end + 1 : python_class;
+    GString *out = g_string_new(start[0] == '_' && !is_keras3 ? "private" : "");
+    for (const char *at = start; *at; at++) {
+        if (at > start && g_ascii_isupper(*at) &&
+            (g_ascii_islower(at[1]) || g_ascii_islower(at[-1])))
+            g_string_append_c(out, '_');
+        g_string_append_c(out, g_ascii_tolower(*at));
+    }
+    return g_string_free(out, FALSE);
+}

@@ -1,0 +1,104 @@
+/* Writing meta/name, meta/config.json and meta/metadata.json. */
+#include "native.h"
+
+#include "../renames.h"
+#include "modelfs/base/escape.h"
+
+static MfsKerasRenames *held_renames(const MfsModel *model, const MfsEdits *edits)
+{
+    const MfsKerasNative *native = model->state;
+    return mfs_keras_renames_from_edits(native->config, model->catalogue, edits);
+}
+
+static bool check_model_name(GBytes *text, GError **error)
+{
+    g_autoptr(GString) name = g_string_new(NULL);
+    mfs_escape_append(name, g_bytes_get_data(text, NULL), g_bytes_get_size(text), "");
+    return mfs_keras_check_name(name->str, false, error);
+}
+
+static bool check_metadata(const MfsKerasNative *native, GBytes *text, GError **error)
+{
+    g_autoptr(MfsJson) json = mfs_json_parse(text, error);
+    if (!json)
+        return false;
+    if (!mfs_json_is(mfs_json_root(json), MFS_JSON_OBJECT))
+        return mfs_refuse(error, "the metadata is no JSON object; write one");
+    if (mfs_keras_major_version(text) != native->major_version)
+        return mfs_refuse(error, "the names of the weights depend on the major version in "
+                                 "\"keras_version\"; leave that as it was");
+    return true;
+}
+
+/* The entries that the model would have with the config `text`. */
+static MfsCatalogue *list_with(const MfsKerasNative *native, GBytes *text, GError **error)
+{
+    g_autoptr(MfsCatalogue) catalogue = mfs_catalogue_new();
+    g_autoptr(MfsKerasConfig) config = mfs_keras_config_parse(text, error);
+    g_autoptr(MfsKerasObjects) objects =
+        config ? mfs_keras_native_objects(native, config, catalogue, error) : NULL;
+    if (!objects || !mfs_keras_add_entries(objects, MFS_LAYOUT_NAMES, error))
+        return NULL;
+    return g_steal_pointer(&catalogue);
+}
+
+/* Advances `*at` past the next tensor, which both catalogues list in the order of the stores. */
+static const MfsEntry *next_tensor(const MfsCatalogue *catalogue, guint *at)
+{
+    while (*at < catalogue->entries->len) {
+        const MfsEntry *entry = catalogue->entries->pdata[(*at)++];
+        if (entry->kind == MFS_ENTRY_TENSOR)
+            return entry;
+    }
+    return NULL;
+}
+
+/* Even a layer without weights can shift the count in the path of one with them. */
+static bool check_pairing(const MfsKerasNative *native, GBytes *text, GError **error)
+{
+    g_autoptr(MfsCatalogue) before = list_with(native, native->config_text, error);
+    g_autoptr(MfsCatalogue) after = before ? list_with(native, text, error) : NULL;
+    if (!after)
+        return false;
+    guint before_at = 0;
+    guint after_at = 0;
+    for (const MfsEntry *was; (was = next_tensor(before, &before_at));)
+        if (!g_str_equal(was->name, next_tensor(after, &after_at)->name))
+            return mfs_refuse(error,
+                              "with that config, Keras would not load %s as '%s'; keep the "
+                              "classes, the order and the settings of the layers that it rests on",
+                              was->key, was->name);
+    return true;
+}
+
+static GBytes *accept_config(const MfsModel *model, const MfsEdits *edits, GBytes *text,
+                             GError **error)
+{
+    const MfsKerasNative *native = model->state;
+    g_autoptr(MfsKerasRenames) renames = held_renames(model, edits);
+    g_autoptr(GBytes) held =
+        mfs_keras_accept_record(text, native->config, renames, MFS_KERAS_BOUND_BY_CLASS, error);
+    return held && check_pairing(native, held, error) ? g_steal_pointer(&held) : NULL;
+}
+
+GBytes *mfs_keras_native_accept(const MfsModel *model, const MfsEdits *edits,
+                                const MfsDocument *document, GBytes *text, GError **error)
+{
+    if (g_str_equal(document->name, MFS_KERAS_CONFIG))
+        return accept_config(model, edits, text, error);
+    bool fits = document->kind == MFS_DOCUMENT_MODEL_NAME
+                    ? check_model_name(text, error)
+                    : check_metadata(model->state, text, error);
+    return fits ? g_bytes_ref(text) : NULL;
+}
+
+GBytes *mfs_keras_native_render(const MfsModel *model, const MfsEdits *edits,
+                                const MfsDocument *document, GError **error)
+{
+    const MfsKerasNative *native = model->state;
+    GBytes *held = mfs_edits_document(edits, document);
+    if (!g_str_equal(document->name, MFS_KERAS_CONFIG))
+        return held ? g_bytes_ref(held) : mfs_data_load(&document->data, UINT64_MAX, error);
+    g_autoptr(MfsKerasRenames) renames = held_renames(model, edits);
+    return mfs_keras_rename_record(held ? held : native->config_text, renames, error);
+}

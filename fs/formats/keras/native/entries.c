@@ -1,0 +1,204 @@
+/* Turns the objects into the entries of either layout. */
+#include "objects.h"
+
+#include "../../hdf5/plain.h"
+#include "modelfs/model/name.h"
+
+#include <string.h>
+
+static MfsRole role_of(const MfsKerasPlace *place)
+{
+    return place->position == MFS_KERAS_AT_EXTRA ? MFS_ROLE_OTHER : place->object->role;
+}
+
+/* The usual name of a variable "vars/N", or NULL. */
+static const char *usual_name(const MfsKerasObjects *objects, const MfsKerasPlace *place)
+{
+    const MfsKerasObject *object = place->object;
+    int64_t number = mfs_keras_variable_number(place->node);
+    if (number < 0 || !object->weights || !object->class_name || object->is_incomplete ||
+        number >= MFS_KERAS_MAX_WEIGHTS || object->weights->tensors[number] != &place->node->tensor)
+        return NULL;
+    MfsKerasWeights weights = *object->weights;
+    weights.class_name = object->class_name;
+    weights.config = object->config;
+    weights.is_keras3 = objects->is_keras3;
+    const char *names[MFS_KERAS_MAX_WEIGHTS];
+    return mfs_keras_builtin_names(&weights, names) ? names[number] : NULL;
+}
+
+static bool add_tensor(MfsKerasObjects *objects, MfsKerasPlace *place, const MfsEntry *within,
+                       const char *path, const char *usual, GError **error)
+{
+    const MfsHdf5Node *node = place->node;
+    g_autoptr(GString) name = g_string_new(within ? within->name : "");
+    mfs_name_append_key(name, path, strlen(path), '/');
+    MfsEntry tensor = {
+        .kind = MFS_ENTRY_TENSOR,
+        .role = usual && mfs_keras_builtin_is_copy(usual) ? MFS_ROLE_OTHER : role_of(place),
+        .name = name->str,
+        .key = mfs_hdf5_key(objects->catalogue, node),
+        .tensor = node->tensor,
+        .within = within,
+        .same_as = node->same_as ? mfs_keras_place_beside(place, node->same_as)->entry : NULL,
+        .origin = place,
+    };
+    place->entry = mfs_catalogue_add(objects->catalogue, &tensor, error);
+    return place->entry != NULL;
+}
+
+/* layout=names */
+
+static bool has_no_folder(const MfsKerasObjects *objects, const MfsKerasObject *object)
+{
+    bool is_unscoped = object->part && object->part->is_unscoped && !objects->is_keras3 &&
+                       (object->class_name || object->config);
+    return !object->parent || mfs_keras_object_is_layer_list(object) || is_unscoped;
+}
+
+/* The layers of a model can be renamed even without weights; a layer's helpers are not shown. */
+static bool is_shown(const MfsKerasObject *object)
+{
+    if (object->weights || object->is_incomplete)
+        return true;
+    if (object->layer)
+        return object->layer->parent && object->layer->parent->layers;
+    return object->vars && object->parent && object->role == MFS_ROLE_WEIGHT &&
+           (!object->parent->parent || mfs_keras_object_is_layer_list(object->parent));
+}
+
+static bool add_folder(MfsKerasObjects *objects, MfsKerasObject *object, const MfsEntry *within,
+                       GError **error)
+{
+    MfsKerasPlace *origin = mfs_catalogue_alloc(objects->catalogue, sizeof *origin);
+    if (object->vars)
+        *origin = *object->vars;
+    origin->object = object;
+
+    const char *own = object->name ? object->name : object->attribute;
+    g_autoptr(GString) name = g_string_new(within ? within->name : "");
+    mfs_name_append_key(name, own, strlen(own), '/');
+    bool is_ambiguous = object->layer && object->layer->is_ambiguous;
+    MfsEntry folder = {
+        .kind = MFS_ENTRY_FOLDER,
+        .role = object->role,
+        .name = name->str,
+        .within = within,
+        .duplicate_harm = is_ambiguous ? "Keras cannot load two layers with one name" : NULL,
+        .origin = origin,
+    };
+    object->folder = mfs_catalogue_add(objects->catalogue, &folder, error);
+    if (object->layer)
+        object->layer->folder = object->folder;
+    return object->folder != NULL;
+}
+
+/* Finds or adds the folder that holds what is in `object`. The root's is NULL. */
+static bool reach_folder(MfsKerasObjects *objects, MfsKerasObject *object, const MfsEntry **folder,
+                         GError **error)
+{
+    while (object && has_no_folder(objects, object))
+        object = object->parent;
+    *folder = object ? object->folder : NULL;
+    if (!object || object->folder)
+        return true;
+    /* A member with a name needs no list to tell it apart. */
+    MfsKerasObject *owner = object->parent;
+    while (object->name && owner->parent && !owner->vars && !owner->layer)
+        owner = owner->parent;
+    const MfsEntry *within;
+    if (!reach_folder(objects, owner, &within, error) ||
+        !add_folder(objects, object, within, error))
+        return false;
+    *folder = object->folder;
+    return true;
+}
+
+static bool add_folders(MfsKerasObjects *objects, MfsKerasObject *object, GError **error)
+{
+    const MfsEntry *folder;
+    if (is_shown(object) && !reach_folder(objects, object, &folder, error))
+        return false;
+    for (GList *link = object->children.head; link; link = link->next)
+        if (!add_folders(objects, link->data, error))
+            return false;
+    return true;
+}
+
+/* What follows "vars/" in a variable's path: custom layers may use keys with slashes. */
+static const char *stored_key(const MfsKerasPlace *place)
+{
+    if (place->position != MFS_KERAS_AT_VARIABLE)
+        return place->node->leaf;
+    const MfsKerasPlace *vars = place;
+    while (vars->position != MFS_KERAS_AT_VARS)
+        vars = mfs_keras_place_beside(vars, vars->node->parent);
+    return place->node->path + strlen(vars->node->path) + 1;
+}
+
+static bool add_named(MfsKerasObjects *objects, GError **error)
+{
+    if (!add_folders(objects, objects->root, error))
+        return false;
+    for (size_t i = 0; i < objects->place_count; i++) {
+        MfsKerasPlace *place = &objects->places[i];
+        if (!mfs_keras_place_is_tensor(place))
+            continue;
+        const char *usual = usual_name(objects, place);
+        const MfsEntry *within;
+        if (!reach_folder(objects, place->object, &within, error) ||
+            !add_tensor(objects, place, within, usual ? usual : stored_key(place), usual, error))
+            return false;
+    }
+    return true;
+}
+
+/* layout=stored */
+
+/* Shards have groups in common: `groups` holds the entry of each by its path. */
+static bool add_group(MfsKerasObjects *objects, MfsKerasPlace *place, const MfsEntry *within,
+                      GHashTable *groups, GError **error)
+{
+    const MfsHdf5Node *node = place->node;
+    place->entry = g_hash_table_lookup(groups, node->path);
+    if (place->entry)
+        return true;
+    g_autoptr(GString) name = g_string_new(NULL);
+    mfs_name_append_key(name, node->path, strlen(node->path), '/');
+    MfsEntry folder = {
+        .kind = MFS_ENTRY_FOLDER,
+        .role = role_of(place),
+        .name = name->str,
+        .key = mfs_hdf5_key(objects->catalogue, node),
+        .within = within,
+        .origin = place,
+    };
+    place->entry = mfs_catalogue_add(objects->catalogue, &folder, error);
+    g_hash_table_insert(groups, (gpointer)node->path, (gpointer)place->entry);
+    if (place->position == MFS_KERAS_AT_OBJECT)
+        place->object->folder = place->entry;
+    return place->entry != NULL;
+}
+
+static bool add_stored(MfsKerasObjects *objects, GError **error)
+{
+    g_autoptr(GHashTable) groups = g_hash_table_new(g_str_hash, g_str_equal);
+    for (size_t i = 0; i < objects->place_count; i++) {
+        MfsKerasPlace *place = &objects->places[i];
+        const MfsHdf5Node *node = place->node;
+        if (!node->parent)
+            continue;
+        const MfsEntry *within = mfs_keras_place_beside(place, node->parent)->entry;
+        if (node->kind == MFS_HDF5_GROUP && !add_group(objects, place, within, groups, error))
+            return false;
+        if (mfs_keras_place_is_tensor(place) &&
+            !add_tensor(objects, place, within, node->leaf, usual_name(objects, place), error))
+            return false;
+    }
+    return true;
+}
+
+bool mfs_keras_add_entries(MfsKerasObjects *objects, MfsLayout layout, GError **error)
+{
+    return layout == MFS_LAYOUT_NAMES ? add_named(objects, error) : add_stored(objects, error);
+}

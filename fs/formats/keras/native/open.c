@@ -1,0 +1,279 @@
+/* Gathers the parts of a model from wherever they are kept, and fills its catalogue. */
+#include "native.h"
+
+#include "shards.h"
+#include "weights_file.h"
+
+#include "../zip/checksum.h"
+#include "modelfs/base/limits.h"
+#include "modelfs/model/name.h"
+
+#include <string.h>
+
+static void close_native(void *state)
+{
+    MfsKerasNative *native = state;
+    g_clear_pointer(&native->objects, mfs_keras_objects_free);
+    g_clear_pointer(&native->config, mfs_keras_config_free);
+    g_clear_pointer(&native->config_text, g_bytes_unref);
+    g_clear_pointer(&native->shards, mfs_keras_shards_free);
+    g_ptr_array_unref(native->stores);
+    g_ptr_array_unref(native->store_names);
+    g_clear_pointer(&native->zip, mfs_zip_close);
+    g_free(native);
+}
+
+static bool visit_attributes(const MfsModel *model, const MfsEntry *entry,
+                             MfsAttributeVisitor visit, void *context, GError **error)
+{
+    const MfsKerasNative *native = model->state;
+    const MfsKerasPlace *place = entry ? entry->origin : native->objects->places;
+    return !place || !place->node ||
+           mfs_hdf5_visit_attributes(native->stores->pdata[place->store], place->node, visit,
+                                     context, error);
+}
+
+static bool list_signatures(const MfsModel *model, GString *out, GError **error)
+{
+    (void)error;
+    const MfsKerasNative *native = model->state;
+    if (native->config)
+        mfs_keras_append_signatures(native->config, out);
+    return true;
+}
+
+#define BACKEND(name)                                                                              \
+    {                                                                                              \
+        .kind = (name), .close = close_native, .attributes = visit_attributes,                     \
+        .signatures = list_signatures, .verify = mfs_keras_native_verify,                          \
+        .check_edit = mfs_keras_native_check_edit, .accept_document = mfs_keras_native_accept,     \
+        .render_document = mfs_keras_native_render, .stage = mfs_keras_native_stage,               \
+    }
+
+static const MfsBackend whole_backend = BACKEND("Keras .keras");
+static const MfsBackend weights_backend = BACKEND("Keras .weights.h5");
+
+static MfsKerasNative *begin(MfsModel *model, const MfsBackend *backend)
+{
+    MfsKerasNative *native = g_new0(MfsKerasNative, 1);
+    native->stores = g_ptr_array_new_with_free_func((GDestroyNotify)mfs_hdf5_close);
+    native->store_names = g_ptr_array_new_with_free_func(g_free);
+    model->backend = backend;
+    model->state = native;
+    return native;
+}
+
+static void add_store(MfsKerasNative *native, const char *name, MfsHdf5 *hdf5)
+{
+    g_ptr_array_add(native->stores, hdf5);
+    g_ptr_array_add(native->store_names, g_strdup(name));
+}
+
+static bool open_store(MfsKerasNative *native, const char *name, const MfsData *data,
+                       GError **error)
+{
+    MfsHdf5 *hdf5 = mfs_hdf5_open(data->file, data->offset, data->size, error);
+    if (hdf5)
+        add_store(native, name, hdf5);
+    return hdf5 != NULL;
+}
+
+int mfs_keras_major_version(GBytes *metadata)
+{
+    g_autoptr(MfsJson) json = mfs_json_parse(metadata, NULL);
+    g_autofree char *version =
+        json ? mfs_json_string(mfs_json_get(mfs_json_root(json), "keras_version"), NULL) : NULL;
+    return version ? (int)MIN(g_ascii_strtoull(version, NULL, 10), INT_MAX) : 0;
+}
+
+static bool add_config(MfsModel *model, const MfsData *data, GError **error)
+{
+    MfsKerasNative *native = model->state;
+    native->config_text = mfs_data_load(data, MFS_MAX_JSON_BYTES, error);
+    if (native->config_text)
+        native->config = mfs_keras_config_parse(native->config_text, error);
+    if (!native->config)
+        return mfs_fail_within(error, MFS_KERAS_CONFIG ": ");
+    mfs_catalogue_add_text(model->catalogue, MFS_DOCUMENT_JSON, MFS_KERAS_CONFIG,
+                           native->config_text);
+    return true;
+}
+
+/* Keras never reads it back, so it may hold anything. */
+static bool add_metadata(MfsModel *model, const MfsData *data, GError **error)
+{
+    MfsKerasNative *native = model->state;
+    g_autoptr(GBytes) text = mfs_data_load(data, MFS_MAX_JSON_BYTES, error);
+    if (!text)
+        return mfs_fail_within(error, MFS_KERAS_METADATA ": ");
+    g_autoptr(MfsJson) json = mfs_json_parse(text, NULL);
+    native->major_version = mfs_keras_major_version(text);
+    mfs_catalogue_add_text(model->catalogue, json ? MFS_DOCUMENT_JSON : MFS_DOCUMENT_PLAIN,
+                           MFS_KERAS_METADATA, text);
+    return true;
+}
+
+static void add_asset(MfsModel *model, const char *path, MfsData data)
+{
+    g_autoptr(GString) name = g_string_new(NULL);
+    mfs_name_append_key(name, path, strlen(path), '/');
+    mfs_catalogue_add_document(model->catalogue, MFS_DOCUMENT_PLAIN, name->str, data);
+}
+
+MfsKerasObjects *mfs_keras_native_objects(const MfsKerasNative *native, MfsKerasConfig *config,
+                                          MfsCatalogue *catalogue, GError **error)
+{
+    g_autoptr(MfsKerasObjects) objects = mfs_keras_objects_new(native->stores, catalogue, error);
+    if (!objects ||
+        (native->shards && !mfs_keras_shards_mark_missing(native->shards, objects, error)))
+        return NULL;
+    objects->is_keras3 = native->major_version >= 3 || objects->has_names || native->shards;
+    for (size_t i = 0; native->is_lone_shard && i < objects->place_count; i++)
+        if (objects->places[i].position == MFS_KERAS_AT_VARS)
+            objects->places[i].object->is_incomplete = true;
+    mfs_keras_identify(objects, config);
+    return g_steal_pointer(&objects);
+}
+
+static bool fill_catalogue(MfsModel *model, GError **error)
+{
+    MfsKerasNative *native = model->state;
+    native->objects = mfs_keras_native_objects(native, native->config, model->catalogue, error);
+    if (!native->objects || !mfs_keras_add_entries(native->objects, model->layout, error))
+        return false;
+    const char *name = native->objects->root->name;
+    if (name) {
+        g_autoptr(GBytes) text = g_bytes_new(name, strlen(name));
+        mfs_catalogue_add_text(model->catalogue, MFS_DOCUMENT_MODEL_NAME, "name", text);
+    }
+    if (native->stores->len == 1)
+        mfs_hdf5_add_attributes_document(native->stores->pdata[0], model->catalogue);
+    if (native->config)
+        mfs_keras_find_collisions(native->config, model->catalogue);
+    return true;
+}
+
+static void add_archived_assets(MfsModel *model, const MfsZip *zip)
+{
+    g_autoptr(GHashTable) seen = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    for (size_t i = zip->count; i-- > 0;) {
+        char *path = g_strdelimit(g_strdup(zip->members[i].name), "\\", '/');
+        if (g_hash_table_add(seen, path) && g_str_has_prefix(path, "assets/") &&
+            !g_str_has_suffix(path, "/"))
+            add_asset(model, path, zip->members[i].content);
+    }
+}
+
+static bool open_members(MfsModel *model, const MfsZip *zip, GError **error)
+{
+    const MfsZipMember *config = mfs_zip_find(zip, MFS_KERAS_CONFIG);
+    const MfsZipMember *metadata = mfs_zip_find(zip, MFS_KERAS_METADATA);
+    const MfsZipMember *weights = mfs_zip_find(zip, MFS_KERAS_WEIGHTS);
+    if (!config || !weights)
+        return mfs_damaged(error, "it has no %s", config ? MFS_KERAS_WEIGHTS : MFS_KERAS_CONFIG);
+    if (!open_store(model->state, weights->name, &weights->content, error))
+        return mfs_fail_within(error, MFS_KERAS_WEIGHTS ": ");
+    add_archived_assets(model, zip);
+    return add_config(model, &config->content, error) &&
+           (!metadata || add_metadata(model, &metadata->content, error)) &&
+           fill_catalogue(model, error);
+}
+
+/* Checksums cost too much for every open, but they are the best explanation of a failed one. */
+static void blame_checksums(const MfsZip *zip, GError **error)
+{
+    for (size_t i = 0; i < zip->count; i++) {
+        uint64_t flipped;
+        g_autoptr(GError) damage = NULL;
+        if (!mfs_zip_verify(&zip->members[i], &flipped, &damage)) {
+            g_clear_error(error);
+            g_propagate_error(error, g_steal_pointer(&damage));
+            return;
+        }
+    }
+}
+
+bool mfs_keras_open_archive(MfsModel *model, MfsFile *file, GError **error)
+{
+    MfsKerasNative *native = begin(model, &whole_backend);
+    native->zip = mfs_zip_open(file, error);
+    if (native->zip && open_members(model, native->zip, error))
+        return true;
+    if (native->zip)
+        blame_checksums(native->zip, error);
+    return false;
+}
+
+static bool open_file(MfsModel *model, const char *name, MfsData *data, GError **error)
+{
+    MfsFile *file = mfs_folder_open(model->folder, name, error);
+    if (file)
+        *data = mfs_data_of_range(file, 0, mfs_file_size(file));
+    return file != NULL;
+}
+
+static bool open_file_store(MfsModel *model, const char *name, GError **error)
+{
+    MfsData data;
+    return open_file(model, name, &data, error) && open_store(model->state, name, &data, error);
+}
+
+static void add_unpacked_assets(MfsModel *model)
+{
+    g_autoptr(GPtrArray) names = mfs_folder_list(model->folder, "assets", true);
+    for (guint i = 0; i < names->len; i++) {
+        g_autofree char *path = g_strconcat("assets/", names->pdata[i], NULL);
+        g_autoptr(GError) cause = NULL;
+        MfsFile *file = mfs_folder_open_asset(model->folder, path, &cause);
+        MfsData data = {0};
+        if (file)
+            data = mfs_data_of_range(file, 0, mfs_file_size(file));
+        else
+            data.unreadable = mfs_catalogue_printf(model->catalogue, "%s", cause->message);
+        add_asset(model, path, data);
+    }
+}
+
+bool mfs_keras_open_folder(MfsModel *model, GError **error)
+{
+    begin(model, &whole_backend);
+    model->is_whole_folder = true;
+    MfsData data;
+    if (!open_file_store(model, MFS_KERAS_WEIGHTS, error) ||
+        !open_file(model, MFS_KERAS_CONFIG, &data, error) || !add_config(model, &data, error))
+        return false;
+    if (mfs_folder_has(model->folder, MFS_KERAS_METADATA) &&
+        !(open_file(model, MFS_KERAS_METADATA, &data, error) && add_metadata(model, &data, error)))
+        return false;
+    add_unpacked_assets(model);
+    return fill_catalogue(model, error);
+}
+
+bool mfs_keras_open_shards(MfsModel *model, GError **error)
+{
+    MfsKerasNative *native = begin(model, &weights_backend);
+    native->shards = mfs_keras_shards_open(model->folder, model->anchor, error);
+    if (!native->shards)
+        return false;
+    const GPtrArray *names = mfs_keras_shards_present(native->shards);
+    if (names->len == 0)
+        return mfs_damaged(error, "none of its shards is beside it");
+    for (guint i = 0; i < names->len; i++)
+        if (!open_file_store(model, names->pdata[i], error))
+            return false;
+    if (!fill_catalogue(model, error))
+        return false;
+    if (mfs_keras_shards_report_missing(native->shards, native->objects))
+        model->why_read_only = "one of its shards is missing; fetch that file again";
+    return true;
+}
+
+bool mfs_keras_weights_open(MfsModel *model, MfsHdf5 *hdf5, GError **error)
+{
+    MfsKerasNative *native = begin(model, &weights_backend);
+    add_store(native, model->anchor, hdf5);
+    native->is_lone_shard = mfs_keras_weights_is_part(model->folder, model->anchor);
+    if (native->is_lone_shard)
+        model->why_read_only = "it is one shard of several; open their .weights.json instead";
+    return fill_catalogue(model, error);
+}

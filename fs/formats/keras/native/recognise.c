@@ -1,0 +1,126 @@
+/* Tells Keras's own formats from other files: the row of the table, and its HDF5 half. */
+#include "native.h"
+
+#include "weights_file.h"
+
+#include <string.h>
+
+#define NPZ_WEIGHTS "model.weights.npz"
+#define ZIP_SIGNATURE "PK\3\4"
+#define ZIP_FIRST_NAME_OFFSET 30
+#define HEAD_BYTES 4096
+
+bool mfs_keras_weights_recognise(const MfsHdf5 *hdf5)
+{
+    bool has_variables = false;
+    bool has_others = false;
+    for (size_t i = 0; i < mfs_hdf5_count(hdf5); i++) {
+        const MfsHdf5Node *node = mfs_hdf5_node(hdf5, i);
+        /* Keras refuses these, and the plain tree shows them. */
+        if (node->kind == MFS_HDF5_SOFT_LINK)
+            return false;
+        if (node->kind == MFS_HDF5_DATASET && mfs_keras_variable_number(node) >= 0)
+            has_variables = true;
+        else if (node->kind == MFS_HDF5_DATASET)
+            has_others = true;
+    }
+    /* The model's own group is in every file but later shards. */
+    const MfsHdf5Node *own = mfs_hdf5_find(hdf5, NULL, "vars");
+    bool has_own = own && own->kind == MFS_HDF5_GROUP;
+    return has_variables ? has_own || !has_others : has_own && !has_others;
+}
+
+static bool has_at(GBytes *head, size_t offset, const char *text)
+{
+    size_t size;
+    const char *bytes = g_bytes_get_data(head, &size);
+    return size >= offset + strlen(text) && memcmp(bytes + offset, text, strlen(text)) == 0;
+}
+
+static bool mentions(GBytes *head, const char *text)
+{
+    size_t size;
+    const char *bytes = g_bytes_get_data(head, &size);
+    return size > 0 && memmem(bytes, size, text, strlen(text));
+}
+
+static GBytes *load_head(MfsFile *file, GError **error)
+{
+    return mfs_file_load(file, 0, MIN(mfs_file_size(file), HEAD_BYTES), error);
+}
+
+static bool refuse_npz(const char *name, GError **error)
+{
+    return mfs_fail(error, MFS_ERROR_UNSUPPORTED,
+                    "%s: Keras weights in " NPZ_WEIGHTS " are not read yet; load the model in "
+                    "Keras and save it again, as it saves by default",
+                    name);
+}
+
+static bool stake(MfsClaim *claim, const char *anchor)
+{
+    *claim = (MfsClaim){.strength = MFS_CLAIM_MODEL, .anchor = g_strdup(anchor)};
+    return true;
+}
+
+static bool claim_archive(MfsFile *file, GBytes *head, MfsClaim *claim, GError **error)
+{
+    bool has_config = mfs_zip_holds(file, MFS_KERAS_CONFIG);
+    if (has_config && mfs_zip_holds(file, MFS_KERAS_WEIGHTS))
+        return stake(claim, mfs_file_name(file));
+    if (has_config && mfs_zip_holds(file, NPZ_WEIGHTS))
+        return refuse_npz(mfs_file_name(file), error);
+    /* One that is cut off, or whose save failed, still begins as Keras begins. */
+    if (has_at(head, ZIP_FIRST_NAME_OFFSET, MFS_KERAS_METADATA) &&
+        mentions(head, "\"keras_version\""))
+        return stake(claim, mfs_file_name(file));
+    return true;
+}
+
+/* Many a training run keeps its own settings in a file of that name. */
+static bool has_model_config(MfsFolder *folder)
+{
+    g_autoptr(MfsFile) file = mfs_folder_peek(folder, MFS_KERAS_CONFIG, NULL);
+    g_autoptr(GBytes) head = file ? load_head(file, NULL) : NULL;
+    return head && mentions(head, "\"class_name\"") && mentions(head, "\"config\"");
+}
+
+static bool claim_folder(MfsFolder *folder, MfsClaim *claim, GError **error)
+{
+    if (!has_model_config(folder))
+        return true;
+    if (mfs_folder_has(folder, MFS_KERAS_WEIGHTS))
+        return stake(claim, MFS_KERAS_CONFIG);
+    return !mfs_folder_has(folder, NPZ_WEIGHTS) || refuse_npz(mfs_folder_path(folder), error);
+}
+
+static bool is_shard_index(GBytes *head)
+{
+    return has_at(head, 0, "{") && mentions(head, "\"weight_map\"") &&
+           mentions(head, ".weights.h5\"");
+}
+
+static bool claim(MfsFolder *folder, MfsFile *file, GBytes *head, MfsClaim *claim, GError **error)
+{
+    static const char *const unpacked[] = {MFS_KERAS_CONFIG, MFS_KERAS_METADATA, MFS_KERAS_WEIGHTS,
+                                           NPZ_WEIGHTS, NULL};
+    if (g_strv_contains(unpacked, mfs_file_name(file)))
+        return claim_folder(folder, claim, error);
+    if (has_at(head, 0, ZIP_SIGNATURE))
+        return claim_archive(file, head, claim, error);
+    return !is_shard_index(head) || stake(claim, mfs_file_name(file));
+}
+
+static bool open_anchor(MfsModel *model, GError **error)
+{
+    if (g_str_equal(model->anchor, MFS_KERAS_CONFIG))
+        return mfs_keras_open_folder(model, error);
+    MfsFile *file = mfs_folder_open(model->folder, model->anchor, error);
+    g_autoptr(GBytes) head = file ? load_head(file, error) : NULL;
+    if (!head)
+        return false;
+    return has_at(head, 0, ZIP_SIGNATURE) ? mfs_keras_open_archive(model, file, error)
+                                          : mfs_keras_open_shards(model, error);
+}
+
+const MfsFormat mfs_format_keras = {.claim = claim, .open = open_anchor};
