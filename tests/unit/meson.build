@@ -1,8 +1,11 @@
 # A line for each file, such as ['base/json_test.c', base_layer]: its path and the layer it tests.
 unit_tests = [
   # base
+  ['base/json_test.c', base_layer],
 
   # model
+  ['model/npy_test.c', model_layer],
+  ['model/values_test.c', model_layer],
 
   # formats/hdf5
 
