@@ -14,6 +14,7 @@ base_library = static_library(
   'folder_state.c',
   'intent.c',
   'json.c',
+  'json_diff.c',
   'json_parse.c',
   'json_write.c',
   'lock.c',

@@ -18,7 +18,7 @@ typedef struct {
 } CompareJob;
 
 typedef struct {
-    const MfsComparison *pairs;
+    const GPtrArray *pairs;
     const MfsTolerance *tolerance;
 } Batch;
 
@@ -127,7 +127,7 @@ static void run_job(void *context, void *pointer, void *buffer)
     const Batch *batch = context;
     CompareJob *slice = pointer;
     MfsJob *job = &slice->job;
-    const MfsComparison *pair = &batch->pairs[job->item];
+    const MfsComparison *pair = batch->pairs->pdata[job->item];
     char *a = buffer;
     char *b = a + MFS_PIECE_BYTES;
     for (uint64_t at = job->first; at < job->end; at += MFS_PIECE) {
@@ -175,17 +175,17 @@ static void collect(MfsComparison *pair, CompareJob *slice)
     pair->max_relative = MAX(pair->max_relative, slice->distance.max_relative);
 }
 
-bool mfs_compare(MfsComparison *pairs, size_t count, const MfsTolerance *tolerance, GError **error)
+bool mfs_compare(const GPtrArray *pairs, const MfsTolerance *tolerance, GError **error)
 {
     g_autoptr(GArray) jobs = mfs_jobs_new(sizeof(CompareJob));
-    for (size_t i = 0; i < count; i++)
-        plan_pair(jobs, i, &pairs[i]);
+    for (guint i = 0; i < pairs->len; i++)
+        plan_pair(jobs, i, pairs->pdata[i]);
     Batch batch = {pairs, tolerance};
     if (!mfs_jobs_run(jobs, run_job, &batch, error))
         return false;
     for (guint i = 0; i < jobs->len; i++) {
         CompareJob *slice = &g_array_index(jobs, CompareJob, i);
-        collect(&pairs[slice->job.item], slice);
+        collect(pairs->pdata[slice->job.item], slice);
     }
     return true;
 }

@@ -17,12 +17,14 @@ endforeach
 
 values_sources = files(
   'compare.c',
+  'diff.c',
   'jobs.c',
   'narrow.c',
   'npy_header.c',
   'npy_import.c',
   'number.c',
   'records.c',
+  'renames.c',
   'stats.c',
   'tally.c',
   'transpose.c',

@@ -148,3 +148,11 @@ GArray *mfs_stats_gather(const GPtrArray *tensors, MfsStatsWanted wanted, GError
         return NULL;
     return g_steal_pointer(&results);
 }
+
+uint64_t mfs_stats_bytes_to_read(const GPtrArray *tensors)
+{
+    uint64_t bytes = 0;
+    for (guint i = 0; i < tensors->len; i++)
+        bytes += mfs_data_size(&((const MfsTensor *)tensors->pdata[i])->data);
+    return bytes;
+}

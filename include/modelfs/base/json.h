@@ -59,6 +59,13 @@ GBytes *mfs_json_compact(const MfsJson *json);
 /* Appends `text` as a JSON string. What is not UTF-8 becomes U+FFFD. */
 void mfs_json_append_string(GString *out, const char *text, size_t size);
 
+/* `place` is such as ".layers[2].name". `a` or `b` is NULL where that document has nothing. */
+typedef void (*MfsJsonDifferenceVisitor)(void *context, const char *place, const MfsJsonValue *a,
+                                         const MfsJsonValue *b);
+/* Spacing, escapes and the order of keys make no difference. Numbers are compared as written. */
+void mfs_json_diff(const MfsJson *a, const MfsJson *b, MfsJsonDifferenceVisitor visit,
+                   void *context);
+
 /* Replacements of values or keys, in any order. None may lie within another. */
 typedef struct MfsJsonSplice MfsJsonSplice;
 

@@ -30,7 +30,8 @@ bool mfs_compare_are_floats(MfsDtype a, MfsDtype b);
 bool mfs_compare_is_possible(const MfsTensor *a, const MfsTensor *b);
 
 /*
- * Fills in the results of pairs that can be compared. Any NaN equals any other. With no tolerance,
- * -0 differs from 0. Counts progress in bytes of `a`, and fails only if that is cancelled.
+ * Fills in the results of each MfsComparison, which must be possible. Any NaN equals any other.
+ * With no tolerance, -0 differs from 0. Counts progress in bytes of `a`, and fails only if that is
+ * cancelled.
  */
-bool mfs_compare(MfsComparison *pairs, size_t count, const MfsTolerance *tolerance, GError **error);
+bool mfs_compare(const GPtrArray *pairs, const MfsTolerance *tolerance, GError **error);

@@ -27,6 +27,8 @@ typedef struct {
  * cancelled. The figures do not depend on the machine's cores or instructions.
  */
 GArray *mfs_stats_gather(const GPtrArray *tensors, MfsStatsWanted wanted, GError **error);
+/* The progress that one reading of them counts. */
+uint64_t mfs_stats_bytes_to_read(const GPtrArray *tensors);
 
 /* Appends a value of a `dtype` tensor, such as its min, with enough digits to round-trip. */
 void mfs_stats_append_value(GString *out, MfsDtype dtype, long double value);

@@ -176,3 +176,18 @@ Test(json, splices_in_any_order_and_keeps_the_rest)
     mfs_json_splice_raw(splice, mfs_json_get(root, "absent"), "7");
     expect_text(mfs_json_splice_apply(splice), " { \"x\\\"y\" : null,\t\"b\":\"\\u0041\" }\n");
 }
+
+static void note_difference(void *out, const char *place, const MfsJsonValue *a,
+                            const MfsJsonValue *b)
+{
+    g_string_append_printf(out, "%s%s ", !a ? "+" : !b ? "-" : "", place);
+}
+
+Test(json, diff_names_each_place_once)
+{
+    g_autoptr(MfsJson) a = parse("{\"s\":\"A\",\"l\":[1,{\"n\":2}],\"x\":0,\"x\":1,\"old\":{}}");
+    g_autoptr(MfsJson) b = parse("{\"l\": [1, {\"n\": 3}, 4], \"x\": 1, \"\\u0073\": \"\\u0041\"}");
+    g_autoptr(GString) places = g_string_new(NULL);
+    mfs_json_diff(a, b, note_difference, places);
+    cr_expect_str_eq(places->str, ".l[1].n +.l[2] -.old ");
+}

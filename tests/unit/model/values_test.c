@@ -119,7 +119,9 @@ Test(values, slices_add_up)
 
     MfsTensor retyped = {MFS_DTYPE_FLOAT8_E5M2, {0}, tensor.data};
     MfsComparison pair = {&tensor, &retyped};
-    cr_assert(mfs_compare(&pair, 1, NULL, NULL));
+    g_autoptr(GPtrArray) pairs = g_ptr_array_new();
+    g_ptr_array_add(pairs, &pair);
+    cr_assert(mfs_compare(pairs, NULL, NULL));
     cr_expect(pair.differs && pair.differing == MFS_SLICE / 4);
     cr_expect_eq(pair.max_absolute, 4 - 0x1p-14);
 }
