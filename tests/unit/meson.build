@@ -10,6 +10,9 @@ unit_tests = [
   # formats/hdf5
 
   # formats/keras
+  ['formats/keras/fit_test.c', formats_layer],
+  ['formats/keras/renames_test.c', formats_layer],
+  ['formats/keras/scope_test.c', formats_layer],
 
   # formats/safetensors
 

@@ -30,23 +30,44 @@ static bool spans_equal(const MfsJsonValue *a, const MfsJsonValue *b)
     return a_size == b_size && memcmp(a_text, b_text, a_size) == 0;
 }
 
-/* A setting may be dropped or added, as an older or a newer Keras needs, but not changed. */
+/* The settings that shape a layer's weights, each with what Keras assumes if it is left out. */
+static const struct {
+    const char *key;
+    const char *assumed; /* "*" where that varies */
+} shaping[] = {
+    {"name", "*"},         {"units", NULL},           {"filters", NULL},
+    {"kernel_size", NULL}, {"depth_multiplier", "1"}, {"groups", "1"},
+    {"use_bias", "true"},  {"center", "true"},        {"scale", "true"},
+    {"input_dim", "*"},    {"output_dim", "*"},       {"num_heads", NULL},
+    {"key_dim", NULL},     {"value_dim", "*"},        {"reset_after", "*"},
+    {"nb_filter", "*"},    {"nb_row", "*"},           {"nb_col", "*"},
+    {"bias", "*"},
+};
+
+static bool is_assumed(const MfsJsonValue *value, const char *assumed)
+{
+    size_t size = 0;
+    const char *text = mfs_json_span(value, &size);
+    return assumed &&
+           (*assumed == '*' || (size == strlen(assumed) && !memcmp(text, assumed, size)));
+}
+
+/* An older or a newer Keras may need a setting dropped or added, which must not change it. */
 static bool check_settings(const MfsKerasLayer *written, const MfsKerasLayer *stored,
                            GError **error)
 {
-    static const char *const shaping[] = {
-        "name",       "units",     "filters", "kernel_size", "depth_multiplier",
-        "groups",     "use_bias",  "center",  "scale",       "input_dim",
-        "output_dim", "num_heads", "key_dim", "value_dim",   "nb_filter",
-        "nb_row",     "nb_col",    "bias",    "reset_after"};
+    bool same_class = g_str_equal(written->class_name, stored->class_name);
     for (size_t i = 0; i < G_N_ELEMENTS(shaping); i++) {
-        const MfsJsonValue *was = mfs_json_get(stored->config, shaping[i]);
-        const MfsJsonValue *is = mfs_json_get(written->config, shaping[i]);
-        if (was && is && !spans_equal(was, is))
+        const MfsJsonValue *was = mfs_json_get(stored->config, shaping[i].key);
+        const MfsJsonValue *is = mfs_json_get(written->config, shaping[i].key);
+        if (!was && !is)
+            continue;
+        if (was && is ? !spans_equal(was, is)
+                      : same_class && !is_assumed(was ? was : is, shaping[i].assumed))
             return mfs_refuse(error,
                               "the stored weights of the layer '%s' depend on its \"%s\"; leave "
                               "that as it was",
-                              stored->name, shaping[i]);
+                              stored->name, shaping[i].key);
     }
     return true;
 }

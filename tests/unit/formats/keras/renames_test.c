@@ -1,0 +1,165 @@
+#include "configs.h"
+
+/* `pairs` is "old path=new name", joined by commas. */
+static MfsKerasRenames *renames_for(const MfsKerasConfig *config, const char *pairs)
+{
+    MfsKerasRenames *renames = mfs_keras_renames_new();
+    g_auto(GStrv) each = g_strsplit(pairs, ",", -1);
+    for (char **pair = each; *pair; pair++) {
+        g_auto(GStrv) sides = g_strsplit(*pair, "=", 2);
+        mfs_keras_renames_set(renames, layer_at(config, sides[0]), sides[1]);
+    }
+    return renames;
+}
+
+static void expect_renamed(const char *before, const char *pairs, const char *after)
+{
+    g_autoptr(MfsKerasConfig) config = parse_config(before);
+    g_autoptr(MfsKerasRenames) renames = renames_for(config, pairs);
+    g_autoptr(GBytes) text = json_text(before);
+    expect_json(mfs_keras_rename_record(text, renames, NULL), after);
+    g_autoptr(GBytes) written = json_text(after);
+    expect_json(mfs_keras_accept_record(written, config, renames, MFS_KERAS_BOUND_BY_NAME, NULL),
+                before);
+}
+
+static void expect_compiled(const char *model, const char *pairs, const char *before,
+                            const char *after)
+{
+    g_autoptr(MfsKerasConfig) config = parse_config(model);
+    g_autoptr(MfsKerasRenames) renames = renames_for(config, pairs);
+    g_autoptr(GBytes) text = json_text(before);
+    expect_json(mfs_keras_rename_compile(text, config->model, renames, NULL), after);
+    g_autoptr(GBytes) written = json_text(after);
+    expect_json(mfs_keras_accept_compile(written, config, renames, NULL), before);
+}
+
+#define CHAIN(first, second) MODEL(DENSE(first, "x") "," DENSE(second, first), "[" USE(second) "]")
+
+Test(renames, names_can_be_swapped)
+{
+    expect_renamed(CHAIN("a", "b"), "a=b,b=a", CHAIN("b", "a"));
+}
+
+Test(renames, every_other_byte_stays)
+{
+#define ODD(name)                                                                                  \
+    MODEL(LAYER("Dense", name,                                                                     \
+                ",  'activation' : 'tanh','n':[NaN,-Infinity,0.10,99999999999999999999],"          \
+                "'like':['tanh',0,0],'s':'\\ud83d\\ude00\\/'",                                     \
+                FROM("x")),                                                                        \
+          "[" USE(name) "]")
+    expect_renamed(ODD("tanh"), "tanh=out", ODD("out"));
+}
+
+Test(renames, each_model_is_its_own_scope)
+{
+#define NESTED(outer, model, inner)                                                                \
+    MODEL(DENSE(outer, "x") "," LAYER("Model", model,                                              \
+                                      WIRING(INPUT("x") "," DENSE(inner, "x"), "x", USE(inner)),   \
+                                      FROM(outer)),                                                \
+          "[['" model "',1,0]]")
+    expect_renamed(NESTED("d", "m", "d"), "d=e", NESTED("e", "m", "d"));
+    expect_renamed(NESTED("d", "m", "d"), "m d=e", NESTED("d", "m", "e"));
+    expect_renamed(NESTED("d", "m", "d"), "m=d,d=m,m d=f", NESTED("m", "d", "f"));
+}
+
+Test(renames, keyword_tensors_follow_but_constants_do_not)
+{
+#define OP(name)                                                                                   \
+    MODEL(DENSE(name, "x") "," LAYER("TFOpLambda", "op", "",                                       \
+                                     "['_CONSTANT_VALUE',-1,2,{'y':" USE(name) ",'name':'a'}]"),   \
+          "[" USE("op") "]")
+    expect_renamed(OP("a"), "a=b", OP("b"));
+}
+
+Test(renames, keras_3_references_are_only_those_that_it_tags)
+{
+#define TAGGED(name)                                                                               \
+    MODEL(DENSE(name, "x") "," LAYER(                                                              \
+              "Add", "op", "",                                                                     \
+              "{'args':[{'config':{'keras_history':" USE(name) "}}],"                              \
+                                                               "'kwargs':{'how':['a',0,0]}}"),     \
+          USE("op"))
+    expect_renamed(TAGGED("a"), "a=b", TAGGED("b"));
+}
+
+Test(renames, an_op_layer_keeps_its_prefix_out_of_its_config)
+{
+#define GRAPH_OP(name)                                                                             \
+    MODEL("{'class_name':'TensorFlowOpLayer','name':'tf_op_layer_" name                            \
+          "','config':{'name':'" name "'},'inbound_nodes':[" FROM("x") "]}",                       \
+          USE("tf_op_layer_" name))
+    expect_renamed(GRAPH_OP("add"), "tf_op_layer_add=tf_op_layer_sum", GRAPH_OP("sum"));
+}
+
+Test(renames, the_model_and_a_wrapped_layer_in_a_record_with_copies)
+{
+#define SEQUENTIAL(model, wrapper, wrapped)                                                        \
+    "'class_name':'Sequential','config':{'name':'" model "','layers':[{'class_name':'Wrap',"       \
+    "'config':{'name':'" wrapper "','layer':{'class_name':'GRU','config':{'name':'" wrapped        \
+    "'}}}}]}"
+#define SAVED(model, wrapper, wrapped)                                                             \
+    "{'name':'" model "'," SEQUENTIAL(model, wrapper, wrapped) ",'model_config':{" SEQUENTIAL(     \
+        model, wrapper, wrapped) "},'training_config':{'loss':{'" wrapper "':'mse'}}}"
+    expect_renamed(SAVED("m", "w", "g"), "=n,w=v,w g=h", SAVED("n", "v", "h"));
+}
+
+Test(renames, a_sequential_of_keras_1_is_a_bare_list)
+{
+#define BARE(name)                                                                                 \
+    "{'class_name':'Sequential','config':[{'class_name':'Dense','config':{'name':'" name "'}}]}"
+    expect_renamed(BARE("a"), "a=b", BARE("b"));
+}
+
+#define HEADS(outputs) MODEL(DENSE("a", "x") "," DENSE("config", "x"), outputs)
+
+Test(renames, compile_keys_follow_the_outputs)
+{
+    expect_compiled(HEADS("[" USE("a") "," USE("config") "]"), "a=config,config=a",
+                    "{'loss':{'a':'a','config':1},'metrics':{'class_name':'M','config':{}}}",
+                    "{'loss':{'config':'a','a':1},'metrics':{'class_name':'M','config':{}}}");
+}
+
+Test(renames, later_outputs_of_one_layer_are_numbered)
+{
+    expect_compiled(HEADS("[" USE("a") ",['a',0,1]]"), "a=z", "{'loss_weights':{'a':1,'a_1':2}}",
+                    "{'loss_weights':{'z':1,'z_1':2}}");
+}
+
+Test(renames, the_keys_of_dict_outputs_stay)
+{
+#define DICT(name) MODEL(DENSE(name, "x"), "{'a':" USE(name) "}")
+    expect_renamed(DICT("a"), "a=z", DICT("z"));
+    expect_compiled(DICT("a"), "a=z", "{'loss':{'a':'mse'}}", "{'loss':{'a':'mse'}}");
+}
+
+Test(renames, a_text_from_before_a_held_rename_is_refused)
+{
+    g_autoptr(MfsKerasConfig) config = parse_config(CHAIN("a", "b"));
+    g_autoptr(MfsKerasRenames) renames = renames_for(config, "a=c");
+    g_autoptr(GBytes) stale = json_text(CHAIN("a", "b"));
+    GError *error = NULL;
+    cr_expect_null(
+        mfs_keras_accept_record(stale, config, renames, MFS_KERAS_BOUND_BY_ORDER, &error));
+    expect_refusal(error, "a pending rename has changed");
+}
+
+Test(renames, legal_names)
+{
+    static const struct {
+        const char *name;
+        bool allow_slash;
+        const char *refusal;
+    } cases[] = {
+        {"0a_b.c-D", false, NULL},      {"a/b", true, NULL},
+        {"a/b", false, "takes no '/'"}, {"", true, "would reject"},
+        {"_a", true, "would reject"},   {"a b", true, "would reject"},
+        {"a:0", true, "would reject"},  {"\xc3\xa9", true, "would reject"},
+    };
+    for (size_t i = 0; i < G_N_ELEMENTS(cases); i++) {
+        GError *error = NULL;
+        mfs_keras_check_name(cases[i].name, cases[i].allow_slash, &error);
+        expect_refusal(error, cases[i].refusal);
+    }
+}
