@@ -1,3 +1,6 @@
+# Where worker programs are installed, below the prefix.
+helpers_folder = get_option('libexecdir') / 'modelfs'
+
 base_library = static_library(
   'base',
   'commit.c',
@@ -18,7 +21,16 @@ base_library = static_library(
   'json_parse.c',
   'json_write.c',
   'lock.c',
+  'message.c',
   'progress.c',
+  'worker.c',
+  'worker_frame.c',
+  'worker_serve.c',
+  c_args: [
+    '-DMFS_BUILD_ROOT="@0@"'.format(meson.project_build_root()),
+    '-DMFS_HELPERS="@0@"'.format(get_option('prefix') / helpers_folder),
+    '-DMFS_HELPERS_FROM_BINDIR="@0@"'.format('..' / helpers_folder),
+  ],
   include_directories: public_headers,
   dependencies: [glib, threads],
 )
