@@ -1,9 +1,11 @@
 /* The formats. A new one is a folder, a line in meson.build and a row here. */
 #include "place.h"
 
+extern const MfsFormat mfs_format_hdf5;
 extern const MfsFormat mfs_format_safetensors;
 
 const MfsFormat *const mfs_formats[] = {
+    &mfs_format_hdf5,
     &mfs_format_safetensors,
     NULL,
 };

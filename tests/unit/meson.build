@@ -8,6 +8,7 @@ unit_tests = [
   ['model/values_test.c', model_layer],
 
   # formats/hdf5
+  ['formats/hdf5/container_test.c', formats_layer],
 
   # formats/keras
   ['formats/keras/fit_test.c', formats_layer],

@@ -1,0 +1,126 @@
+#include "values.h"
+
+#define MEMORY_BUDGET (16 << 20)
+#define LEAST_DISK_BUDGET (256 << 20)
+#define OVERHEAD 256 /* bytes of memory for an entry, which bounds their number */
+
+typedef struct {
+    MfsHdf5Chunk chunk;
+    const MfsHdf5Values *values;
+    uint64_t number;
+    unsigned references;
+    GList place;
+} Entry;
+
+typedef struct {
+    GQueue by_use; /* the latest first */
+    uint64_t cost;
+} Shelf;
+
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static GHashTable *entries;
+static Shelf in_memory;
+static Shelf on_disk;
+
+static guint hash_entry(const void *key)
+{
+    const Entry *entry = key;
+    return g_direct_hash(entry->values) * 31 + g_int64_hash(&entry->number);
+}
+
+static gboolean entries_equal(const void *a, const void *b)
+{
+    const Entry *one = a;
+    const Entry *other = b;
+    return one->values == other->values && one->number == other->number;
+}
+
+static bool is_in_scratch(const Entry *entry)
+{
+    return entry->chunk.blob.file && entry->chunk.blob.file != entry->values->hdf5->file;
+}
+
+static Shelf *shelf_of(const Entry *entry)
+{
+    return is_in_scratch(entry) ? &on_disk : &in_memory;
+}
+
+/* Disk is so much cheaper that an entry there must count for more, to bound their number too. */
+static uint64_t cost_of(const Entry *entry)
+{
+    if (is_in_scratch(entry))
+        return entry->chunk.blob.size + 16 * OVERHEAD;
+    return (entry->chunk.blob.memory ? entry->chunk.blob.size : 0) + OVERHEAD;
+}
+
+static void release(Entry *entry)
+{
+    if (--entry->references > 0)
+        return;
+    mfs_blob_clear(&entry->chunk.blob);
+    g_free(entry);
+}
+
+static void evict(Entry *entry)
+{
+    g_hash_table_remove(entries, entry);
+    g_queue_unlink(&shelf_of(entry)->by_use, &entry->place);
+    shelf_of(entry)->cost -= cost_of(entry);
+    release(entry);
+}
+
+const MfsHdf5Chunk *mfs_hdf5_cache_get(const MfsHdf5Values *values, uint64_t number)
+{
+    MFS_LOCK_SCOPE(&lock);
+    Entry wanted = {.values = values, .number = number};
+    Entry *entry = entries ? g_hash_table_lookup(entries, &wanted) : NULL;
+    if (!entry)
+        return NULL;
+    g_queue_unlink(&shelf_of(entry)->by_use, &entry->place);
+    g_queue_push_head_link(&shelf_of(entry)->by_use, &entry->place);
+    entry->references++;
+    return &entry->chunk;
+}
+
+const MfsHdf5Chunk *mfs_hdf5_cache_put(const MfsHdf5Values *values, uint64_t number,
+                                       MfsHdf5Chunk *chunk)
+{
+    Entry *entry = g_new(Entry, 1);
+    *entry = (Entry){*chunk, values, number, .references = 2, .place.data = entry};
+    *chunk = (MfsHdf5Chunk){0};
+
+    MFS_LOCK_SCOPE(&lock);
+    Shelf *shelf = shelf_of(entry);
+    uint64_t budget = shelf == &on_disk ? LEAST_DISK_BUDGET + 2 * values->band_size : MEMORY_BUDGET;
+    shelf->cost += cost_of(entry);
+    while (shelf->cost > budget && shelf->by_use.tail)
+        evict(shelf->by_use.tail->data);
+    if (!entries)
+        entries = g_hash_table_new(hash_entry, entries_equal);
+    g_hash_table_add(entries, entry);
+    g_queue_push_head_link(&shelf->by_use, &entry->place);
+    return &entry->chunk;
+}
+
+void mfs_hdf5_cache_release(const MfsHdf5Chunk *chunk)
+{
+    MFS_LOCK_SCOPE(&lock);
+    release((Entry *)chunk);
+}
+
+static void forget_on(const Shelf *shelf, const MfsHdf5 *hdf5)
+{
+    for (GList *place = shelf->by_use.head, *next; place; place = next) {
+        next = place->next;
+        if (((Entry *)place->data)->values->hdf5 == hdf5)
+            evict(place->data);
+    }
+}
+
+void mfs_hdf5_cache_forget(const MfsHdf5 *hdf5)
+{
+    MFS_LOCK_SCOPE(&lock);
+    forget_on(&in_memory, hdf5);
+    forget_on(&on_disk, hdf5);
+    mfs_blob_trim();
+}

@@ -1,0 +1,231 @@
+#include "image.h"
+
+#include <errno.h>
+#include <string.h>
+#include <unistd.h>
+
+#define PAGE (64 << 10)
+#define METADATA_CACHE (512 << 10) /* as stored; decoded, it takes twenty times as much */
+#define EDITING_CACHE (64 << 20)   /* holds all the names in a huge group, which each edit needs */
+
+typedef struct {
+    H5FD_t public;
+    MfsImage *image;
+    haddr_t allocated;
+} Driver;
+
+static MfsImage *being_opened;
+
+int mfs_extent_read(const MfsExtent *extent, uint64_t at, void *buffer, size_t size)
+{
+    size_t stored = at < extent->size ? MIN(size, extent->size - at) : 0;
+    memset((char *)buffer + stored, 0, size - stored);
+    for (size_t done = 0; done < stored;) {
+        ssize_t got = pread(extent->fd, (char *)buffer + done, stored - done,
+                            (off_t)(extent->offset + at + done));
+        if (got <= 0)
+            return got < 0 ? errno : ESTALE;
+        done += (size_t)got;
+    }
+    return 0;
+}
+
+int mfs_extent_write(MfsExtent *extent, uint64_t at, const void *bytes, size_t size)
+{
+    for (size_t done = 0; done < size;) {
+        ssize_t put = pwrite(extent->fd, (const char *)bytes + done, size - done,
+                             (off_t)(extent->offset + at + done));
+        if (put < 0)
+            return errno;
+        done += (size_t)put;
+    }
+    extent->size = MAX(extent->size, at + size);
+    return 0;
+}
+
+static bool is_in_base(const MfsImage *image, uint64_t page)
+{
+    return page * PAGE < image->base.size && !(image->written[page / 8] >> (page % 8) & 1);
+}
+
+static int read_image(const MfsImage *image, uint64_t at, char *buffer, size_t size)
+{
+    int errnum = 0;
+    for (size_t done = 0, piece; !errnum && done < size; done += piece) {
+        uint64_t next = at + done;
+        piece = image->base.size ? MIN(size - done, PAGE - next % PAGE) : size;
+        const MfsExtent *source = is_in_base(image, next / PAGE) ? &image->base : &image->own;
+        errnum = mfs_extent_read(source, next, buffer + done, piece);
+    }
+    return errnum;
+}
+
+static int take_page(MfsImage *image, uint64_t page)
+{
+    static char bytes[PAGE];
+    size_t size = MIN(PAGE, image->base.size - page * PAGE);
+    image->written[page / 8] |= 1 << (page % 8);
+    int errnum = mfs_extent_read(&image->base, page * PAGE, bytes, size);
+    return errnum ? errnum : mfs_extent_write(&image->own, page * PAGE, bytes, size);
+}
+
+static int write_image(MfsImage *image, uint64_t at, const void *bytes, size_t size)
+{
+    int errnum = 0;
+    for (uint64_t page = at / PAGE; !errnum && page * PAGE < at + size; page++)
+        if (is_in_base(image, page))
+            errnum = take_page(image, page);
+    return errnum ? errnum : mfs_extent_write(&image->own, at, bytes, size);
+}
+
+static herr_t conclude(MfsImage *image, int errnum, const char *what)
+{
+    if (!errnum)
+        return 0;
+    if (!image->errnum)
+        image->errnum = errnum;
+    mfs_library_note_errno(errnum, what);
+    return -1;
+}
+
+static H5FD_t *driver_open(const char *name G_GNUC_UNUSED, unsigned flags G_GNUC_UNUSED,
+                           hid_t access G_GNUC_UNUSED, haddr_t limit G_GNUC_UNUSED)
+{
+    if (!being_opened)
+        return NULL;
+    Driver *driver = g_new0(Driver, 1);
+    driver->image = being_opened;
+    return &driver->public;
+}
+
+static herr_t driver_close(H5FD_t *file)
+{
+    g_free(file);
+    return 0;
+}
+
+static herr_t driver_query(const H5FD_t *file G_GNUC_UNUSED, unsigned long *features)
+{
+    *features = H5FD_FEAT_AGGREGATE_METADATA | H5FD_FEAT_ACCUMULATE_METADATA |
+                H5FD_FEAT_DATA_SIEVE | H5FD_FEAT_AGGREGATE_SMALLDATA;
+    return 0;
+}
+
+static haddr_t driver_get_eoa(const H5FD_t *file, H5FD_mem_t type G_GNUC_UNUSED)
+{
+    return ((const Driver *)file)->allocated;
+}
+
+static herr_t driver_set_eoa(H5FD_t *file, H5FD_mem_t type G_GNUC_UNUSED, haddr_t end)
+{
+    ((Driver *)file)->allocated = end;
+    return 0;
+}
+
+static haddr_t driver_get_eof(const H5FD_t *file, H5FD_mem_t type G_GNUC_UNUSED)
+{
+    return ((const Driver *)file)->image->own.size;
+}
+
+static herr_t driver_read(H5FD_t *file, H5FD_mem_t type, hid_t transfer G_GNUC_UNUSED, haddr_t at,
+                          size_t size, void *buffer)
+{
+    MfsImage *image = ((Driver *)file)->image;
+    image->value_reads += type == H5FD_MEM_DRAW;
+    if (image->probing && type == H5FD_MEM_DRAW) {
+        image->probed = (MfsExtent){.offset = at, .size = size};
+        return 0;
+    }
+    return conclude(image, read_image(image, at, buffer, size), "cannot read");
+}
+
+static herr_t driver_write(H5FD_t *file, H5FD_mem_t type G_GNUC_UNUSED,
+                           hid_t transfer G_GNUC_UNUSED, haddr_t at, size_t size, const void *bytes)
+{
+    MfsImage *image = ((Driver *)file)->image;
+    if (image->size_limit && at + size > image->size_limit)
+        return -1;
+    mfs_worker_step(image->counts_progress ? size : 0);
+    return conclude(image, write_image(image, at, bytes, size), "cannot write");
+}
+
+static herr_t driver_truncate(H5FD_t *file, hid_t transfer G_GNUC_UNUSED,
+                              hbool_t closing G_GNUC_UNUSED)
+{
+    Driver *driver = (Driver *)file;
+    MfsExtent *own = &driver->image->own;
+    if (own->size == driver->allocated)
+        return 0;
+    own->size = driver->allocated;
+    int errnum = ftruncate(own->fd, (off_t)(own->offset + own->size)) == 0 ? 0 : errno;
+    return conclude(driver->image, errnum, "cannot write");
+}
+
+static const H5FD_class_t driver_class = {
+#ifdef H5FD_CLASS_VERSION
+    .version = H5FD_CLASS_VERSION,
+    .value = H5_VFD_RESERVED, /* the first that the library leaves to others */
+#endif
+    .name = "modelfs",
+    .maxaddr = INT64_MAX,
+    .fc_degree = H5F_CLOSE_STRONG,
+    .open = driver_open,
+    .close = driver_close,
+    .query = driver_query,
+    .get_eoa = driver_get_eoa,
+    .set_eoa = driver_set_eoa,
+    .get_eof = driver_get_eof,
+    .read = driver_read,
+    .write = driver_write,
+    .truncate = driver_truncate,
+    .fl_map = H5FD_FLMAP_DICHOTOMY,
+};
+
+static hid_t new_access(size_t cache_limit, H5F_libver_t oldest_format)
+{
+    static hid_t driver;
+    if (!driver)
+        driver = H5FDregister(&driver_class);
+    hid_t access = H5Pcreate(H5P_FILE_ACCESS);
+    H5Pset_driver(access, driver, NULL);
+    H5Pset_libver_bounds(access, oldest_format, H5F_LIBVER_LATEST);
+
+    H5AC_cache_config_t cache = {.version = H5AC__CURR_CACHE_CONFIG_VERSION};
+    H5Pget_mdc_config(access, &cache);
+    cache.set_initial_size = true;
+    cache.initial_size = cache.min_size = METADATA_CACHE;
+    cache.max_size = cache_limit;
+    H5Pset_mdc_config(access, &cache);
+    return access;
+}
+
+hid_t mfs_image_open(MfsImage *image, unsigned mode)
+{
+    /* What an edit adds is in the oldest encoding, so that whatever read the file still can. */
+    size_t cache_limit = mode == H5F_ACC_RDWR ? EDITING_CACHE : METADATA_CACHE;
+    g_auto(MfsHid) access = new_access(cache_limit, H5F_LIBVER_EARLIEST);
+    if (image->base.size && !image->written)
+        image->written = g_malloc0(image->base.size / PAGE / 8 + 1);
+    being_opened = image;
+    hid_t file = H5Fopen("image", mode, access);
+    being_opened = NULL;
+    return file;
+}
+
+hid_t mfs_image_create(MfsImage *image, hid_t properties, H5F_libver_t oldest_format)
+{
+    g_auto(MfsHid) access = new_access(EDITING_CACHE, oldest_format);
+    being_opened = image;
+    hid_t file = H5Fcreate("image", H5F_ACC_TRUNC, properties, access);
+    being_opened = NULL;
+    return file;
+}
+
+bool mfs_image_finish(MfsImage *image, MfsHid *file, GError **error)
+{
+    herr_t closed = H5Fclose(*file);
+    *file = H5I_INVALID_HID;
+    if (image->errnum)
+        return mfs_fail_errno(error, image->errnum, "cannot write");
+    return mfs_library_check(closed, error);
+}

@@ -1,0 +1,132 @@
+#include "repack.h"
+
+#include "attributes.h"
+#include "links.h"
+
+#include <string.h>
+
+#define GROWTH_LIMIT (16 << 20) /* past this, the copy is of a damaged file, and may never end */
+
+static H5_index_t order_of(unsigned tracking)
+{
+    return tracking & H5P_CRT_ORDER_TRACKED ? H5_INDEX_CRT_ORDER : H5_INDEX_NAME;
+}
+
+typedef struct {
+    MfsHid from;
+    MfsHid from_root;
+    MfsHid to;
+    unsigned link_tracking;
+    unsigned attribute_tracking;
+} Repack;
+
+/* The file's creation properties are also those of its root, but are not read from it. */
+static hid_t create_like(Repack *repack, MfsImage *image, hsize_t *user_block)
+{
+    g_auto(MfsHid) properties = H5Fget_create_plist(repack->from);
+    g_auto(MfsHid) root = H5Gget_create_plist(repack->from_root);
+    H5F_info2_t info;
+    if (H5Pget_link_creation_order(root, &repack->link_tracking) < 0 ||
+        H5Pget_attr_creation_order(root, &repack->attribute_tracking) < 0 ||
+        H5Pset_link_creation_order(properties, repack->link_tracking) < 0 ||
+        H5Pset_attr_creation_order(properties, repack->attribute_tracking) < 0 ||
+        H5Pset_obj_track_times(properties, false) < 0 ||
+        H5Pget_userblock(properties, user_block) < 0 || H5Fget_info2(repack->from, &info) < 0)
+        return H5I_INVALID_HID;
+    H5F_libver_t newer = info.super.version == 2 ? H5F_LIBVER_V18 : H5F_LIBVER_V110;
+    return mfs_image_create(image, properties,
+                            info.super.version < 2 ? H5F_LIBVER_EARLIEST : newer);
+}
+
+static bool copy_attribute(MfsAttribute *attribute, void *context, GError **error)
+{
+    const Repack *repack = context;
+    if (H5Tcommitted(attribute->type) != 0)
+        return mfs_fail(error, MFS_ERROR_UNSUPPORTED, "it has a named type");
+    g_auto(MfsHid) properties = H5Aget_create_plist(attribute->id);
+    g_auto(MfsHid) type = H5Tcopy(attribute->type);
+    g_auto(MfsHid) copy =
+        H5Acreate2(repack->to, attribute->name, type, attribute->space, properties, H5P_DEFAULT);
+    return mfs_library_check(copy, error) && mfs_attribute_load(attribute, error) &&
+           (!attribute->count ||
+            mfs_library_check(H5Awrite(copy, attribute->type, attribute->elements), error));
+}
+
+static herr_t collect_name(hid_t group G_GNUC_UNUSED, const char *name,
+                           const H5L_info_t *link G_GNUC_UNUSED, void *names)
+{
+    g_ptr_array_add(names, g_strdup(name));
+    mfs_worker_step(0);
+    return 0;
+}
+
+/*
+ * One call copies all, so that hard links and named types stay shared. Its result cannot be the
+ * root, so the links are then moved up.
+ */
+static bool copy_objects(const Repack *repack, GError **error)
+{
+    g_autoptr(GPtrArray) names = g_ptr_array_new_with_free_func(g_free);
+    g_autofree char *copy = mfs_links_free_path(repack->from);
+    H5_index_t order = order_of(repack->link_tracking);
+    if (H5Literate(repack->from_root, order, H5_ITER_INC, NULL, collect_name, names) < 0 ||
+        H5Ocopy(repack->from, "/", repack->to, copy, H5P_DEFAULT, H5P_DEFAULT) < 0)
+        return mfs_library_fail(error);
+    for (guint i = 0; i < names->len; i++) {
+        g_autofree char *to = g_strconcat("/", names->pdata[i], NULL);
+        g_autofree char *from = g_strconcat(copy, to, NULL);
+        if (H5Lmove(repack->to, from, repack->to, to, mfs_links_properties(to), H5P_DEFAULT) < 0)
+            return mfs_library_fail(error);
+        mfs_worker_step(0);
+    }
+    return mfs_library_check(H5Ldelete(repack->to, copy, H5P_DEFAULT), error);
+}
+
+static bool check_root(hid_t root, GError **error)
+{
+    MfsObjectInfo info;
+    if (!mfs_object_info(root, &info, error))
+        return false;
+    return (info.link_count == 1 && H5Oget_comment(root, NULL, 0) <= 0) ||
+           mfs_fail(error, MFS_ERROR_UNSUPPORTED, "the root has a comment or a second link");
+}
+
+/* It is the same in the edited image and in the one beneath it. */
+static bool copy_user_block(const MfsImage *from, MfsImage *to, uint64_t size, GError **error)
+{
+    char bytes[512]; /* its size is a multiple of this */
+    for (uint64_t at = 0; at < size; at += sizeof bytes) {
+        int errnum = mfs_extent_read(&from->base, at, bytes, sizeof bytes);
+        if (errnum || (errnum = mfs_extent_write(&to->own, at, bytes, sizeof bytes)))
+            return mfs_fail_errno(error, errnum, "cannot copy the user block");
+        mfs_worker_step(sizeof bytes);
+    }
+    return true;
+}
+
+static bool check_copy(MfsImage *image, const char *wanted, GError **error)
+{
+    g_auto(MfsHid) file = mfs_image_open(image, H5F_ACC_RDONLY);
+    g_autofree char *found = mfs_digest_structure(file, error);
+    return found && (strcmp(found, wanted) == 0 || mfs_damaged(error, "the copy differs"));
+}
+
+bool mfs_repack(MfsImage *from, MfsExtent to, GError **error)
+{
+    static MfsImage image; /* a failure leaves it open until the process ends */
+    image = (MfsImage){to, .size_limit = from->own.size + GROWTH_LIMIT, .counts_progress = true};
+    Repack repack = {.from = mfs_image_open(from, H5F_ACC_RDONLY)};
+    repack.from_root = mfs_object_open(repack.from, MFS_HDF5_ROOT_ADDRESS);
+    g_autofree char *digest = mfs_digest_structure(repack.from, error);
+    if (!digest || !check_root(repack.from_root, error))
+        return false;
+
+    hsize_t user_block = 0;
+    repack.to = create_like(&repack, &image, &user_block);
+    return mfs_library_check(repack.to, error) && copy_objects(&repack, error) &&
+           mfs_attributes_each(repack.from_root, order_of(repack.attribute_tracking),
+                               copy_attribute, &repack, error) &&
+           mfs_image_finish(&image, &repack.to, error) &&
+           (!from->errnum || mfs_fail_errno(error, from->errnum, "cannot read")) &&
+           copy_user_block(from, &image, user_block, error) && check_copy(&image, digest, error);
+}
