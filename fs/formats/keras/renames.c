@@ -128,12 +128,18 @@ bool mfs_keras_check_layer_edit(const MfsKerasLayer *layer, const MfsEdits *edit
                           "two layers are called '%s', and the config does not show which one its "
                           "references mean; rebuild the model in Keras, and copy the weights over",
                           layer->name);
-    if (g_str_equal(layer->class_name, "TensorFlowOpLayer") &&
+    return mfs_keras_check_layer_name(layer->class_name, name, allow_slash, error);
+}
+
+bool mfs_keras_check_layer_name(const char *class_name, const char *name, bool allow_slash,
+                                GError **error)
+{
+    if (g_str_equal(class_name, "TensorFlowOpLayer") &&
         !g_str_has_prefix(name, MFS_KERAS_OP_PREFIX))
         return mfs_refuse(error,
                           "Keras begins the name of the layer '%s' with " MFS_KERAS_OP_PREFIX
                           " on every load; choose a name that begins so",
-                          path);
+                          name);
     return mfs_keras_check_name(name, allow_slash, error);
 }
 

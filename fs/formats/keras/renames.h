@@ -59,6 +59,9 @@ char *mfs_keras_edited_name(const MfsKerasLayer *layer, const MfsEdits *edits);
 /* Refuses to remove a layer, to move it out of its model, or to name it as Keras would not. */
 bool mfs_keras_check_layer_edit(const MfsKerasLayer *layer, const MfsEdits *edits, bool allow_slash,
                                 GError **error);
+/* The part of that which needs only the new name. */
+bool mfs_keras_check_layer_name(const char *class_name, const char *name, bool allow_slash,
+                                GError **error);
 /* All the renames in `edits`, with that of the document "name" of `catalogue`. */
 MfsKerasRenames *mfs_keras_renames_from_edits(const MfsKerasConfig *config,
                                               const MfsCatalogue *catalogue, const MfsEdits *edits);
