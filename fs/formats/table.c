@@ -3,8 +3,10 @@
 
 extern const MfsFormat mfs_format_hdf5;
 extern const MfsFormat mfs_format_safetensors;
+extern const MfsFormat mfs_format_tensorflow;
 
 const MfsFormat *const mfs_formats[] = {
+    &mfs_format_tensorflow,
     &mfs_format_hdf5,
     &mfs_format_safetensors,
     NULL,

@@ -12,8 +12,9 @@ typedef struct MfsBundle MfsBundle;
 typedef struct {
     const char *key; /* raw; a NUL follows it */
     size_t key_size;
-    size_t position;  /* among the bundle's entries, which are sorted by key */
-    MfsTensor tensor; /* unreadable, with the reason, if its shard is missing or cut off */
+    size_t position;   /* among the bundle's entries, which are sorted by key */
+    MfsTensor tensor;  /* unreadable, with the reason, if its shard is missing or cut off */
+    uint32_t checksum; /* as stored; of the first slice, if it is sliced */
     bool sliced;
 } MfsBundleEntry;
 
@@ -26,6 +27,12 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(MfsBundle, mfs_bundle_free)
 size_t mfs_bundle_count(const MfsBundle *bundle);
 const MfsBundleEntry *mfs_bundle_at(const MfsBundle *bundle, size_t position);
 const MfsBundleEntry *mfs_bundle_find(const MfsBundle *bundle, const char *key, size_t size);
+/* The position of the first entry at or after `key`. */
+size_t mfs_bundle_seek(const MfsBundle *bundle, const char *key, size_t size);
+
+size_t mfs_bundle_shard_count(const MfsBundle *bundle);
+/* Why a shard cannot be read in full, for each such shard. Free the array. */
+GPtrArray *mfs_bundle_shard_problems(const MfsBundle *bundle);
 
 /*
  * A catalogue entry for `entry` as layout=stored shows it, with `entry` as its origin. It is to be
@@ -33,7 +40,7 @@ const MfsBundleEntry *mfs_bundle_find(const MfsBundle *bundle, const char *key, 
  */
 MfsEntry mfs_bundle_describe(const MfsBundleEntry *entry, MfsCatalogue *catalogue, GString *name);
 
-/* A backend's verify(). Damage is put down to the catalogue's entry with the same key. */
+/* A backend's verify(). Damage goes to the catalogue's entry of that key. Skips the unreadable. */
 bool mfs_bundle_verify(const MfsBundle *bundle, const MfsCatalogue *catalogue,
                        MfsDamageVisitor visit, void *context, GError **error);
 

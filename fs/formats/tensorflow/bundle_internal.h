@@ -1,0 +1,126 @@
+/* What the files that implement bundle.h share. */
+#pragma once
+
+#include "bundle.h"
+#include "proto.h"
+#include "table.h"
+
+#include <pthread.h>
+
+typedef struct {
+    char *name;
+    MfsFile *file;       /* NULL if it is missing */
+    const char *problem; /* if it is missing or cut off */
+    uint64_t end;        /* of the bytes in use. TensorFlow may leave out a shard that has none. */
+} MfsShard;
+
+/* A row of the index. The row of a sliced tensor itself has no bytes. */
+typedef struct {
+    MfsTableRow row;
+    uint64_t offset;
+    uint64_t size;
+    uint32_t shard;
+    uint32_t crc;    /* masked */
+    bool is_claimed; /* by a sliced tensor */
+} MfsBundleRow;
+
+/* A box within a tensor, and the row that stores it. An unsliced tensor is one piece. */
+typedef struct {
+    size_t row;
+    const uint64_t *start; /* NULL for the whole tensor */
+    const uint64_t *length;
+} MfsPiece;
+
+typedef struct {
+    MfsBundleEntry entry;
+    const MfsBundle *bundle;
+    size_t row;
+    MfsPiece *pieces;
+    size_t piece_count;
+    struct MfsStringText *text; /* of strings, once they have been read */
+    pthread_mutex_t *text_lock;
+} MfsBundleRecord;
+
+struct MfsBundle {
+    char *index_name;
+    bool big_endian;
+    MfsShard *shards;
+    uint32_t shard_count;
+    GArray *rows;    /* MfsBundleRow, the header first */
+    GArray *records; /* MfsBundleRecord */
+    MfsPool *pool;
+};
+
+static inline const MfsBundleRecord *mfs_bundle_record(const MfsBundleEntry *entry)
+{
+    return (const MfsBundleRecord *)entry;
+}
+
+static inline const MfsBundleRow *mfs_bundle_row(const MfsBundle *bundle, size_t row)
+{
+    return &g_array_index(bundle->rows, MfsBundleRow, row);
+}
+
+/* The stored bytes of a piece. */
+MfsData mfs_piece_data(const MfsBundleRecord *record, const MfsPiece *piece);
+uint64_t mfs_piece_elements(const MfsBundleRecord *record, const MfsPiece *piece);
+/* 0 for a type that TensorFlow lacks. */
+int mfs_dtype_to_tensorflow(MfsDtype dtype);
+
+/* bundle_numbers.c: tensors of fixed width that are sliced or big-endian. */
+
+extern const MfsDecoder mfs_bundle_number_decoder; /* its source is a record */
+
+/* Where a piece's new bytes go, and their checksum so far. */
+typedef struct {
+    MfsFile *file;
+    uint64_t offset;
+    uint32_t crc;
+} MfsPieceTarget;
+
+/* Stores `values` as `record` is stored, with one target for each piece. */
+bool mfs_bundle_write_numbers(const MfsBundleRecord *record, const MfsData *values,
+                              MfsPieceTarget *targets, GError **error);
+
+/* bundle_check.c: checksums, which are unmasked unless said otherwise. */
+
+/* Is given each element in one or more parts. */
+typedef bool (*MfsStringVisitor)(void *context, const char *bytes, size_t size, bool is_end,
+                                 GError **error);
+bool mfs_bundle_walk_strings(const MfsBundleRecord *record, const MfsPiece *piece,
+                             MfsStringVisitor visit, void *context, GError **error);
+/* Continues `crc` over the length of a string. */
+uint32_t mfs_bundle_crc_of_length(const MfsBundle *bundle, uint32_t crc, uint64_t length);
+
+/* bundle_strings.c */
+
+extern const MfsDecoder mfs_bundle_string_decoder; /* its source is a record */
+
+void mfs_string_text_free(struct MfsStringText *text);
+/* The stored form of `values`, which has an element a line, and its checksum. */
+GBytes *mfs_bundle_encode_lines(const MfsBundleRecord *record, const MfsData *values, uint32_t *crc,
+                                GError **error);
+/* The same for a scalar. */
+GBytes *mfs_bundle_encode_string(const MfsBundle *bundle, GBytes *string, uint32_t *crc);
+
+/* bundle_space.c: where new bytes go in a shard. */
+
+/* Bytes that the new index refers to. */
+typedef struct {
+    uint64_t offset; /* on the way in, only if it is not new */
+    uint64_t size;
+    bool is_new;
+} MfsExtent;
+
+typedef enum {
+    MFS_SHARD_RENAMED,     /* at most its object graph is replaced */
+    MFS_SHARD_OVERWRITTEN, /* values are replaced or added */
+    MFS_SHARD_SHRUNK,      /* tensors are removed */
+} MfsShardChange;
+
+/*
+ * Stages a shard that has all the old `extents`, and room for the new ones. Sets their offsets.
+ * `superseded` has the MfsExtents that only the old index refers to.
+ */
+MfsFile *mfs_shard_stage(const MfsShard *shard, MfsShardChange change, GPtrArray *extents,
+                         GArray *superseded, MfsCommit *commit, GError **error);

@@ -1,0 +1,194 @@
+/* Turns stored strings into lines of text, and back. */
+#include "bundle_internal.h"
+#include "checksum.h"
+#include "encode.h"
+
+#include "modelfs/base/limits.h"
+#include "modelfs/base/scope.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+enum { MAX_TEXT_IN_MEMORY = 1 << 20 };
+
+/* A line's offset depends on all before it, so the text is made once. A long one goes to disk. */
+struct MfsStringText {
+    GString *tail;
+    MfsFile *file;
+    uint64_t size;
+    GError *damage;
+};
+
+void mfs_string_text_free(struct MfsStringText *text)
+{
+    if (!text)
+        return;
+    g_string_free(text->tail, TRUE);
+    g_clear_pointer(&text->file, mfs_file_unref);
+    g_clear_error(&text->damage);
+    g_free(text);
+}
+
+static bool spill(struct MfsStringText *text, GError **error)
+{
+    if (!text->file)
+        text->file = mfs_file_new_scratch(error);
+    if (!text->file ||
+        !mfs_file_write(text->file, text->size, text->tail->str, text->tail->len, error))
+        return false;
+    text->size += text->tail->len;
+    g_string_free(text->tail, TRUE);
+    text->tail = g_string_new(NULL);
+    return true;
+}
+
+static bool append_text(void *context, const char *bytes, size_t size, bool is_end, GError **error)
+{
+    struct MfsStringText *text = context;
+    mfs_tensor_append_string(text->tail, bytes, size);
+    if (!is_end)
+        g_string_truncate(text->tail, text->tail->len - 1);
+    return text->tail->len < MAX_TEXT_IN_MEMORY || spill(text, error);
+}
+
+static bool fill_text(const MfsBundleRecord *record, struct MfsStringText *text, GError **error)
+{
+    for (size_t i = 0; i < record->piece_count; i++)
+        if (!mfs_bundle_walk_strings(record, &record->pieces[i], append_text, text, error))
+            return false;
+    if (text->file)
+        return spill(text, error);
+    text->size = text->tail->len;
+    return true;
+}
+
+static const struct MfsStringText *text_of(MfsBundleRecord *record, GError **error)
+{
+    MFS_LOCK_SCOPE(record->text_lock);
+    if (!record->text) {
+        record->text = g_new0(struct MfsStringText, 1);
+        record->text->tail = g_string_new(NULL);
+        fill_text(record, record->text, &record->text->damage);
+    }
+    if (!record->text->damage)
+        return record->text;
+    g_propagate_error(error, g_error_copy(record->text->damage));
+    return NULL;
+}
+
+static bool measure_text(void *source, uint64_t *size, GError **error)
+{
+    const struct MfsStringText *text = text_of(source, error);
+    if (text)
+        *size = text->size;
+    return text;
+}
+
+static bool read_text(void *source, uint64_t offset, void *buffer, size_t size, GError **error)
+{
+    const struct MfsStringText *text = text_of(source, error);
+    if (!text)
+        return false;
+    if (text->file)
+        return mfs_file_read(text->file, offset, buffer, size, error);
+    memcpy(buffer, text->tail->str + offset, size);
+    return true;
+}
+
+const MfsDecoder mfs_bundle_string_decoder = {.read = read_text, .measure = measure_text};
+
+static bool append_raw(void *context, const char *bytes, size_t size, bool is_end G_GNUC_UNUSED,
+                       GError **error G_GNUC_UNUSED)
+{
+    g_string_append_len(context, bytes, (gssize)size);
+    return true;
+}
+
+static bool walk_scalar(const MfsBundleRecord *record, GString *out, GError **error)
+{
+    const MfsBundleEntry *entry = &record->entry;
+    const char *index = record->bundle->index_name;
+    if (!mfs_data_check_readable(&entry->tensor.data, error))
+        return false;
+    if (entry->tensor.dtype != MFS_DTYPE_STRING || entry->tensor.shape.rank != 0 || entry->sliced)
+        return mfs_damaged(error, "%s: %s is not a single string", index, entry->key);
+    if (mfs_piece_data(record, record->pieces).size > MFS_MAX_PROTOBUF_BYTES)
+        return mfs_fail(error, MFS_ERROR_LIMIT, "%s: %s is past the limit of 2 GiB of protobuf",
+                        index, entry->key);
+    return mfs_bundle_walk_strings(record, record->pieces, append_raw, out, error);
+}
+
+GBytes *mfs_bundle_load_string(const MfsBundleEntry *entry, GError **error)
+{
+    g_autoptr(GString) string = g_string_new(NULL);
+    if (!walk_scalar(mfs_bundle_record(entry), string, error))
+        return NULL;
+    return g_string_free_to_bytes(g_steal_pointer(&string));
+}
+
+/* `lengths` has the varints, and `crc` their checksum. */
+static GBytes *join(const MfsBundle *bundle, GString *lengths, const char *elements, size_t size,
+                    uint32_t *crc)
+{
+    size_t start = lengths->len;
+    uint32_t masked = mfs_crc32c_mask(*crc);
+    mfs_encode_fixed(lengths, bundle->big_endian ? GUINT32_SWAP_LE_BE(masked) : masked, 4);
+    g_string_append_len(lengths, elements, (gssize)size);
+    *crc = mfs_crc32c(*crc, lengths->str + start, lengths->len - start);
+    return g_string_free_to_bytes(lengths);
+}
+
+GBytes *mfs_bundle_encode_string(const MfsBundle *bundle, GBytes *string, uint32_t *crc)
+{
+    size_t size = 0;
+    const char *bytes = g_bytes_get_data(string, &size);
+    GString *lengths = g_string_sized_new(size + 16);
+    mfs_encode_varint(lengths, size);
+    *crc = mfs_bundle_crc_of_length(bundle, 0, size);
+    return join(bundle, lengths, bytes, size, crc);
+}
+
+/* Appends the element on the line at `*at`, and moves past it. Takes only what reading gives. */
+static bool take_line(const char **at, const char *end, GString *out)
+{
+    while (*at < end && **at != '\0') {
+        char byte = *(*at)++;
+        if (byte == '\n')
+            return true;
+        if (byte == '\\') {
+            int code = *at < end ? *(*at)++ : 0;
+            if (code != '\\' && code != 'n' && code != '0')
+                return false;
+            byte = (char)(code == 'n' ? '\n' : code == '0' ? '\0' : '\\');
+        }
+        g_string_append_c(out, byte);
+    }
+    return false;
+}
+
+GBytes *mfs_bundle_encode_lines(const MfsBundleRecord *record, const MfsData *values, uint32_t *crc,
+                                GError **error)
+{
+    g_autoptr(GBytes) text = mfs_data_load(values, MFS_MAX_PROTOBUF_BYTES, error);
+    if (!text)
+        return NULL;
+    size_t size = g_bytes_get_size(text);
+    const char *at = size ? g_bytes_get_data(text, NULL) : "";
+    const char *end = at + size;
+    g_autoptr(GString) lengths = g_string_new(NULL);
+    g_autoptr(GString) elements = g_string_new(NULL);
+    uint64_t count = mfs_piece_elements(record, record->pieces);
+    uint64_t lines = 0;
+    *crc = 0;
+    for (size_t start = 0; lines < count && take_line(&at, end, elements); lines++) {
+        mfs_encode_varint(lengths, elements->len - start);
+        *crc = mfs_bundle_crc_of_length(record->bundle, *crc, elements->len - start);
+        start = elements->len;
+    }
+    if (lines == count && at == end)
+        return join(record->bundle, g_steal_pointer(&lengths), elements->str, elements->len, crc);
+    g_set_error(error, MFS_ERROR, MFS_ERROR_REFUSED,
+                "%s holds %" PRIu64 " strings; write one a line, with \\\\, \\n and \\0 escaped",
+                record->entry.key, count);
+    return NULL;
+}

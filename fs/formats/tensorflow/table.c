@@ -1,0 +1,347 @@
+#include "table.h"
+
+#include "checksum.h"
+#include "encode.h"
+
+#include "modelfs/base/cursor.h"
+#include "modelfs/base/limits.h"
+
+#include <inttypes.h>
+#include <snappy-c.h>
+#include <string.h>
+
+#define MAGIC UINT64_C(0xdb4775248b80fb57)
+
+enum {
+    MAGIC_SIZE = 8,
+    FOOTER_SIZE = 48,
+    TRAILER_SIZE = 5, /* a block's type and checksum */
+    BLOCK_PLAIN = 0,
+    BLOCK_SNAPPY = 1,
+    BLOCK_TARGET_SIZE = 256 * 1024,
+    RESTART_INTERVAL = 16,
+    /* Snappy shrinks by less than this, and so does a sane writer's sharing of prefixes. */
+    MAX_EXPANSION = 64,
+};
+
+typedef struct {
+    uint64_t offset;
+    uint64_t size;
+} Handle;
+
+typedef struct {
+    Handle handle;
+    GString *bound; /* at or above its last key, and below the next block's first */
+} Block;
+
+struct MfsTable {
+    MfsFile *file;
+    GArray *blocks;
+};
+
+int mfs_table_compare_keys(const char *a, size_t a_size, const char *b, size_t b_size)
+{
+    int order = memcmp(a, b, MIN(a_size, b_size));
+    return order ? order : (a_size > b_size) - (a_size < b_size);
+}
+
+static bool damaged_block(const MfsTable *table, Handle handle, const char *problem, GError **error)
+{
+    return mfs_damaged(error, "%s: the block at byte %" PRIu64 " %s", mfs_file_name(table->file),
+                       handle.offset, problem);
+}
+
+static GBytes *uncompress(const char *bytes, size_t size)
+{
+    size_t plain_size = 0;
+    if (snappy_uncompressed_length(bytes, size, &plain_size) != SNAPPY_OK ||
+        plain_size / MAX_EXPANSION > size)
+        return NULL;
+    g_autofree char *plain = g_malloc(plain_size + 1);
+    if (snappy_uncompress(bytes, size, plain, &plain_size) != SNAPPY_OK)
+        return NULL;
+    return g_bytes_new_take(g_steal_pointer(&plain), plain_size);
+}
+
+static GBytes *load_block(const MfsTable *table, Handle handle, GError **error)
+{
+    if (handle.size > MFS_MAX_PROTOBUF_BYTES) {
+        damaged_block(table, handle, "is larger than 2 GiB", error);
+        return NULL;
+    }
+    g_autoptr(GBytes) stored =
+        mfs_file_load(table->file, handle.offset, handle.size + TRAILER_SIZE, error);
+    if (!stored)
+        return NULL;
+    const char *bytes = g_bytes_get_data(stored, NULL);
+    MfsCursor trailer = mfs_cursor(bytes + handle.size, TRAILER_SIZE);
+    uint64_t type = mfs_cursor_uint(&trailer, 1);
+    if (mfs_cursor_uint(&trailer, 4) != mfs_crc32c_mask(mfs_crc32c(0, bytes, handle.size + 1))) {
+        damaged_block(table, handle, "does not match its checksum", error);
+        return NULL;
+    }
+    if (type == BLOCK_PLAIN)
+        return g_bytes_new_from_bytes(stored, 0, handle.size);
+    GBytes *plain = type == BLOCK_SNAPPY ? uncompress(bytes, handle.size) : NULL;
+    if (!plain)
+        damaged_block(table, handle, "cannot be decompressed", error);
+    return plain;
+}
+
+/* A block's rows, less the list of restarts at its end, which serves only binary search. */
+static MfsCursor rows_of(GBytes *block)
+{
+    size_t size = 0;
+    const uint8_t *bytes = g_bytes_get_data(block, &size);
+    if (size < 4)
+        return (MfsCursor){.failed = true};
+    MfsCursor count = mfs_cursor(bytes + size - 4, 4);
+    uint64_t restarts_size = 4 * (mfs_cursor_uint(&count, 4) + 1);
+    if (restarts_size > size)
+        return (MfsCursor){.failed = true};
+    return mfs_cursor(bytes, size - restarts_size);
+}
+
+typedef struct {
+    const MfsTable *table;
+    MfsTableVisitor visit;
+    void *context;
+    GString *key; /* the last one visited; NULL before the first */
+} Scan;
+
+static void scan_clear(Scan *scan)
+{
+    if (scan->key)
+        g_string_free(scan->key, TRUE);
+}
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Scan, scan_clear)
+
+/* Moves on to a key that shares its start with the last one, unless it is out of order. */
+static bool advance_key(Scan *scan, uint64_t shared, const char *rest, size_t rest_size)
+{
+    bool is_first = !scan->key;
+    if (is_first)
+        scan->key = g_string_new(NULL);
+    GString *key = scan->key;
+    if (shared > key->len)
+        return false;
+    if (!is_first &&
+        mfs_table_compare_keys(key->str + shared, key->len - shared, rest, rest_size) >= 0)
+        return false;
+    g_string_append_len(g_string_truncate(key, shared), rest, (gssize)rest_size);
+    return true;
+}
+
+static bool scan_block(Scan *scan, Handle handle, GError **error)
+{
+    g_autoptr(GBytes) block = load_block(scan->table, handle, error);
+    if (!block)
+        return false;
+    MfsCursor rows = rows_of(block);
+    uint64_t key_bytes = 0;
+    while (rows.left > 0 || rows.failed) {
+        uint64_t shared = mfs_cursor_varint(&rows);
+        uint64_t rest_size = mfs_cursor_varint(&rows);
+        uint64_t value_size = mfs_cursor_varint(&rows);
+        const char *rest = (const char *)mfs_cursor_take(&rows, rest_size);
+        const uint8_t *value = mfs_cursor_take(&rows, value_size);
+        if (rows.failed)
+            return damaged_block(scan->table, handle, "is malformed", error);
+        if (!advance_key(scan, shared, rest, rest_size))
+            return damaged_block(scan->table, handle, "has keys out of order", error);
+        key_bytes += scan->key->len;
+        if (key_bytes / MAX_EXPANSION > handle.size)
+            return damaged_block(scan->table, handle, "expands too far", error);
+        MfsTableRow row = {scan->key->str, scan->key->len, value, value_size};
+        if (!scan->visit(scan->context, &row, error))
+            return false;
+    }
+    return true;
+}
+
+static Handle take_handle(MfsCursor *cursor)
+{
+    Handle handle = {.offset = mfs_cursor_varint(cursor)};
+    handle.size = mfs_cursor_varint(cursor);
+    return handle;
+}
+
+static bool list_block(void *context, const MfsTableRow *row, GError **error)
+{
+    MfsTable *table = context;
+    MfsCursor value = mfs_cursor(row->value, row->value_size);
+    Block block = {.handle = take_handle(&value)};
+    Handle last = {0};
+    if (table->blocks->len > 0)
+        last = g_array_index(table->blocks, Block, table->blocks->len - 1).handle;
+    if (value.failed || block.handle.offset < last.offset + last.size)
+        return damaged_block(table, block.handle, "is listed out of place", error);
+    if (!mfs_file_check_range(table->file, block.handle.offset, block.handle.size, error))
+        return false;
+    block.bound = g_string_new_len(row->key, (gssize)row->key_size);
+    g_array_append_val(table->blocks, block);
+    return true;
+}
+
+static bool read_footer(MfsFile *file, Handle *index)
+{
+    uint8_t footer[FOOTER_SIZE];
+    uint64_t size = mfs_file_size(file);
+    if (size < FOOTER_SIZE || !mfs_file_read(file, size - FOOTER_SIZE, footer, FOOTER_SIZE, NULL))
+        return false;
+    MfsCursor handles = mfs_cursor(footer, FOOTER_SIZE - MAGIC_SIZE);
+    MfsCursor magic = mfs_cursor(footer + handles.left, MAGIC_SIZE);
+    take_handle(&handles); /* of the meta block, which TensorFlow leaves empty */
+    *index = take_handle(&handles);
+    return !handles.failed && mfs_cursor_uint(&magic, MAGIC_SIZE) == MAGIC;
+}
+
+bool mfs_table_recognise(MfsFile *file)
+{
+    Handle index;
+    return read_footer(file, &index);
+}
+
+static bool read_index(MfsTable *table, GError **error)
+{
+    Handle index;
+    if (!read_footer(table->file, &index))
+        return mfs_damaged(error, "%s is cut off, or is no TensorFlow table: it lacks the footer",
+                           mfs_file_name(table->file));
+    g_auto(Scan) scan = {table, list_block, table};
+    return scan_block(&scan, index, error);
+}
+
+MfsTable *mfs_table_open(MfsFile *file, GError **error)
+{
+    g_autoptr(MfsTable) table = g_new0(MfsTable, 1);
+    table->file = file;
+    table->blocks = g_array_new(FALSE, FALSE, sizeof(Block));
+    return read_index(table, error) ? g_steal_pointer(&table) : NULL;
+}
+
+void mfs_table_free(MfsTable *table)
+{
+    if (!table)
+        return;
+    for (guint i = 0; i < table->blocks->len; i++)
+        g_string_free(g_array_index(table->blocks, Block, i).bound, TRUE);
+    g_array_unref(table->blocks);
+    g_free(table);
+}
+
+bool mfs_table_scan(const MfsTable *table, MfsTableVisitor visit, void *context, GError **error)
+{
+    g_auto(Scan) scan = {table, visit, context};
+    for (guint i = 0; i < table->blocks->len; i++)
+        if (!scan_block(&scan, g_array_index(table->blocks, Block, i).handle, error))
+            return false;
+    return true;
+}
+
+typedef struct {
+    const char *key;
+    size_t key_size;
+    GBytes *value;
+} Search;
+
+static bool keep_match(void *context, const MfsTableRow *row, GError **error G_GNUC_UNUSED)
+{
+    Search *search = context;
+    if (mfs_table_compare_keys(row->key, row->key_size, search->key, search->key_size) == 0)
+        search->value = g_bytes_new(row->value, row->value_size);
+    return true;
+}
+
+static const Block *block_for(const MfsTable *table, const char *key, size_t key_size)
+{
+    guint low = 0;
+    guint high = table->blocks->len;
+    while (low < high) {
+        guint middle = low + (high - low) / 2;
+        const GString *bound = g_array_index(table->blocks, Block, middle).bound;
+        if (mfs_table_compare_keys(bound->str, bound->len, key, key_size) < 0)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low < table->blocks->len ? &g_array_index(table->blocks, Block, low) : NULL;
+}
+
+GBytes *mfs_table_get(const MfsTable *table, const char *key, size_t key_size, GError **error)
+{
+    const Block *block = block_for(table, key, key_size);
+    Search search = {key, key_size};
+    g_auto(Scan) scan = {table, keep_match, &search};
+    if (block && !scan_block(&scan, block->handle, error))
+        g_clear_pointer(&search.value, g_bytes_unref);
+    else if (!search.value)
+        g_set_error(error, MFS_ERROR, MFS_ERROR_DAMAGED, "%s lacks a row that it refers to",
+                    mfs_file_name(table->file));
+    return search.value;
+}
+
+/* Writing */
+
+static void append_block(GString *out, const MfsTableRow *rows, size_t count, size_t interval,
+                         GString *handle)
+{
+    size_t start = out->len;
+    g_autoptr(GString) restarts = g_string_new(NULL);
+    mfs_encode_fixed(restarts, 0, 4);
+    for (size_t i = 0; i < count; i++) {
+        const MfsTableRow *row = &rows[i];
+        size_t shared = 0;
+        if (i % interval != 0)
+            while (shared < MIN(row->key_size, row[-1].key_size) &&
+                   row->key[shared] == row[-1].key[shared])
+                shared++;
+        else if (i > 0)
+            mfs_encode_fixed(restarts, out->len - start, 4);
+        mfs_encode_varint(out, shared);
+        mfs_encode_varint(out, row->key_size - shared);
+        mfs_encode_varint(out, row->value_size);
+        g_string_append_len(out, row->key + shared, (gssize)(row->key_size - shared));
+        g_string_append_len(out, (const char *)row->value, (gssize)row->value_size);
+    }
+    g_string_append_len(out, restarts->str, (gssize)restarts->len);
+    mfs_encode_fixed(out, restarts->len / 4, 4);
+    mfs_encode_varint(handle, start);
+    mfs_encode_varint(handle, out->len - start);
+    g_string_append_c(out, BLOCK_PLAIN);
+    uint32_t crc = mfs_crc32c(0, out->str + start, out->len - start);
+    mfs_encode_fixed(out, mfs_crc32c_mask(crc), 4);
+}
+
+static size_t rows_for_a_block(const MfsTableRow *rows, size_t count)
+{
+    size_t taken = 0;
+    for (size_t size = 0; taken < count && size < BLOCK_TARGET_SIZE; taken++)
+        size += rows[taken].key_size + rows[taken].value_size;
+    return taken;
+}
+
+bool mfs_table_write(MfsFile *file, const MfsTableRow *rows, size_t count, GError **error)
+{
+    g_autoptr(GString) out = g_string_new(NULL);
+    g_autoptr(GArray) index = g_array_new(FALSE, FALSE, sizeof(MfsTableRow));
+    g_autoptr(GPtrArray) handles = g_ptr_array_new_with_free_func(g_free);
+    for (size_t done = 0; done < count;) {
+        size_t taken = rows_for_a_block(rows + done, count - done);
+        GString *handle = g_string_new(NULL);
+        append_block(out, rows + done, taken, RESTART_INTERVAL, handle);
+        done += taken;
+        MfsTableRow row = {rows[done - 1].key, rows[done - 1].key_size,
+                           (const uint8_t *)handle->str, handle->len};
+        g_array_append_val(index, row);
+        g_ptr_array_add(handles, g_string_free(handle, FALSE));
+    }
+    g_autoptr(GString) footer = g_string_new(NULL);
+    append_block(out, NULL, 0, 1, footer);
+    append_block(out, (const void *)index->data, index->len, 1, footer);
+    while (footer->len < FOOTER_SIZE - MAGIC_SIZE)
+        g_string_append_c(footer, 0);
+    mfs_encode_fixed(footer, MAGIC, MAGIC_SIZE);
+    g_string_append_len(out, footer->str, (gssize)footer->len);
+    return mfs_file_write(file, 0, out->str, out->len, error);
+}

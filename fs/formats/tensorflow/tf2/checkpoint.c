@@ -1,0 +1,210 @@
+#include "checkpoint.h"
+
+#include "tf2.h"
+
+#include "modelfs/model/name.h"
+
+#include <string.h>
+
+char *mfs_checkpoint_attribute(const char *component)
+{
+    if (mfs_name_component_has(component, '/') || mfs_name_component_has(component, '\0'))
+        return NULL;
+    g_autoptr(GString) key = mfs_name_to_key(component, '/');
+    g_autoptr(GString) attribute = g_string_new(NULL);
+    for (const char *at = key->str; *at; at++) {
+        bool is_escape = *at == '.';
+        at += is_escape;
+        if (is_escape && *at != '.' && *at != 'S')
+            return NULL;
+        g_string_append_c(attribute, is_escape && *at == 'S' ? '/' : *at);
+    }
+    return g_string_free(g_steal_pointer(&attribute), FALSE);
+}
+
+static size_t count_slashes(const char *start, const char *end)
+{
+    size_t count = 0;
+    for (; start < end; start++)
+        count += *start == '/';
+    return count;
+}
+
+size_t mfs_checkpoint_slot_depth(const MfsValue *value)
+{
+    const char *slot = strstr(value->stored->key, MFS_KEY_SLOT);
+    const char *end = slot ? g_strrstr(slot, MFS_KEY_ATTRIBUTES) : NULL;
+    return end && mfs_value_is_variable(value) ? count_slashes(slot + 1, end) : 0;
+}
+
+const MfsStep *mfs_checkpoint_step(const MfsModel *model, const MfsEntry *entry)
+{
+    const MfsCheckpoint *checkpoint = model->state;
+    if (entry->kind == MFS_ENTRY_FOLDER)
+        return entry->origin;
+    const MfsStep *step = &checkpoint->steps[((const MfsValue *)entry->origin)->stored->position];
+    return step->edge ? step : NULL;
+}
+
+static MfsStep step_to(const MfsObject *parent, const char *component)
+{
+    g_autofree char *attribute = mfs_checkpoint_attribute(component);
+    return (MfsStep){parent, attribute ? mfs_object_edge(parent, attribute) : NULL};
+}
+
+typedef struct {
+    MfsModel *model;
+    GHashTable *objects; /* by the name of a scope; NULL where no edge leads on */
+} Listing;
+
+static bool add_folder(Listing *listing, const char *name, MfsStep step, GError **error)
+{
+    MfsStep *origin = mfs_catalogue_alloc(listing->model->catalogue, sizeof *origin);
+    *origin = step;
+    MfsEntry folder = {.kind = MFS_ENTRY_FOLDER, .name = name, .origin = origin};
+    return mfs_catalogue_add(listing->model->catalogue, &folder, error);
+}
+
+/* Finds the object of the scope that `name` is in, and makes a folder of each on the way. */
+static bool enter_scope(Listing *listing, const char *name, const MfsObject **object,
+                        GError **error)
+{
+    const char *slash = strrchr(name, '/');
+    *object = ((const MfsStore *)listing->model->state)->objects->all;
+    if (!slash)
+        return true;
+    g_autofree char *scope = g_strndup(name, (gsize)(slash - name));
+    if (g_hash_table_lookup_extended(listing->objects, scope, NULL, (void **)object))
+        return true;
+    if (!enter_scope(listing, scope, object, error))
+        return false;
+    MfsStep step = step_to(*object, mfs_name_leaf(scope));
+    *object = step.edge ? step.edge->to : NULL;
+    g_hash_table_insert(listing->objects, g_strdup(scope), (void *)*object);
+    return !*object || (*object)->is_variable || add_folder(listing, scope, step, error);
+}
+
+static bool add_value(Listing *listing, const MfsValue *value, GString *name, GError **error)
+{
+    MfsCheckpoint *checkpoint = listing->model->state;
+    MfsEntry entry = mfs_store_describe(listing->model, value, name);
+    const MfsObject *scope = NULL;
+    if (!mfs_catalogue_check_depth(entry.name, error) ||
+        !enter_scope(listing, entry.name, &scope, error))
+        return false;
+    MfsStep step = step_to(scope, mfs_name_leaf(entry.name));
+    if (step.edge && step.edge->to->value == value)
+        checkpoint->steps[value->stored->position] = step;
+    return mfs_catalogue_add(listing->model->catalogue, &entry, error);
+}
+
+static bool add_values(MfsModel *model, GError **error)
+{
+    const MfsObjects *objects = ((const MfsStore *)model->state)->objects;
+    g_autoptr(GHashTable) scopes = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    g_autoptr(GString) name = g_string_new(NULL);
+    Listing listing = {model, scopes};
+    for (size_t i = 0; i < objects->value_count; i++)
+        if (!mfs_store_is_graph(&objects->values[i]) &&
+            !add_value(&listing, &objects->values[i], name, error))
+            return false;
+    return true;
+}
+
+static bool check_components(const char *name, GError **error)
+{
+    g_auto(GStrv) components = g_strsplit(name, "/", -1);
+    for (char **component = components; *component; component++) {
+        g_autofree char *attribute = mfs_checkpoint_attribute(*component);
+        if (!attribute || !*attribute || !g_utf8_validate(attribute, -1, NULL))
+            return mfs_refuse(error,
+                              "TensorFlow would not write '%s' in a key; use UTF-8 text, with '..' "
+                              "for a dot and '.S' for a slash",
+                              *component);
+    }
+    return true;
+}
+
+static bool check_rename(const MfsModel *model, MfsFate fate, GError **error)
+{
+    const MfsEntry *entry = fate.entry;
+    if (!check_components(fate.name, error))
+        return false;
+    if (mfs_checkpoint_step(model, entry))
+        return true;
+    const MfsValue *value = entry->origin;
+    size_t depth = mfs_checkpoint_slot_depth(value);
+    if (depth > 0)
+        return count_slashes(fate.name, fate.name + strlen(fate.name)) >= depth ||
+               mfs_refuse(error,
+                          "the slot %s needs a path of the form VARIABLE/OPTIMIZER/NAME; "
+                          "move it to one",
+                          entry->name);
+    if (mfs_value_is_variable(value))
+        return mfs_refuse(error,
+                          "the key of %s does not follow the edges of the object graph; "
+                          "restore the checkpoint and save it again",
+                          entry->name);
+    if (!strchr(fate.name, '/') ||
+        !g_str_equal(mfs_name_leaf(fate.name), mfs_name_leaf(entry->name)))
+        return mfs_refuse(error, "TensorFlow gives %s its name; rename its folder", entry->name);
+    return true;
+}
+
+static bool check_edit(const MfsModel *model, const MfsEdits *edits, const MfsEntry *entry,
+                       GError **error)
+{
+    MfsFate fate = mfs_edits_fate(edits, entry);
+    return mfs_store_check_edit(model, fate, error) &&
+           (!fate.name || fate.removed || check_rename(model, fate, error));
+}
+
+static bool stage(const MfsModel *model, const MfsEdits *edits, MfsCommit *commit, GError **error)
+{
+    const MfsStore *store = model->state;
+    g_autoptr(GPtrArray) fates = mfs_edits_fates(edits);
+    g_autoptr(MfsPlan) plan = mfs_plan_new(store->objects);
+    g_autoptr(MfsBundleEdit) edit = mfs_bundle_edit_new(store->bundle);
+    return mfs_store_plan_values(store, fates, plan, edit, error) &&
+           mfs_checkpoint_relink(model, edits, plan, error) &&
+           mfs_store_stage(store, plan, edit, commit, error);
+}
+
+static void close_checkpoint(void *state)
+{
+    MfsCheckpoint *checkpoint = state;
+    mfs_store_clear(&checkpoint->store);
+    g_free(checkpoint->steps);
+    g_free(checkpoint);
+}
+
+static const MfsBackend backend = {
+    .kind = "TF2 checkpoint",
+    .close = close_checkpoint,
+    .verify = mfs_store_verify,
+    .check_edit = check_edit,
+    .stage = stage,
+};
+
+bool mfs_tf2_open_checkpoint(MfsModel *model, MfsBundle *bundle, const char *prefix, GError **error)
+{
+    MfsCheckpoint *checkpoint = g_new(MfsCheckpoint, 1);
+    *checkpoint = (MfsCheckpoint){{bundle}, g_new0(MfsStep, mfs_bundle_count(bundle))};
+    model->state = checkpoint;
+    model->backend = &backend;
+    g_autofree char *meta = g_strconcat(prefix, ".meta", NULL);
+    if (mfs_folder_has(model->folder, meta)) {
+        checkpoint->store.why_fixed =
+            mfs_catalogue_printf(model->catalogue,
+                                 "the graph in %s restores by these keys; if you do not need that "
+                                 "file, move it away first",
+                                 meta);
+        if (!mfs_folder_open(model->folder, meta, error))
+            return false;
+    }
+    if (!mfs_store_open(&checkpoint->store, model, NULL, error))
+        return false;
+    if (model->layout == MFS_LAYOUT_STORED)
+        return mfs_store_add_all_stored(&checkpoint->store, model, error);
+    return add_values(model, error);
+}

@@ -1,0 +1,27 @@
+/* A TF2 checkpoint, in which a path is a chain of Python attributes, and so of edges. */
+#pragma once
+
+#include "store.h"
+
+/* An object, and the edge by which a path reaches it. A folder's origin is one. */
+typedef struct {
+    const MfsObject *parent;
+    const MfsObjectEdge *edge;
+} MfsStep;
+
+typedef struct {
+    MfsStore store;
+    MfsStep *steps; /* for each value that is a variable; no edge for a slot */
+} MfsCheckpoint;
+
+/* The attribute that a component of a path stands for; NULL if no key could have it. Free it. */
+char *mfs_checkpoint_attribute(const char *component);
+
+/* relink.c: plans the edges and keys that give each entry its new path. */
+bool mfs_checkpoint_relink(const MfsModel *model, const MfsEdits *edits, MfsPlan *plan,
+                           GError **error);
+/* The part of a slot's name from its optimizer's path on, counted in components. */
+size_t mfs_checkpoint_slot_depth(const MfsValue *value);
+/* The step that reaches `entry`; NULL for a slot, a table's part, or a key that has left its path.
+ */
+const MfsStep *mfs_checkpoint_step(const MfsModel *model, const MfsEntry *entry);

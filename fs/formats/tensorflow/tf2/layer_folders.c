@@ -1,0 +1,221 @@
+/*
+ * Paths are variable names, which Keras makes of name scopes: "dense/kernel" in a functional model
+ * however deeply it is nested, "model/block/dense/kernel" in a subclassed one. So a layer's folder
+ * is where its name occurs in those of its variables, and otherwise its name at the top.
+ */
+#include "layers.h"
+
+#include "modelfs/model/name.h"
+
+#include <string.h>
+
+/* A layer has few variables of its own. One that has more is a model, and one of them will do. */
+enum { MAX_VARIABLES_SEEN = 64 };
+
+/* The entries of the layer's variables, those of the layers within it included. */
+static GPtrArray *variables_of(const MfsSavedLayer *layer, guint limit)
+{
+    GPtrArray *entries = g_ptr_array_new();
+    const MfsObject *list = mfs_object_child(layer->object, "variables");
+    const MfsObject *holder = list ? list : layer->object;
+    for (uint32_t i = 0; holder && i < holder->edge_count && (!list || i < limit); i++) {
+        const MfsValue *value = holder->edges[i].to->value;
+        if (value && value->entry && value->entry->role == MFS_ROLE_WEIGHT)
+            g_ptr_array_add(entries, (void *)value->entry);
+    }
+    return entries;
+}
+
+static size_t count_components(const char *name)
+{
+    size_t count = *name != '\0';
+    for (; *name; name++)
+        count += *name == '/';
+    return count;
+}
+
+static char *own_path(const MfsSavedLayer *layer)
+{
+    GString *path = g_string_new(NULL);
+    mfs_name_append_key(path, layer->name, strlen(layer->name), '/');
+    return g_string_free(path, FALSE);
+}
+
+static char *find_folder(MfsSavedLayer *layer)
+{
+    g_autofree char *own = own_path(layer);
+    g_autofree char *needle = g_strconcat("/", own, "/", NULL);
+    g_autoptr(GPtrArray) variables = variables_of(layer, MAX_VARIABLES_SEEN);
+    char *folder = NULL;
+    for (guint i = 0; i < variables->len; i++) {
+        g_autofree char *name = g_strconcat("/", ((MfsEntry *)variables->pdata[i])->name, NULL);
+        const char *found = strstr(name, needle);
+        size_t size = found ? (size_t)(found - name) + strlen(own) : SIZE_MAX;
+        if (found && (!folder || size < strlen(folder))) {
+            g_free(folder);
+            folder = g_strndup(name + 1, size);
+        }
+    }
+    if (folder)
+        layer->scope_depth = count_components(folder) - count_components(own);
+    return folder || !layer->is_member ? folder : g_steal_pointer(&own);
+}
+
+static bool add_folder(MfsSavedLayers *layers, MfsSavedLayer *layer, GError **error)
+{
+    g_autofree char *name = layer == layers->root || !*layer->name ? NULL : find_folder(layer);
+    if (!name)
+        return true;
+    GPtrArray *sharers = g_hash_table_lookup(layers->by_folder, name);
+    if (sharers) {
+        layer->folder = ((MfsSavedLayer *)sharers->pdata[0])->folder;
+    } else {
+        sharers = g_ptr_array_new();
+        g_hash_table_insert(layers->by_folder, g_strdup(name), sharers);
+        MfsEntry folder = {.kind = MFS_ENTRY_FOLDER, .name = name, .origin = sharers};
+        layer->folder = mfs_catalogue_add(layers->catalogue, &folder, error);
+    }
+    g_ptr_array_add(sharers, layer);
+    return layer->folder;
+}
+
+/* Whether two of the layers have different variables of one name. */
+static bool weights_collide(const GPtrArray *sharers)
+{
+    g_autoptr(GHashTable) earlier = g_hash_table_new(g_str_hash, g_str_equal);
+    g_autoptr(GHashTable) seen = g_hash_table_new(NULL, NULL);
+    for (guint i = 0; i < sharers->len; i++) {
+        g_autoptr(GPtrArray) variables = variables_of(sharers->pdata[i], MAX_VARIABLES_SEEN);
+        for (guint j = 0; j < variables->len; j++)
+            if (g_hash_table_add(seen, variables->pdata[j]) &&
+                g_hash_table_contains(earlier, ((MfsEntry *)variables->pdata[j])->name))
+                return true;
+        for (guint j = 0; j < variables->len; j++)
+            g_hash_table_add(earlier, (char *)((MfsEntry *)variables->pdata[j])->name);
+    }
+    return false;
+}
+
+bool mfs_saved_layers_add_folders(MfsSavedLayers *layers, GError **error)
+{
+    for (guint i = 0; i < layers->all->len; i++)
+        if (!add_folder(layers, layers->all->pdata[i], error))
+            return false;
+    for (guint i = 0; i < layers->all->len; i++) {
+        const MfsSavedLayer *layer = layers->all->pdata[i];
+        const GPtrArray *sharers = layer->folder ? layer->folder->origin : NULL;
+        if (!sharers || sharers->len < 2 || sharers->pdata[0] != layer || !weights_collide(sharers))
+            continue;
+        MfsFinding *finding = mfs_catalogue_add_finding(
+            layers->catalogue, MFS_FINDING_LAYER, NULL,
+            "%u nested layers share this folder, and their weights' names; move one's files to a "
+            "new folder to part them",
+            sharers->len);
+        g_ptr_array_add(finding->entries, (void *)layer->folder);
+    }
+    return true;
+}
+
+/* The layer's name once its folder is `path`. One within a scope keeps it if it merely moves. */
+static char *name_at(const MfsSavedLayer *layer, const char *path)
+{
+    g_autofree char *own = own_path(layer);
+    g_autofree char *ending = g_strconcat("/", own, NULL);
+    if (g_str_equal(path, own) || (layer->scope_depth > 0 && g_str_has_suffix(path, ending)))
+        return g_strdup(layer->name);
+    for (size_t i = 0; i < layer->scope_depth && strchr(path, '/'); i++)
+        path = strchr(path, '/') + 1;
+    return g_strdup(path); /* one that needs escapes is no legal name */
+}
+
+static bool check_new_name(const MfsSavedLayer *layer, const char *name, GError **error)
+{
+    return g_str_equal(name, layer->name) ||
+           mfs_keras_check_layer_name(layer->class_name, name, true, error);
+}
+
+bool mfs_saved_layers_check_folder(MfsFate fate, GError **error)
+{
+    if (fate.removed)
+        return mfs_refuse(
+            error, "the model needs its layer '%s'; to drop a layer, rebuild the model in Keras",
+            fate.entry->name);
+    const GPtrArray *sharers = fate.entry->origin;
+    for (guint i = 0; fate.name && i < sharers->len; i++) {
+        g_autofree char *name = name_at(sharers->pdata[i], fate.name);
+        if (!check_new_name(sharers->pdata[i], name, error))
+            return false;
+    }
+    return true;
+}
+
+/* The one folder in which all of the layer's variables are to be, if one is moving there now. */
+static char *destination_of(const MfsSavedLayer *layer, const MfsEdits *edits)
+{
+    g_autoptr(GPtrArray) variables = variables_of(layer, G_MAXUINT);
+    g_autofree char *folder = NULL;
+    for (guint i = 0; !folder && i < variables->len; i++) {
+        const MfsEntry *entry = variables->pdata[i];
+        const char *below = mfs_name_below(entry->name, layer->folder->name);
+        folder = below ? g_strdup(mfs_edits_fate(edits, entry).name) : NULL;
+        for (size_t depth = folder ? count_components(below) : 0; depth > 0; depth--)
+            *(strrchr(folder, '/') ? strrchr(folder, '/') : folder) = '\0';
+    }
+    for (guint i = 0; folder && i < variables->len; i++)
+        if (!*folder || !mfs_name_below(mfs_edits_name(edits, variables->pdata[i]), folder))
+            return NULL;
+    return g_steal_pointer(&folder);
+}
+
+/* A layer that shares its folder follows its variables to one that no layer has. */
+static char *part_from_sharers(const MfsSavedLayer *layer, const MfsEdits *edits, GHashTable *taken)
+{
+    g_autofree char *folder = destination_of(layer, edits);
+    if (!folder || g_hash_table_contains(taken, folder))
+        return NULL;
+    g_autofree char *name = name_at(layer, folder);
+    if (!check_new_name(layer, name, NULL))
+        return NULL;
+    g_hash_table_add(taken, g_steal_pointer(&folder));
+    return g_steal_pointer(&name);
+}
+
+static void name_sharers(const GPtrArray *sharers, const MfsEdits *edits, GHashTable *taken,
+                         GHashTable *names)
+{
+    guint staying = sharers->len;
+    for (guint i = sharers->len; i-- > 0;) {
+        MfsSavedLayer *layer = sharers->pdata[i];
+        const char *path = mfs_edits_fate(edits, layer->folder).name;
+        g_autofree char *name = staying > 1 ? part_from_sharers(layer, edits, taken) : NULL;
+        if (name)
+            staying--;
+        else if (path)
+            name = name_at(layer, path);
+        if (name && !g_str_equal(name, layer->name))
+            g_hash_table_insert(names, layer, g_steal_pointer(&name));
+    }
+}
+
+GHashTable *mfs_saved_layers_new_names(const MfsSavedLayers *layers, const MfsEdits *edits)
+{
+    GHashTable *names = g_hash_table_new_full(NULL, NULL, NULL, g_free);
+    g_autoptr(GHashTable) taken = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    g_autoptr(GPtrArray) folders = g_ptr_array_new();
+    for (guint i = 0; i < layers->all->len; i++) {
+        const MfsEntry *folder = ((MfsSavedLayer *)layers->all->pdata[i])->folder;
+        if (!folder || ((GPtrArray *)folder->origin)->pdata[0] != layers->all->pdata[i])
+            continue;
+        g_ptr_array_add(folders, folder->origin);
+        g_hash_table_add(taken, g_strdup(mfs_edits_name(edits, folder)));
+    }
+    for (guint i = 0; i < folders->len; i++)
+        name_sharers(folders->pdata[i], edits, taken, names);
+
+    const MfsDocument *document = mfs_catalogue_document(layers->catalogue, "name");
+    GBytes *text = document ? mfs_edits_document(edits, document) : NULL;
+    if (text)
+        g_hash_table_insert(names, layers->root,
+                            g_strndup(g_bytes_get_data(text, NULL), g_bytes_get_size(text)));
+    return names;
+}

@@ -1,0 +1,332 @@
+/* Shows the root's record under meta/, and carries edits into every record that they concern. */
+#include "layers.h"
+
+#include "nodes.h"
+#include "saved_file.h"
+
+#include <string.h>
+
+#define CONFIG "config.json"
+#define TRAINING_CONFIG "training_config.json"
+
+static void append_span(GString *out, const MfsJsonValue *value)
+{
+    size_t size = 0;
+    const char *text = mfs_json_span(value, &size);
+    g_string_append_len(out, text, (gssize)size);
+}
+
+/* The record as an .h5 file has it, without the loader's notes. */
+static bool parse_config(MfsSavedLayers *layers, const MfsJsonValue *record, GError **error)
+{
+    GString *text = g_string_new("{\"class_name\":");
+    mfs_json_append_string(text, layers->root->class_name, strlen(layers->root->class_name));
+    g_string_append(text, ",\"config\":");
+    const MfsJsonValue *config = mfs_json_get(record, "config");
+    if (mfs_json_is(config, MFS_JSON_OBJECT))
+        append_span(text, config);
+    else
+        g_string_append(text, "{}");
+    g_autoptr(GBytes) spaced = g_string_free_to_bytes(g_string_append_c(text, '}'));
+    g_autoptr(MfsJson) json = mfs_json_parse(spaced, error);
+    g_autoptr(GBytes) compact = json ? mfs_json_compact(json) : NULL;
+    layers->config = compact ? mfs_keras_config_parse(compact, error) : NULL;
+    if (layers->config && mfs_json_count(config) > 0)
+        mfs_catalogue_add_text(layers->catalogue, MFS_DOCUMENT_JSON, CONFIG, compact);
+    return layers->config;
+}
+
+static void mark_weights(const MfsSavedLayers *layers)
+{
+    g_autoptr(GHashTable) pairs = mfs_saved_layers_pair(layers, layers->root, layers->config);
+    for (guint i = 0; i < layers->config->all->len; i++) {
+        const MfsSavedLayer *saved = g_hash_table_lookup(pairs, layers->config->all->pdata[i]);
+        const MfsObject *list = saved ? mfs_object_child(saved->object, "variables") : NULL;
+        if (list && list->edge_count > 0)
+            mfs_keras_layer_mark_weights(layers->config->all->pdata[i]);
+    }
+}
+
+bool mfs_saved_layers_add_documents(MfsSavedLayers *layers, GError **error)
+{
+    if (!layers->root)
+        return true;
+    g_autoptr(MfsJson) json = mfs_json_parse(mfs_saved_layer_record(layers->root), error);
+    if (!json || !parse_config(layers, mfs_json_root(json), error))
+        return false;
+    mark_weights(layers);
+    g_autoptr(GBytes) name = g_bytes_new(layers->root->name, strlen(layers->root->name));
+    mfs_catalogue_add_text(layers->catalogue, MFS_DOCUMENT_MODEL_NAME, "name", name);
+    const MfsJsonValue *training = mfs_json_get(mfs_json_root(json), "training_config");
+    if (mfs_json_is(training, MFS_JSON_OBJECT)) {
+        GString *span = g_string_new(NULL);
+        append_span(span, training);
+        g_autoptr(GBytes) text = g_string_free_to_bytes(span);
+        mfs_catalogue_add_text(layers->catalogue, MFS_DOCUMENT_JSON, TRAINING_CONFIG, text);
+    }
+    return true;
+}
+
+/* What `names` means for `config`, which describes `top`. */
+static MfsKerasRenames *renames_for(const MfsSavedLayers *layers, const MfsSavedLayer *top,
+                                    const MfsKerasConfig *config, GHashTable *names)
+{
+    MfsKerasRenames *renames = mfs_keras_renames_new();
+    g_autoptr(GHashTable) pairs = mfs_saved_layers_pair(layers, top, config);
+    for (guint i = 0; i < config->all->len; i++) {
+        const MfsKerasLayer *described = config->all->pdata[i];
+        const char *name = g_hash_table_lookup(names, g_hash_table_lookup(pairs, described));
+        if (name)
+            mfs_keras_renames_set(renames, described, name);
+    }
+    return renames;
+}
+
+static MfsKerasRenames *root_renames(const MfsSavedLayers *layers, const MfsEdits *edits)
+{
+    g_autoptr(GHashTable) names = mfs_saved_layers_new_names(layers, edits);
+    return renames_for(layers, layers->root, layers->config, names);
+}
+
+static bool check_only_config(GBytes *text, GError **error)
+{
+    g_autoptr(MfsJson) json = mfs_json_parse(text, error);
+    if (!json)
+        return false;
+    const MfsJsonValue *record = mfs_json_root(json);
+    if (mfs_json_count(record) == 2 && mfs_json_get(record, "class_name") &&
+        mfs_json_get(record, "config"))
+        return true;
+    return mfs_refuse(error, "a SavedModel keeps just class_name and config at the top of " CONFIG
+                             "; write those two");
+}
+
+GBytes *mfs_saved_layers_accept(const MfsSavedLayers *layers, const MfsEdits *edits,
+                                const MfsDocument *document, GBytes *text, GError **error)
+{
+    if (document->kind == MFS_DOCUMENT_MODEL_NAME)
+        return mfs_keras_accept_name(text, true, error);
+    g_autoptr(MfsKerasRenames) renames = root_renames(layers, edits);
+    if (g_str_equal(document->name, TRAINING_CONFIG))
+        return mfs_keras_accept_compile(text, layers->config, renames, error);
+    if (!check_only_config(text, error))
+        return NULL;
+    return mfs_keras_accept_record(text, layers->config, renames, MFS_KERAS_BOUND_BY_NAME, error);
+}
+
+GBytes *mfs_saved_layers_render(const MfsSavedLayers *layers, const MfsEdits *edits,
+                                const MfsDocument *document, GError **error)
+{
+    GBytes *held = mfs_edits_document(edits, document);
+    g_autoptr(GBytes) text =
+        held ? g_bytes_ref(held) : mfs_data_load(&document->data, UINT64_MAX, error);
+    if (!text || document->kind != MFS_DOCUMENT_JSON)
+        return g_steal_pointer(&text);
+    g_autoptr(MfsKerasRenames) renames = root_renames(layers, edits);
+    if (g_str_equal(document->name, TRAINING_CONFIG))
+        return mfs_keras_rename_compile(text, layers->config->model, renames, error);
+    return mfs_keras_rename_record(text, renames, error);
+}
+
+/* Rewriting */
+
+typedef struct {
+    const MfsSavedLayers *layers;
+    GHashTable *names;
+    GBytes *training_config;
+    MfsKerasConfig *config; /* as written */
+    GHashTable *written;    /* from a saved layer to its part of that, where it has changed */
+    GHashTable *stored;     /* from a saved layer to its part of the config as it was */
+    GHashTable *records;    /* from an object's id to its new record in keras_metadata.pb */
+} Rewriting;
+
+static void rewriting_clear(Rewriting *rewriting)
+{
+    g_hash_table_unref(rewriting->names);
+    g_clear_pointer(&rewriting->config, mfs_keras_config_free);
+    g_hash_table_unref(rewriting->written);
+    g_hash_table_unref(rewriting->stored);
+    g_hash_table_unref(rewriting->records);
+}
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Rewriting, rewriting_clear)
+
+static bool differ(const MfsJsonValue *a, const MfsJsonValue *b)
+{
+    size_t a_size = 0;
+    size_t b_size = 0;
+    const char *a_text = mfs_json_span(a, &a_size);
+    const char *b_text = mfs_json_span(b, &b_size);
+    return a_size != b_size || (a_size > 0 && memcmp(a_text, b_text, a_size) != 0);
+}
+
+static bool find_written_layers(Rewriting *rewriting, GBytes *text, GError **error)
+{
+    const MfsSavedLayers *layers = rewriting->layers;
+    rewriting->config = mfs_keras_config_parse(text, error);
+    if (!rewriting->config)
+        return false;
+    g_autoptr(GHashTable) before = mfs_saved_layers_pair(layers, layers->root, layers->config);
+    g_autoptr(GHashTable) after = mfs_saved_layers_pair(layers, layers->root, rewriting->config);
+    for (guint i = 0; i < layers->config->all->len; i++) {
+        MfsKerasLayer *stored = layers->config->all->pdata[i];
+        g_hash_table_insert(rewriting->stored, g_hash_table_lookup(before, stored), stored);
+    }
+    for (guint i = 0; i < rewriting->config->all->len; i++) {
+        MfsKerasLayer *written = rewriting->config->all->pdata[i];
+        MfsSavedLayer *saved = g_hash_table_lookup(after, written);
+        const MfsKerasLayer *stored = saved ? g_hash_table_lookup(rewriting->stored, saved) : NULL;
+        if (stored && differ(stored->record, written->record))
+            g_hash_table_insert(rewriting->written, saved, written);
+    }
+    return true;
+}
+
+static void splice_value(MfsJsonSplice *splice, const MfsJsonValue *old, const MfsJsonValue *new)
+{
+    g_autoptr(GString) text = g_string_new(NULL);
+    append_span(text, new);
+    if (old && new)
+        mfs_json_splice_raw(splice, old, text->str);
+}
+
+/* Keras builds each layer from its own record, in which some settings also override its config. */
+static void splice_config(MfsJsonSplice *splice, const MfsJsonValue *record,
+                          const MfsKerasLayer *stored, const MfsKerasLayer *written)
+{
+    const MfsJsonValue *copies[] = {record, mfs_json_get(record, "model_config")};
+    for (size_t i = 0; i < G_N_ELEMENTS(copies); i++) {
+        splice_value(splice, mfs_json_get(copies[i], "config"), written->config);
+        splice_value(splice, mfs_json_get(copies[i], "class_name"),
+                     mfs_json_get(written->record, "class_name"));
+    }
+    static const char *const overrides[] = {"trainable", "dtype", "stateful", "batch_input_shape"};
+    for (size_t i = 0; i < G_N_ELEMENTS(overrides); i++) {
+        const MfsJsonValue *value = mfs_json_get(written->config, overrides[i]);
+        if (differ(value, mfs_json_get(stored->config, overrides[i])))
+            splice_value(splice, mfs_json_get(record, overrides[i]), value);
+    }
+}
+
+static GBytes *apply_documents(const Rewriting *rewriting, const MfsSavedLayer *layer, GBytes *text,
+                               GError **error)
+{
+    const MfsKerasLayer *written = g_hash_table_lookup(rewriting->written, layer);
+    GBytes *training = layer == rewriting->layers->root ? rewriting->training_config : NULL;
+    if (!written && !training)
+        return g_bytes_ref(text);
+    g_autoptr(MfsJson) json = mfs_json_parse(text, error);
+    g_autoptr(MfsJson) settings = json && training ? mfs_json_parse(training, error) : NULL;
+    if (!json || (training && !settings))
+        return NULL;
+    g_autoptr(MfsJsonSplice) splice = mfs_json_splice_new(json);
+    if (written)
+        splice_config(splice, mfs_json_root(json), g_hash_table_lookup(rewriting->stored, layer),
+                      written);
+    if (settings)
+        splice_value(splice, mfs_json_get(mfs_json_root(json), "training_config"),
+                     mfs_json_root(settings));
+    return mfs_json_splice_apply(splice);
+}
+
+/* Layers in different scopes can be given one name without meeting in the tree. */
+static bool check_members(const MfsSavedLayer *model, GHashTable *names, GError **error)
+{
+    g_autoptr(GHashTable) seen = g_hash_table_new(g_str_hash, g_str_equal);
+    GHashTableIter members;
+    g_hash_table_iter_init(&members, model->members);
+    for (void *old, *member; g_hash_table_iter_next(&members, &old, &member);) {
+        char *name = g_hash_table_lookup(names, member);
+        if (!g_hash_table_add(seen, name ? name : old))
+            return mfs_refuse(error, "two layers of '%s' would be called '%s'; choose another name",
+                              model->name, name ? name : (char *)old);
+    }
+    return true;
+}
+
+/* Gives no `new` record if it stays as it is. */
+static bool rewrite_record(const Rewriting *rewriting, const MfsSavedLayer *layer, GBytes *old,
+                           GBytes **new, GError **error)
+{
+    if (!old)
+        return true;
+    g_autoptr(GBytes) text = apply_documents(rewriting, layer, old, error);
+    g_autoptr(MfsKerasConfig) config = text ? mfs_keras_config_parse(text, error) : NULL;
+    if (!config)
+        return false;
+    g_autoptr(MfsKerasRenames) renames =
+        renames_for(rewriting->layers, layer, config, rewriting->names);
+    g_autoptr(MfsJsonSplice) splice = mfs_json_splice_new(config->json);
+    mfs_keras_splice_record(splice, mfs_json_root(config->json), renames);
+    g_autoptr(GBytes) renamed = mfs_json_splice_apply(splice);
+    if (!g_bytes_equal(renamed, old))
+        *new = g_steal_pointer(&renamed);
+    return true;
+}
+
+static bool rewrite_layer(Rewriting *rewriting, const MfsSavedLayer *layer, MfsPlan *plan,
+                          GError **error)
+{
+    if (!layer->object)
+        return true;
+    GBytes *record = NULL;
+    if ((layer->members && !check_members(layer, rewriting->names, error)) ||
+        !rewrite_record(rewriting, layer, layer->object_record,
+                        &mfs_plan_fate_of(plan, layer->object)->metadata, error) ||
+        !rewrite_record(rewriting, layer, layer->record, &record, error))
+        return false;
+    if (record)
+        g_hash_table_insert(rewriting->records,
+                            GINT_TO_POINTER(mfs_object_id(plan->objects, layer->object)), record);
+    return true;
+}
+
+static bool edit_keras_object(const void *records, size_t position G_GNUC_UNUSED, void *node,
+                              MfsPool *pool G_GNUC_UNUSED)
+{
+    Tf__KerasObject *object = node;
+    GBytes *record = g_hash_table_lookup((GHashTable *)records, GINT_TO_POINTER(object->node_id));
+    if (record)
+        object->metadata = mfs_binary_of_bytes(record);
+    return record;
+}
+
+static bool rewrite_file(const Rewriting *rewriting, GBytes **file, GError **error)
+{
+    if (g_hash_table_size(rewriting->records) == 0)
+        return true;
+    g_autoptr(GString) out = g_string_new(NULL);
+    MfsRepeated nodes = {MFS_FIELD_NODES, &tf__keras_object__descriptor};
+    if (!mfs_nodes_rewrite(mfs_cursor_of_bytes(rewriting->layers->file), nodes, edit_keras_object,
+                           rewriting->records, out, error))
+        return mfs_fail_within(error, MFS_KERAS_METADATA_FILE ": ");
+    *file = g_string_free_to_bytes(g_steal_pointer(&out));
+    return true;
+}
+
+static GBytes *written_text(const MfsSavedLayers *layers, const MfsEdits *edits, const char *name)
+{
+    const MfsDocument *document = mfs_catalogue_document(layers->catalogue, name);
+    return document ? mfs_edits_document(edits, document) : NULL;
+}
+
+bool mfs_saved_layers_rewrite(const MfsSavedLayers *layers, const MfsEdits *edits, MfsPlan *plan,
+                              GBytes **file, GError **error)
+{
+    g_auto(Rewriting) rewriting = {
+        .layers = layers,
+        .names = mfs_saved_layers_new_names(layers, edits),
+        .training_config = written_text(layers, edits, TRAINING_CONFIG),
+        .written = g_hash_table_new(NULL, NULL),
+        .stored = g_hash_table_new(NULL, NULL),
+        .records = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_bytes_unref),
+    };
+    GBytes *config = written_text(layers, edits, CONFIG);
+    if (!config && !rewriting.training_config && g_hash_table_size(rewriting.names) == 0)
+        return true;
+    if (config && !find_written_layers(&rewriting, config, error))
+        return false;
+    for (guint i = 0; i < layers->all->len; i++)
+        if (!rewrite_layer(&rewriting, layers->all->pdata[i], plan, error))
+            return false;
+    return rewrite_file(&rewriting, file, error);
+}

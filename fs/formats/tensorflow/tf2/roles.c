@@ -1,0 +1,176 @@
+/*
+ * Tells optimizer state and metrics from weights. A checkpoint records no classes, so this goes
+ * by the attributes that Keras and TensorFlow give their objects. When in doubt it says "weight",
+ * because what is optimizer state gets stripped.
+ */
+#include "objects.h"
+
+#include "modelfs/model/name.h"
+
+#include <string.h>
+
+#define IS_ONE_OF(text, ...) g_strv_contains((const char *const[]){__VA_ARGS__, NULL}, text)
+
+static bool has_variable(const MfsObject *object, const char *name)
+{
+    const MfsObject *child = mfs_object_child(object, name);
+    return child && child->is_variable;
+}
+
+static bool is_optimizer_by_itself(const MfsObject *object)
+{
+    if (object->slot_count > 0 ||
+        IS_ONE_OF(object->identifier, "optimizer", "experimentalOptimizer",
+                  "tf_deprecated_optimizer") ||
+        (has_variable(object, "iter") && has_variable(object, "decay")) ||
+        (mfs_object_child(object, "_variables") &&
+         (has_variable(object, "_iterations") || has_variable(object, "iterations"))) ||
+        has_variable(object, "beta1_power"))
+        return true;
+    for (uint32_t i = 0; i < object->edge_count; i++)
+        if (g_str_has_prefix(object->edges[i].name, MFS_EDGE_SLOT_PREFIX))
+            return true;
+    return false;
+}
+
+typedef enum { UNSEEN, MODEL, OPTIMIZER } Side;
+
+typedef struct {
+    MfsObjects *objects;
+    uint8_t *sides;
+    GPtrArray *optimizers;
+} Survey;
+
+static uint8_t *side_of(const Survey *survey, const MfsObject *object)
+{
+    return &survey->sides[mfs_object_id(survey->objects, object)];
+}
+
+static bool leads_to_optimizer(const MfsObjectEdge *edge)
+{
+    if (edge->to->is_variable || mfs_object_is_keras(edge->to))
+        return false;
+    return g_str_equal(edge->name, "optimizer") || is_optimizer_by_itself(edge->to);
+}
+
+/* Marks all that can be reached without going through an optimizer. */
+static void survey_model(Survey *survey)
+{
+    g_autoptr(GPtrArray) queue = g_ptr_array_new();
+    g_ptr_array_add(queue, survey->objects->all);
+    survey->sides[0] = MODEL;
+    for (guint next = 0; next < queue->len; next++) {
+        const MfsObject *object = queue->pdata[next];
+        for (uint32_t i = 0; i < object->edge_count; i++) {
+            const MfsObjectEdge *edge = &object->edges[i];
+            uint8_t *side = side_of(survey, edge->to);
+            if (*side != UNSEEN)
+                continue;
+            *side = leads_to_optimizer(edge) ? OPTIMIZER : MODEL;
+            g_ptr_array_add(*side == MODEL ? queue : survey->optimizers, edge->to);
+        }
+    }
+}
+
+static void survey_optimizer(const Survey *survey, MfsObject *optimizer)
+{
+    if (optimizer->optimizer)
+        return;
+    g_autoptr(GPtrArray) queue = g_ptr_array_new();
+    g_ptr_array_add(queue, optimizer);
+    optimizer->optimizer = optimizer;
+    for (guint next = 0; next < queue->len; next++) {
+        const MfsObject *object = queue->pdata[next];
+        for (uint32_t i = 0; i < object->edge_count; i++) {
+            MfsObject *to = object->edges[i].to;
+            /* Keras 3's optimizer lists the weights that it trains. */
+            if (to->optimizer || *side_of(survey, to) == MODEL || mfs_object_is_keras(to) ||
+                g_str_equal(object->edges[i].name, "_trainable_variables"))
+                continue;
+            to->optimizer = optimizer;
+            g_ptr_array_add(queue, to);
+        }
+    }
+}
+
+static void mark_slots(MfsObject *holder)
+{
+    for (uint32_t i = 0; i < holder->slot_count; i++) {
+        const MfsSlot *slot = &holder->slots[i];
+        slot->variable->optimizer = NULL;
+        slot->slot->optimizer = holder->optimizer ? holder->optimizer : holder;
+        slot->slot->slot_of = slot->variable;
+    }
+}
+
+static void mark_metric(const MfsObject *metric)
+{
+    for (uint32_t i = 0; i < metric->edge_count; i++) {
+        MfsObject *to = metric->edges[i].to;
+        to->is_metric |= to->is_variable && !to->is_trainable;
+    }
+}
+
+static void mark_metrics(const MfsObjects *objects)
+{
+    g_autofree bool *is_list = g_new0(bool, objects->count);
+    g_autofree bool *is_metric = g_new0(bool, objects->count);
+    for (size_t id = 0; id < objects->count; id++) {
+        const MfsObject *object = &objects->all[id];
+        for (uint32_t i = 0; i < object->edge_count; i++)
+            if (IS_ONE_OF(object->edges[i].name, "metrics", "_metrics", "_flat_metrics"))
+                is_list[mfs_object_id(objects, object->edges[i].to)] = true;
+    }
+    for (size_t id = 0; id < objects->count; id++)
+        for (uint32_t i = 0; is_list[id] && i < objects->all[id].edge_count; i++)
+            is_metric[mfs_object_id(objects, objects->all[id].edges[i].to)] = true;
+    for (size_t id = 1; id < objects->count; id++) {
+        const MfsObject *object = &objects->all[id];
+        if (mfs_object_is_keras(object)
+                ? g_str_equal(object->identifier, "_tf_keras_metric")
+                : is_metric[id] || (has_variable(object, "total") && has_variable(object, "count")))
+            mark_metric(object);
+    }
+}
+
+void mfs_objects_find_roles(MfsObjects *objects)
+{
+    g_autofree uint8_t *sides = g_new0(uint8_t, objects->count);
+    g_autoptr(GPtrArray) optimizers = g_ptr_array_new();
+    Survey survey = {objects, sides, optimizers};
+    survey_model(&survey);
+    for (guint i = 0; i < optimizers->len; i++)
+        survey_optimizer(&survey, optimizers->pdata[i]);
+    for (size_t id = 0; id < objects->count; id++)
+        mark_slots(&objects->all[id]);
+    mark_metrics(objects);
+}
+
+static bool is_counter_or_seed(const MfsValue *value)
+{
+    const MfsTensor *tensor = &value->stored->tensor;
+    if (tensor->dtype != MFS_DTYPE_INT32 && tensor->dtype != MFS_DTYPE_INT64 &&
+        tensor->dtype != MFS_DTYPE_UINT32)
+        return false;
+    const char *key = value->stored->key;
+    const char *end = g_strrstr(key, MFS_KEY_ATTRIBUTES);
+    g_autofree char *path = g_strndup(key, end ? (size_t)(end - key) : 0);
+    const char *names[] = {mfs_name_leaf(value->object->name), mfs_name_leaf(path)};
+    for (size_t i = 0; i < G_N_ELEMENTS(names); i++)
+        if (IS_ONE_OF(names[i], "seed_generator_state", "StateVar", "_state_var", "save_counter",
+                      "global_step", "step", "epoch", "_train_counter"))
+            return true;
+    return false;
+}
+
+MfsRole mfs_value_role(const MfsValue *value)
+{
+    const MfsObject *object = value->object;
+    if (!object) /* the graph itself, or what a registered saver wrote */
+        return mfs_dtype_width(value->stored->tensor.dtype) ? MFS_ROLE_WEIGHT : MFS_ROLE_OTHER;
+    if (!mfs_value_is_variable(value))
+        return MFS_ROLE_OTHER;
+    if (object->optimizer)
+        return MFS_ROLE_OPTIMIZER;
+    return object->is_metric || is_counter_or_seed(value) ? MFS_ROLE_OTHER : MFS_ROLE_WEIGHT;
+}

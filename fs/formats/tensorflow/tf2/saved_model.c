@@ -1,0 +1,189 @@
+#include "saved_model.h"
+
+#include "tf2.h"
+
+#include "../signatures.h"
+
+#include "modelfs/model/name.h"
+
+#include <string.h>
+
+const char *mfs_saved_model_scope(const MfsObject *variable)
+{
+    if (variable->optimizer)
+        return "optimizer";
+    return variable->is_metric ? "metrics" : "";
+}
+
+static void mark_within_keras(MfsSavedModel *saved)
+{
+    const MfsObjects *objects = saved->store.objects;
+    saved->is_within_keras = g_new0(bool, objects->count);
+    g_autoptr(GPtrArray) queue = g_ptr_array_new();
+    for (size_t id = 0; id < objects->count; id++)
+        if (mfs_object_is_keras(&objects->all[id]))
+            g_ptr_array_add(queue, &objects->all[id]);
+    for (guint next = 0; next < queue->len; next++) {
+        const MfsObject *object = queue->pdata[next];
+        bool *mark = &saved->is_within_keras[mfs_object_id(objects, object)];
+        for (uint32_t i = 0; !*mark && i < object->edge_count; i++)
+            g_ptr_array_add(queue, object->edges[i].to);
+        *mark = true;
+    }
+}
+
+static bool add_value(MfsModel *model, MfsValue *value, GString *name, GError **error)
+{
+    const MfsSavedModel *saved = model->state;
+    if (!value || value->entry || value->is_copy || mfs_store_is_graph(value))
+        return true;
+    MfsEntry entry = mfs_store_describe(model, value, name);
+    if (entry.variable_name) {
+        g_string_assign(name, mfs_saved_model_scope(value->object));
+        mfs_name_append_key(name, entry.variable_name, strlen(entry.variable_name), '/');
+        entry.name = name->str;
+        entry.variable_name = NULL;
+    }
+    if (saved->layers && saved->layers->all->len > 0 && entry.role != MFS_ROLE_OTHER)
+        entry.duplicate_harm = "Keras can fail to save the model as .h5: \"name already exists\"";
+    value->entry = mfs_catalogue_add(model->catalogue, &entry, error);
+    return value->entry;
+}
+
+/* Duplicates are numbered in the order of the model's own list, which is that of creation. */
+static bool add_values(MfsModel *model, GError **error)
+{
+    const MfsObjects *objects = ((const MfsStore *)model->state)->objects;
+    const MfsObject *list = mfs_object_child(objects->all, "variables");
+    g_autoptr(GString) name = g_string_new(NULL);
+    for (uint32_t i = 0; list && i < list->edge_count; i++)
+        if (!add_value(model, list->edges[i].to->value, name, error))
+            return false;
+    for (size_t id = 0; id < objects->count; id++)
+        if (!add_value(model, objects->all[id].value, name, error))
+            return false;
+    for (size_t i = 0; i < objects->value_count; i++)
+        if (!add_value(model, &objects->values[i], name, error))
+            return false;
+    return true;
+}
+
+static void find_defects(MfsModel *model)
+{
+    const MfsObjects *objects = ((const MfsStore *)model->state)->objects;
+    for (size_t id = 0; id < objects->count; id++) {
+        if (!mfs_object_cannot_hold_slots(&objects->all[id]))
+            continue;
+        mfs_catalogue_add_finding(model->catalogue, MFS_FINDING_DEFECT, NULL,
+                                  "a TF1 optimizer was saved with its slots, so loading fails with "
+                                  "\"'_UserObject' object has no attribute 'add_slot'\"")
+            ->repairable = true;
+        return;
+    }
+}
+
+/* Only Keras reads the records, so the variables are still of use without them. */
+static bool read_layers(MfsModel *model, GError **error)
+{
+    MfsSavedModel *saved = model->state;
+    g_autoptr(GError) problem = NULL;
+    g_autoptr(MfsSavedLayers) layers = mfs_saved_layers_read(model, saved->store.objects, &problem);
+    if (layers && mfs_saved_layers_add_documents(layers, &problem)) {
+        saved->layers = g_steal_pointer(&layers);
+    } else if (g_error_matches(problem, MFS_ERROR, MFS_ERROR_DAMAGED)) {
+        mfs_catalogue_add_finding(model->catalogue, MFS_FINDING_DEFECT, NULL,
+                                  "Keras cannot load the model: %s; tf.saved_model.load() can",
+                                  problem->message);
+    } else {
+        g_propagate_error(error, g_steal_pointer(&problem));
+        return false;
+    }
+    return true;
+}
+
+static bool signatures(const MfsModel *model, GString *out, GError **error)
+{
+    const MfsSavedModel *saved = model->state;
+    if (saved->file && !mfs_signatures_of_saved_model(saved->file, out, error))
+        return false;
+    if (saved->layers && saved->layers->config)
+        mfs_keras_append_signatures(saved->layers->config, out);
+    return true;
+}
+
+static GBytes *accept_document(const MfsModel *model, const MfsEdits *edits,
+                               const MfsDocument *document, GBytes *text, GError **error)
+{
+    const MfsSavedModel *saved = model->state;
+    return mfs_saved_layers_accept(saved->layers, edits, document, text, error);
+}
+
+static GBytes *render_document(const MfsModel *model, const MfsEdits *edits,
+                               const MfsDocument *document, GError **error)
+{
+    const MfsSavedModel *saved = model->state;
+    return mfs_saved_layers_render(saved->layers, edits, document, error);
+}
+
+static void close_saved_model(void *state)
+{
+    MfsSavedModel *saved = state;
+    mfs_saved_layers_free(saved->layers);
+    mfs_store_clear(&saved->store);
+    g_free(saved->is_within_keras);
+    g_free(saved);
+}
+
+static const MfsBackend backend = {
+    .kind = "TF2 SavedModel",
+    .close = close_saved_model,
+    .signatures = signatures,
+    .verify = mfs_store_verify,
+    .check_edit = mfs_saved_model_check_edit,
+    .accept_document = accept_document,
+    .render_document = render_document,
+    .stage = mfs_saved_model_stage,
+};
+
+static bool open_files(MfsModel *model, bool is_text, GError **error)
+{
+    MfsSavedModel *saved = model->state;
+    if (is_text)
+        saved->store.why_fixed = "that needs the graph, which modelfs does not edit in "
+                                 "saved_model.pbtxt; save the model in binary form";
+    else
+        saved->file = mfs_folder_open(model->folder, model->anchor, error);
+    return (is_text || saved->file) &&
+           (!mfs_folder_has(model->folder, MFS_FINGERPRINT_FILE) ||
+            mfs_folder_open(model->folder, MFS_FINGERPRINT_FILE, error));
+}
+
+static bool check_has_values(const MfsModel *model, GError **error)
+{
+    const MfsStore *store = model->state;
+    for (size_t id = 0; !store->bundle && id < store->objects->count; id++)
+        if (store->objects->all[id].is_variable)
+            return mfs_damaged(error, "%s has variables, but variables/variables.index is missing",
+                               model->anchor);
+    return true;
+}
+
+bool mfs_tf2_open_saved_model(MfsModel *model, MfsBundle *bundle, const GPtrArray *graphs,
+                              GError **error)
+{
+    MfsSavedModel *saved = g_new0(MfsSavedModel, 1);
+    saved->store.bundle = bundle;
+    model->state = saved;
+    model->backend = &backend;
+    if (!open_files(model, !graphs, error) ||
+        !mfs_store_open(&saved->store, model, graphs, error) || !check_has_values(model, error) ||
+        !read_layers(model, error))
+        return false;
+    mfs_objects_find_twins(saved->store.objects);
+    mark_within_keras(saved);
+    find_defects(model);
+    if (model->layout == MFS_LAYOUT_STORED)
+        return mfs_store_add_all_stored(&saved->store, model, error);
+    return add_values(model, error) &&
+           (!saved->layers || mfs_saved_layers_add_folders(saved->layers, error));
+}

@@ -1,0 +1,267 @@
+#include "store.h"
+
+#include "tf2.h"
+
+#include "modelfs/model/name.h"
+
+#include <string.h>
+
+#define GRAPH_KEY "_CHECKPOINTABLE_OBJECT_GRAPH"
+
+const MfsBundleEntry *mfs_tf2_graph_entry(const MfsBundle *bundle)
+{
+    return mfs_bundle_find(bundle, GRAPH_KEY, strlen(GRAPH_KEY));
+}
+
+bool mfs_store_is_graph(const MfsValue *value)
+{
+    return g_str_equal(value->stored->key, GRAPH_KEY);
+}
+
+void mfs_store_object_path(GString *name, const char *key, size_t size)
+{
+    g_autoptr(GString) path = g_string_new_len(key, (gssize)size);
+    const char *attributes = g_strrstr(path->str, MFS_KEY_ATTRIBUTES);
+    if (attributes && g_str_equal(attributes, MFS_KEY_ATTRIBUTES MFS_KEY_VARIABLE))
+        g_string_truncate(path, (gsize)(attributes - path->str));
+    else if (attributes) /* one of its slashes stays, unless it is the root's */
+        g_string_erase(path, attributes - path->str,
+                       (gssize)strlen(MFS_KEY_ATTRIBUTES) - (attributes > path->str));
+    const char *slot = strstr(path->str, MFS_KEY_SLOT);
+    if (slot)
+        g_string_erase(path, slot - path->str, (gssize)strlen(MFS_KEY_SLOT) - 1);
+    mfs_name_append_key(g_string_truncate(name, 0), path->str, path->len, '/');
+}
+
+static void report_lost_keys(const MfsStore *store, MfsModel *model)
+{
+    g_autoptr(GString) name = g_string_new(NULL);
+    for (guint i = 0; i < store->objects->lost_keys->len; i++) {
+        const char *key = store->objects->lost_keys->pdata[i];
+        mfs_store_object_path(name, key, strlen(key));
+        mfs_catalogue_add_finding(model->catalogue, MFS_FINDING_MISSING, name->str,
+                                  "the object graph lists it but the index does not, so restoring "
+                                  "fails; its values cannot be recovered");
+    }
+}
+
+static bool read_bundle_graph(MfsStore *store, bool is_saved, GError **error)
+{
+    const MfsBundleEntry *entry = mfs_tf2_graph_entry(store->bundle);
+    if (!entry)
+        return true;
+    g_autoptr(GBytes) graph = mfs_bundle_load_string(entry, error);
+    return graph &&
+           (mfs_objects_read_trackable(store->objects, store->bundle, graph, is_saved, error) ||
+            mfs_fail_within(error, GRAPH_KEY ": "));
+}
+
+/* The values may well be sound, and this may be the last way to get at them. */
+static void do_without_graph(MfsStore *store, MfsModel *model, const GError *damage)
+{
+    mfs_objects_free(store->objects);
+    store->objects = mfs_objects_new(store->bundle);
+    model->why_read_only = mfs_catalogue_printf(
+        model->catalogue,
+        "the object graph is damaged (%s); copy the tensors into a model built afresh",
+        damage->message);
+    mfs_catalogue_add_finding(model->catalogue, MFS_FINDING_DEFECT, NULL, "%s",
+                              model->why_read_only);
+}
+
+bool mfs_store_open(MfsStore *store, MfsModel *model, const GPtrArray *saved_graphs, GError **error)
+{
+    store->objects = mfs_objects_new(store->bundle);
+    if (saved_graphs && !mfs_objects_read_saved(store->objects, saved_graphs, error))
+        return mfs_fail_within(error, "%s: ", model->anchor);
+    g_autoptr(GError) damage = NULL;
+    if (!read_bundle_graph(store, saved_graphs, &damage)) {
+        if (damage->domain != MFS_ERROR || damage->code == MFS_ERROR_LIMIT) {
+            g_propagate_error(error, g_steal_pointer(&damage));
+            return false;
+        }
+        do_without_graph(store, model, damage);
+    }
+    mfs_objects_find_roles(store->objects);
+    report_lost_keys(store, model);
+    return true;
+}
+
+void mfs_store_clear(MfsStore *store)
+{
+    mfs_objects_free(store->objects);
+    mfs_bundle_free(store->bundle);
+}
+
+MfsEntry mfs_store_describe(const MfsModel *model, const MfsValue *value, GString *name)
+{
+    MfsEntry entry = mfs_bundle_describe(value->stored, model->catalogue, name);
+    if (model->layout == MFS_LAYOUT_NAMES)
+        mfs_store_object_path(name, value->stored->key, value->stored->key_size);
+    entry.name = name->str;
+    entry.role = mfs_value_role(value);
+    entry.origin = (void *)value;
+    if (mfs_value_is_variable(value) && *value->object->name)
+        entry.variable_name = value->object->name;
+    return entry;
+}
+
+bool mfs_store_add_all_stored(const MfsStore *store, MfsModel *model, GError **error)
+{
+    g_autoptr(GString) name = g_string_new(NULL);
+    for (size_t i = 0; i < store->objects->value_count; i++) {
+        MfsEntry entry = mfs_store_describe(model, &store->objects->values[i], name);
+        if (!mfs_catalogue_add(model->catalogue, &entry, error))
+            return false;
+    }
+    return true;
+}
+
+bool mfs_store_verify(const MfsModel *model, MfsDamageVisitor visit, void *context, GError **error)
+{
+    const MfsStore *store = model->state;
+    return mfs_bundle_verify(store->bundle, model->catalogue, visit, context, error);
+}
+
+static bool check_value_edit(const MfsModel *model, MfsFate fate, GError **error)
+{
+    const MfsValue *value = fate.entry->origin;
+    const char *name = fate.entry->name;
+    if (mfs_store_is_graph(value))
+        return mfs_refuse(error, "%s ties the tensors to the model; edit the tensors instead",
+                          name);
+    if (value->twin && value->is_twin_unclear)
+        return mfs_refuse(error,
+                          "Keras 3 stored %s twice, and its copy cannot be told from that of "
+                          "another weight with the same name and values; export the model again "
+                          "with distinct layer names",
+                          name);
+    if (value->twin && fate.removed && model->layout == MFS_LAYOUT_STORED)
+        return mfs_refuse(error, "%s is one of Keras 3's two copies; remove it in layout=names",
+                          name);
+    if (!value->object && (fate.name || fate.removed))
+        return mfs_refuse(error,
+                          "the object graph does not say what %s belongs to, as when a registered "
+                          "saver wrote it; change it in TensorFlow",
+                          name);
+    return !fate.values || mfs_bundle_check_values(value->stored, fate.values, error);
+}
+
+bool mfs_store_check_edit(const MfsModel *model, MfsFate fate, GError **error)
+{
+    const MfsStore *store = model->state;
+    if (fate.entry->added)
+        return mfs_refuse(error,
+                          "no object of a %s would load a new tensor; add the variable in "
+                          "TensorFlow, and copy the values onto it",
+                          model->backend->kind);
+    if (store->why_fixed && (fate.name || fate.removed))
+        return mfs_refuse(error, "%s", store->why_fixed);
+    if (fate.name && model->layout == MFS_LAYOUT_STORED)
+        return mfs_refuse(error, "in a %s a key is not a name; rename in layout=names",
+                          model->backend->kind);
+    return fate.entry->kind != MFS_ENTRY_TENSOR || check_value_edit(model, fate, error);
+}
+
+static bool is_removed(const MfsPlan *plan, const MfsObject *object)
+{
+    return object && mfs_plan_fate_of(plan, object)->removed;
+}
+
+/* `gone` is the set of values that are removed. */
+static bool check_removals(const MfsPlan *plan, GHashTable *gone, GError **error)
+{
+    const MfsObjects *objects = plan->objects;
+    g_autofree bool *is_cut = g_new0(bool, objects->count);
+    for (size_t i = 0; i < objects->value_count; i++) {
+        const MfsObject *object = objects->values[i].object;
+        if (is_removed(plan, object) && object->optimizer && !is_removed(plan, object->slot_of))
+            is_cut[mfs_object_id(objects, object->optimizer)] = true;
+    }
+    for (size_t i = 0; i < objects->value_count; i++) {
+        const MfsValue *value = &objects->values[i];
+        const MfsObject *object = value->object;
+        if (!object || g_hash_table_contains(gone, value))
+            continue;
+        const char *name = *object->name ? object->name : value->stored->key;
+        if (is_removed(plan, object))
+            return mfs_refuse(error,
+                              "%s is restored together with what was removed beside it; "
+                              "remove it too",
+                              name);
+        if (is_removed(plan, object->slot_of))
+            return mfs_refuse(error, "the slot %s would outlive its variable; remove it too", name);
+        if (object->optimizer && is_cut[mfs_object_id(objects, object->optimizer)])
+            return mfs_refuse(error,
+                              "half an optimizer would be left, with %s in it; remove all "
+                              "of it, as 'modelfs rm --optimizer' does",
+                              name);
+    }
+    return true;
+}
+
+static void remove_value(const MfsValue *value, MfsPlan *plan, MfsBundleEdit *edit,
+                         GHashTable *gone)
+{
+    mfs_bundle_edit_remove(edit, value->stored);
+    mfs_plan_fate_of(plan, value->object)->removed = true;
+    g_hash_table_add(gone, (void *)value);
+}
+
+bool mfs_store_plan_values(const MfsStore *store, const GPtrArray *fates, MfsPlan *plan,
+                           MfsBundleEdit *edit, GError **error)
+{
+    g_autoptr(GHashTable) gone = g_hash_table_new(NULL, NULL);
+    g_autofree const MfsData **written = g_new0(const MfsData *, store->objects->value_count);
+    for (guint i = 0; i < fates->len; i++) {
+        const MfsFate *fate = fates->pdata[i];
+        if (fate->entry->kind != MFS_ENTRY_TENSOR)
+            continue;
+        const MfsValue *value = fate->entry->origin;
+        if (!fate->removed) {
+            written[value->stored->position] = fate->values;
+            continue;
+        }
+        remove_value(value, plan, edit, gone);
+        if (value->twin)
+            remove_value(value->twin, plan, edit, gone);
+    }
+    for (size_t i = 0; i < store->objects->value_count; i++) {
+        const MfsValue *value = &store->objects->values[i];
+        const MfsData *values = written[i];
+        if (!values && value->twin)
+            values = written[value->twin->stored->position];
+        if (values)
+            mfs_bundle_edit_overwrite(edit, value->stored, values);
+    }
+    return g_hash_table_size(gone) == 0 || check_removals(plan, gone, error);
+}
+
+static void rename_keys(const MfsPlan *plan, MfsBundleEdit *edit)
+{
+    for (size_t i = 0; i < plan->objects->value_count; i++) {
+        const MfsValue *value = &plan->objects->values[i];
+        const char *path = value->object ? mfs_plan_fate_of(plan, value->object)->path : NULL;
+        const char *rest = path ? g_strrstr(value->stored->key, MFS_KEY_ATTRIBUTES) : NULL;
+        if (!rest)
+            continue;
+        g_autofree char *key = g_strconcat(path, rest, NULL);
+        mfs_bundle_edit_rename(edit, value->stored, key, strlen(key));
+    }
+}
+
+bool mfs_store_stage(const MfsStore *store, const MfsPlan *plan, MfsBundleEdit *edit,
+                     MfsCommit *commit, GError **error)
+{
+    const MfsBundleEntry *entry = mfs_tf2_graph_entry(store->bundle);
+    if (entry) {
+        g_autoptr(GBytes) old = mfs_bundle_load_string(entry, error);
+        g_autoptr(GBytes) new = old ? mfs_plan_rewrite_trackable(plan, old, error) : NULL;
+        if (!new)
+            return false;
+        if (!g_bytes_equal(old, new))
+            mfs_bundle_edit_set_string(edit, entry, new);
+    }
+    rename_keys(plan, edit);
+    return mfs_bundle_edit_stage(edit, commit, error);
+}
