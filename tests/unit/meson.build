@@ -18,6 +18,8 @@ unit_tests = [
   # formats/safetensors
 
   # formats/tensorflow
+  ['formats/tensorflow/graph_test.c', [formats_layer, tensorflow_schema]],
+  ['formats/tensorflow/proto_test.c', [formats_layer, tensorflow_schema]],
 
   # tree and above
 ]

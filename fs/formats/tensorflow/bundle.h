@@ -6,6 +6,8 @@
 
 #include "modelfs/formats/format.h"
 
+#define MFS_OBJECT_GRAPH_KEY "_CHECKPOINTABLE_OBJECT_GRAPH" /* which makes it object-based */
+
 typedef struct MfsBundle MfsBundle;
 
 /* One tensor, however it is stored: sliced, big-endian, or as strings. */

@@ -1,6 +1,6 @@
 /* The row for TensorFlow: tells its kinds of model apart, and opens what they have in common. */
 #include "claim.h"
-#include "tf1.h"
+#include "tf1/tf1.h"
 #include "tf2/saved_file.h"
 #include "tf2/tf2.h"
 

@@ -212,6 +212,17 @@ size_t mfs_graph_function_count(const Tf__Graph *graph)
     return graph->library ? graph->library->n_functions : 0;
 }
 
+bool mfs_check_node_name(const char *name, GError **error)
+{
+    bool legal = g_ascii_isalnum(*name) || *name == '.';
+    for (const char *at = name; legal && *at; at++)
+        legal = g_ascii_isalnum(*at) || strchr("_./-", *at);
+    return legal || mfs_refuse(error,
+                               "TensorFlow would reject the name '%s'; begin with a letter or a "
+                               "digit, and go on with those, '_', '.' and '-'",
+                               name);
+}
+
 bool mfs_node_is(const Tf__Node *node, const char *op)
 {
     return strcmp(node->op, op) == 0;

@@ -52,6 +52,8 @@ uint64_t mfs_reference_output(const char *reference);
 Tf__Graph *mfs_graph_unpack(MfsPool *pool, const Tf__MetaGraph *meta_graph, GError **error);
 size_t mfs_graph_function_count(const Tf__Graph *graph);
 
+/* Refuses a name that some version of TensorFlow would not give to a node or a variable. */
+bool mfs_check_node_name(const char *name, GError **error);
 bool mfs_node_is(const Tf__Node *node, const char *op);
 /* NULL past the last input. */
 MfsNode *mfs_node_source(const MfsNode *node, size_t input);

@@ -1,23 +1,12 @@
 /* Checks and stages the edits of a TF2 SavedModel. Keys never change: no user sees them. */
 #include "saved_model.h"
 
+#include "../graph.h"
 #include "../prune.h"
 
 #include "modelfs/model/name.h"
 
 #include <string.h>
-
-/* Other names load, but then the model cannot be saved again. */
-static bool check_variable_name(const char *name, GError **error)
-{
-    bool legal = g_ascii_isalnum(*name) || *name == '.';
-    for (const char *at = name; legal && *at; at++)
-        legal = g_ascii_isalnum(*at) || strchr("_./-", *at);
-    return legal || mfs_refuse(error,
-                               "TensorFlow would reject the name '%s'; begin with a letter or a "
-                               "digit, and go on with those, '_', '.' and '-'",
-                               name);
-}
 
 static const char *new_variable_name(MfsFate fate)
 {
@@ -39,7 +28,7 @@ static bool check_rename(MfsFate fate, GError **error)
                           "%s is under %s/ for its role, not by name; rename it within "
                           "that folder",
                           fate.entry->name, mfs_saved_model_scope(value->object));
-    return check_variable_name(name, error);
+    return mfs_check_node_name(name, error);
 }
 
 static bool check_removal(const MfsSavedModel *saved, const MfsEntry *entry, GError **error)

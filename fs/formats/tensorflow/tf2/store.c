@@ -6,16 +6,14 @@
 
 #include <string.h>
 
-#define GRAPH_KEY "_CHECKPOINTABLE_OBJECT_GRAPH"
-
 const MfsBundleEntry *mfs_tf2_graph_entry(const MfsBundle *bundle)
 {
-    return mfs_bundle_find(bundle, GRAPH_KEY, strlen(GRAPH_KEY));
+    return mfs_bundle_find(bundle, MFS_OBJECT_GRAPH_KEY, strlen(MFS_OBJECT_GRAPH_KEY));
 }
 
 bool mfs_store_is_graph(const MfsValue *value)
 {
-    return g_str_equal(value->stored->key, GRAPH_KEY);
+    return g_str_equal(value->stored->key, MFS_OBJECT_GRAPH_KEY);
 }
 
 void mfs_store_object_path(GString *name, const char *key, size_t size)
@@ -53,7 +51,7 @@ static bool read_bundle_graph(MfsStore *store, bool is_saved, GError **error)
     g_autoptr(GBytes) graph = mfs_bundle_load_string(entry, error);
     return graph &&
            (mfs_objects_read_trackable(store->objects, store->bundle, graph, is_saved, error) ||
-            mfs_fail_within(error, GRAPH_KEY ": "));
+            mfs_fail_within(error, MFS_OBJECT_GRAPH_KEY ": "));
 }
 
 /* The values may well be sound, and this may be the last way to get at them. */

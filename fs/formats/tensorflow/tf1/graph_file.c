@@ -1,7 +1,8 @@
-#include "tf1_graph_file.h"
+#include "graph_file.h"
 
-#include "signatures.h"
-#include "tf1_roles.h"
+#include "../signatures.h"
+#include "modelfs/model/name.h"
+#include "roles.h"
 
 #include <string.h>
 
@@ -16,6 +17,37 @@ static bool is_text_format(MfsFile *file)
         if (g_str_has_prefix(head, first_fields[i]))
             return true;
     return false;
+}
+
+static void note_missing_keys(MfsCatalogue *catalogue, const MfsGraphs *graphs,
+                              const MfsSaverOp *op, GHashTable *noted)
+{
+    g_autoptr(GString) name = g_string_new(NULL);
+    for (size_t i = 0; i < op->count; i++) {
+        const char *key = mfs_proto_text(op->keys[i]);
+        if (mfs_graphs_entry(graphs, key) || !g_hash_table_add(noted, (char *)key))
+            continue;
+        mfs_name_append_key(g_string_truncate(name, 0), key, op->keys[i].len, '/');
+        mfs_catalogue_add_finding(catalogue, MFS_FINDING_MISSING, name->str,
+                                  "the graph restores it, but the checkpoint lacks it, so loading "
+                                  "fails; use the files that were saved with this graph");
+    }
+}
+
+/* Only the Saver that a loader runs counts. Others may be meant for other checkpoints. */
+static void note_missing(MfsCatalogue *catalogue, const MfsGraphs *graphs)
+{
+    g_autoptr(GHashTable) noted = g_hash_table_new(g_str_hash, g_str_equal);
+    for (guint i = 0; i < graphs->metas->len; i++) {
+        const MfsMetaGraph *meta = graphs->metas->pdata[i];
+        const Tf__Saver *saver = meta->def->saver;
+        const MfsNode *file = saver ? mfs_body_find(meta->body, saver->filename_tensor_name) : NULL;
+        for (guint j = 0; file && j < meta->savers->len; j++) {
+            const MfsSaverOp *op = meta->savers->pdata[j];
+            if (op->restores && op->node->sources[MFS_SAVER_FILE] == file)
+                note_missing_keys(catalogue, graphs, op, noted);
+        }
+    }
 }
 
 static bool tolerate(MfsGraphFile *graph, MfsCatalogue *catalogue, const GError *failure,
@@ -58,6 +90,8 @@ bool mfs_graph_file_open(MfsGraphFile *graph, MfsModel *model, const char *name,
                                      MFS_POOL_FOR_READING, &failure);
     }
     mfs_tf1_assign_roles(model->catalogue, graphs);
+    if (graphs)
+        note_missing(model->catalogue, graphs);
     return !failure || tolerate(graph, model->catalogue, failure, error);
 }
 

@@ -2,8 +2,8 @@
  */
 #pragma once
 
+#include "../saver.h"
 #include "modelfs/model/catalogue.h"
-#include "saver.h"
 
 typedef struct {
     Tf__MetaGraph *def;

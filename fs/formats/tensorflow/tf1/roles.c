@@ -1,5 +1,6 @@
-#include "tf1_roles.h"
+#include "roles.h"
 
+#include "../bundle.h"
 #include "modelfs/model/name.h"
 
 #include <string.h>
@@ -14,8 +15,8 @@ static const char *const optimizer_words[] = {
     "beta2_power",   "lamb_m",          "lamb_v",          NULL,
 };
 
-static const char *const bookkeeping_words[] = {"global_step", "save_counter",
-                                                "_CHECKPOINTABLE_OBJECT_GRAPH", NULL};
+static const char *const bookkeeping_words[] = {"global_step", "save_counter", MFS_OBJECT_GRAPH_KEY,
+                                                NULL};
 
 /* TensorFlow makes a name unique by adding `_1`, `_2`, and so on. */
 static bool is_one_of(const char *const *words, const char *component, size_t size)

@@ -1,7 +1,7 @@
 #include "v1_values.h"
 
+#include "../wire.h"
 #include "modelfs/base/limits.h"
-#include "wire.h"
 
 #include <errno.h>
 #include <string.h>

@@ -5,7 +5,7 @@
 #include "usage.h"
 
 #include "references.h"
-#include "tf1_roles.h"
+#include "roles.h"
 
 #include <string.h>
 

@@ -1,7 +1,7 @@
 #include "graph_edit.h"
 
+#include "../prune.h"
 #include "modelfs/model/name.h"
-#include "prune.h"
 #include "references.h"
 
 #include <string.h>

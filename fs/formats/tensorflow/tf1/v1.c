@@ -4,11 +4,10 @@
  */
 #include "tf1.h"
 
-#include "bundle.h"
+#include "graph_file.h"
 #include "modelfs/base/limits.h"
 #include "modelfs/base/scope.h"
 #include "modelfs/model/name.h"
-#include "tf1_graph_file.h"
 #include "v1_values.h"
 
 #include <string.h>

@@ -1,15 +1,11 @@
 /* A TF1 checkpoint or SavedModel: a bundle whose keys are the names, and the graphs that use it. */
 #include "tf1.h"
 
-#include "bundle.h"
 #include "graph_edit.h"
-#include "tf1_graph_file.h"
+#include "graph_file.h"
 #include "usage.h"
 
 #include <string.h>
-
-#define OBJECT_GRAPH_KEY "_CHECKPOINTABLE_OBJECT_GRAPH"
-#define ALPHANUMERIC "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789"
 
 typedef struct {
     MfsBundle *bundle;
@@ -50,7 +46,7 @@ static bool prepare_key_change(const MfsModel *model, GError **error)
     Tf1Model *tf1 = model->state;
     if (tf1->graph.why_unusable)
         return mfs_refuse(error, "%s", tf1->graph.why_unusable);
-    if (mfs_bundle_find(tf1->bundle, OBJECT_GRAPH_KEY, strlen(OBJECT_GRAPH_KEY)))
+    if (mfs_bundle_find(tf1->bundle, MFS_OBJECT_GRAPH_KEY, strlen(MFS_OBJECT_GRAPH_KEY)))
         return mfs_refuse(error, "the keys of this TF1 SavedModel are paths in a Keras object "
                                  "graph; load it in Keras and save it as .h5 or with model.save");
     if (tf1->checked || !tf1->graph.file)
@@ -61,12 +57,6 @@ static bool prepare_key_change(const MfsModel *model, GError **error)
     return tf1->checked != NULL;
 }
 
-/* What every version takes as a node's name, with no component empty. */
-static bool is_variable_name(const char *name)
-{
-    return (g_ascii_isalnum(*name) || *name == '.') && !name[strspn(name, ALPHANUMERIC "_./-")];
-}
-
 /* Saver({"w:0": w}) makes keys that are no node's name. They may move, if no node does. */
 static bool is_free_form(const Tf1Model *tf1, const MfsEntry *entry, const char *name)
 {
@@ -74,18 +64,13 @@ static bool is_free_form(const Tf1Model *tf1, const MfsEntry *entry, const char 
          variable = variable->next)
         if (variable->has_default_key)
             return false;
-    return !entry->added && !is_variable_name(entry->name) && !strchr(name, '%') &&
-           strcmp(name, OBJECT_GRAPH_KEY) != 0;
+    return !entry->added && !mfs_check_node_name(entry->name, NULL) && !strchr(name, '%') &&
+           strcmp(name, MFS_OBJECT_GRAPH_KEY) != 0;
 }
 
 static bool check_name(const Tf1Model *tf1, const MfsEntry *entry, const char *name, GError **error)
 {
-    if (!is_variable_name(name) && !is_free_form(tf1, entry, name))
-        return mfs_refuse(error,
-                          "TensorFlow does not accept '%s' as a variable's name; use letters, "
-                          "digits, '.', '_' and '-', and start with a letter or a digit",
-                          name);
-    return mfs_bundle_check_key(name, strlen(name), error);
+    return is_free_form(tf1, entry, name) || mfs_check_node_name(name, error);
 }
 
 static bool check_addition(const Tf1Model *tf1, const MfsFate *fate, GError **error)

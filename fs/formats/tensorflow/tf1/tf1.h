@@ -1,9 +1,7 @@
 /* Models whose variables are known by name: those of TensorFlow 1. */
 #pragma once
 
-#include "modelfs/formats/format.h"
-
-typedef struct MfsBundle MfsBundle;
+#include "../bundle.h"
 
 /* Both take over `bundle`, even if they fail. */
 

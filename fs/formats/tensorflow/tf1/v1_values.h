@@ -4,8 +4,8 @@
  */
 #pragma once
 
-#include "slice.h"
-#include "table.h"
+#include "../slice.h"
+#include "../table.h"
 
 typedef struct MfsV1Piece MfsV1Piece;
 struct MfsV1Piece {
