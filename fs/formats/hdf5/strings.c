@@ -34,7 +34,8 @@ static bool measure(void *source, uint64_t *size, GError **error)
     Count count = {0, mfs_hdf5_string_limit(values->hdf5)};
     if (!mfs_hdf5_ask(values->hdf5, MFS_HDF5_QUICK, request, count_bytes, &count, error))
         return false;
-    *size = values->text_size = count.size;
+    *size = count.size;
+    values->text_size = count.size;
     return true;
 }
 
@@ -47,8 +48,9 @@ static const MfsHdf5Chunk *load(MfsHdf5Values *values, GError **error)
         return cached;
     g_autoptr(GByteArray) request = mfs_hdf5_values_request(values, MFS_HDF5_READ_STRINGS);
     MfsHdf5Chunk text = {0};
-    MfsHdf5Pace pace = values->text_size > MFS_BLOB_MEMORY_LIMIT ? MFS_HDF5_SLOW : MFS_HDF5_QUICK;
-    if (mfs_blob_init(&text.blob, values->text_size, false, error) &&
+    uint64_t size = values->text_size;
+    MfsHdf5Pace pace = size > MFS_BLOB_MEMORY_LIMIT ? MFS_HDF5_SLOW : MFS_HDF5_QUICK;
+    if (mfs_blob_init(&text.blob, size, false, error) &&
         mfs_hdf5_values_fetch(values, pace, request, &text.blob, error))
         return mfs_hdf5_cache_put(values, 0, &text);
     mfs_blob_clear(&text.blob);

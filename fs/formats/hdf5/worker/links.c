@@ -98,6 +98,8 @@ bool mfs_links_detach(hid_t file, uint64_t group, const char *name, uint64_t num
     if (!waiting_room) {
         waiting_room = mfs_links_free_path(file);
         g_auto(MfsHid) room = create_group(file, waiting_room);
+        if (!mfs_library_check(room, error))
+            return false;
     }
     g_auto(MfsHid) parent = mfs_object_open(file, group);
     g_autofree char *place = waiting_path(number);

@@ -19,7 +19,7 @@ hdf5_worker = executable(
   '../grid.c',
   dependencies: [
     model_layer,
-    dependency('hdf5', version: '>= 1.10.3', method: 'pkg-config', include_type: 'system'),
+    dependency('hdf5', version: '>= 1.10.3', include_type: 'system'),
     dependency('liblzf', include_type: 'system'),
   ],
   install: true,
