@@ -2,6 +2,7 @@
 unit_tests = [
   # base
   ['base/json_test.c', base_layer],
+  ['base/worker_test.c', base_layer],
 
   # model
   ['model/npy_test.c', model_layer],
@@ -23,6 +24,8 @@ unit_tests = [
 
   # tree and above
 ]
+
+executable('unruly_worker', 'base/unruly_worker.c', dependencies: base_layer)
 
 foreach unit : unit_tests
   name = unit[0].split('.')[0]
