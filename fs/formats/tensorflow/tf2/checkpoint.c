@@ -70,7 +70,7 @@ static bool enter_scope(Listing *listing, const char *name, const MfsObject **ob
                         GError **error)
 {
     const char *slash = strrchr(name, '/');
-    *object = ((const MfsStore *)listing->model->state)->objects->all;
+    *object = ((const MfsTf2Store *)listing->model->state)->objects->all;
     if (!slash)
         return true;
     g_autofree char *scope = g_strndup(name, (gsize)(slash - name));
@@ -87,7 +87,7 @@ static bool enter_scope(Listing *listing, const char *name, const MfsObject **ob
 static bool add_value(Listing *listing, const MfsValue *value, GString *name, GError **error)
 {
     MfsCheckpoint *checkpoint = listing->model->state;
-    MfsEntry entry = mfs_store_describe(listing->model, value, name);
+    MfsEntry entry = mfs_tf2_store_describe(listing->model, value, name);
     const MfsObject *scope = NULL;
     if (!mfs_catalogue_check_depth(entry.name, error) ||
         !enter_scope(listing, entry.name, &scope, error))
@@ -100,12 +100,12 @@ static bool add_value(Listing *listing, const MfsValue *value, GString *name, GE
 
 static bool add_values(MfsModel *model, GError **error)
 {
-    const MfsObjects *objects = ((const MfsStore *)model->state)->objects;
+    const MfsObjects *objects = ((const MfsTf2Store *)model->state)->objects;
     g_autoptr(GHashTable) scopes = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     g_autoptr(GString) name = g_string_new(NULL);
     Listing listing = {model, scopes};
     for (size_t i = 0; i < objects->value_count; i++)
-        if (!mfs_store_is_graph(&objects->values[i]) &&
+        if (!mfs_tf2_store_is_graph(&objects->values[i]) &&
             !add_value(&listing, &objects->values[i], name, error))
             return false;
     return true;
@@ -155,25 +155,25 @@ static bool check_edit(const MfsModel *model, const MfsEdits *edits, const MfsEn
                        GError **error)
 {
     MfsFate fate = mfs_edits_fate(edits, entry);
-    return mfs_store_check_edit(model, fate, error) &&
+    return mfs_tf2_store_check_edit(model, fate, error) &&
            (!fate.name || fate.removed || check_rename(model, fate, error));
 }
 
 static bool stage(const MfsModel *model, const MfsEdits *edits, MfsCommit *commit, GError **error)
 {
-    const MfsStore *store = model->state;
+    const MfsTf2Store *store = model->state;
     g_autoptr(GPtrArray) fates = mfs_edits_fates(edits);
-    g_autoptr(MfsPlan) plan = mfs_plan_new(store->objects);
+    g_autoptr(MfsObjectPlan) plan = mfs_object_plan_new(store->objects);
     g_autoptr(MfsBundleEdit) edit = mfs_bundle_edit_new(store->bundle);
-    return mfs_store_plan_values(store, fates, plan, edit, error) &&
+    return mfs_tf2_store_plan_values(store, fates, plan, edit, error) &&
            mfs_checkpoint_relink(model, edits, plan, error) &&
-           mfs_store_stage(store, plan, edit, commit, error);
+           mfs_tf2_store_stage(store, plan, edit, commit, error);
 }
 
 static void close_checkpoint(void *state)
 {
     MfsCheckpoint *checkpoint = state;
-    mfs_store_clear(&checkpoint->store);
+    mfs_tf2_store_clear(&checkpoint->store);
     g_free(checkpoint->steps);
     g_free(checkpoint);
 }
@@ -181,7 +181,7 @@ static void close_checkpoint(void *state)
 static const MfsBackend backend = {
     .kind = "TF2 checkpoint",
     .close = close_checkpoint,
-    .verify = mfs_store_verify,
+    .verify = mfs_tf2_store_verify,
     .check_edit = check_edit,
     .stage = stage,
 };
@@ -202,9 +202,9 @@ bool mfs_tf2_open_checkpoint(MfsModel *model, MfsBundle *bundle, const char *pre
         if (!mfs_folder_open(model->folder, meta, error))
             return false;
     }
-    if (!mfs_store_open(&checkpoint->store, model, NULL, error))
+    if (!mfs_tf2_store_open(&checkpoint->store, model, NULL, error))
         return false;
     if (model->layout == MFS_LAYOUT_STORED)
-        return mfs_store_add_all_stored(&checkpoint->store, model, error);
+        return mfs_tf2_store_add_all_stored(&checkpoint->store, model, error);
     return add_values(model, error);
 }

@@ -10,7 +10,7 @@ typedef struct {
 } MfsStep;
 
 typedef struct {
-    MfsStore store;
+    MfsTf2Store store;
     MfsStep *steps; /* for each value that is a variable; no edge for a slot */
 } MfsCheckpoint;
 
@@ -18,7 +18,7 @@ typedef struct {
 char *mfs_checkpoint_attribute(const char *component);
 
 /* relink.c: plans the edges and keys that give each entry its new path. */
-bool mfs_checkpoint_relink(const MfsModel *model, const MfsEdits *edits, MfsPlan *plan,
+bool mfs_checkpoint_relink(const MfsModel *model, const MfsEdits *edits, MfsObjectPlan *plan,
                            GError **error);
 /* The part of a slot's name from its optimizer's path on, counted in components. */
 size_t mfs_checkpoint_slot_depth(const MfsValue *value);

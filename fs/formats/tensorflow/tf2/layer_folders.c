@@ -79,40 +79,11 @@ static bool add_folder(MfsSavedLayers *layers, MfsSavedLayer *layer, GError **er
     return layer->folder;
 }
 
-/* Whether two of the layers have different variables of one name. */
-static bool weights_collide(const GPtrArray *sharers)
-{
-    g_autoptr(GHashTable) earlier = g_hash_table_new(g_str_hash, g_str_equal);
-    g_autoptr(GHashTable) seen = g_hash_table_new(NULL, NULL);
-    for (guint i = 0; i < sharers->len; i++) {
-        g_autoptr(GPtrArray) variables = variables_of(sharers->pdata[i], MAX_VARIABLES_SEEN);
-        for (guint j = 0; j < variables->len; j++)
-            if (g_hash_table_add(seen, variables->pdata[j]) &&
-                g_hash_table_contains(earlier, ((MfsEntry *)variables->pdata[j])->name))
-                return true;
-        for (guint j = 0; j < variables->len; j++)
-            g_hash_table_add(earlier, (char *)((MfsEntry *)variables->pdata[j])->name);
-    }
-    return false;
-}
-
 bool mfs_saved_layers_add_folders(MfsSavedLayers *layers, GError **error)
 {
     for (guint i = 0; i < layers->all->len; i++)
         if (!add_folder(layers, layers->all->pdata[i], error))
             return false;
-    for (guint i = 0; i < layers->all->len; i++) {
-        const MfsSavedLayer *layer = layers->all->pdata[i];
-        const GPtrArray *sharers = layer->folder ? layer->folder->origin : NULL;
-        if (!sharers || sharers->len < 2 || sharers->pdata[0] != layer || !weights_collide(sharers))
-            continue;
-        MfsFinding *finding = mfs_catalogue_add_finding(
-            layers->catalogue, MFS_FINDING_LAYER, NULL,
-            "%u nested layers share this folder, and their weights' names; move one's files to a "
-            "new folder to part them",
-            sharers->len);
-        g_ptr_array_add(finding->entries, (void *)layer->folder);
-    }
     return true;
 }
 

@@ -263,7 +263,7 @@ static bool rewrite_record(const Rewriting *rewriting, const MfsSavedLayer *laye
     return true;
 }
 
-static bool rewrite_layer(Rewriting *rewriting, const MfsSavedLayer *layer, MfsPlan *plan,
+static bool rewrite_layer(Rewriting *rewriting, const MfsSavedLayer *layer, MfsObjectPlan *plan,
                           GError **error)
 {
     if (!layer->object)
@@ -271,7 +271,7 @@ static bool rewrite_layer(Rewriting *rewriting, const MfsSavedLayer *layer, MfsP
     GBytes *record = NULL;
     if ((layer->members && !check_members(layer, rewriting->names, error)) ||
         !rewrite_record(rewriting, layer, layer->object_record,
-                        &mfs_plan_fate_of(plan, layer->object)->metadata, error) ||
+                        &mfs_object_plan_fate_of(plan, layer->object)->metadata, error) ||
         !rewrite_record(rewriting, layer, layer->record, &record, error))
         return false;
     if (record)
@@ -309,8 +309,8 @@ static GBytes *written_text(const MfsSavedLayers *layers, const MfsEdits *edits,
     return document ? mfs_edits_document(edits, document) : NULL;
 }
 
-bool mfs_saved_layers_rewrite(const MfsSavedLayers *layers, const MfsEdits *edits, MfsPlan *plan,
-                              GBytes **file, GError **error)
+bool mfs_saved_layers_rewrite(const MfsSavedLayers *layers, const MfsEdits *edits,
+                              MfsObjectPlan *plan, GBytes **file, GError **error)
 {
     g_auto(Rewriting) rewriting = {
         .layers = layers,

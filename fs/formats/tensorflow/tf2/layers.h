@@ -48,7 +48,7 @@ GHashTable *mfs_saved_layers_pair(const MfsSavedLayers *layers, const MfsSavedLa
 
 /* layer_folders.c */
 
-/* Adds the folders and their findings, once the variables have their entries. */
+/* Adds the folders, once the variables have their entries. */
 bool mfs_saved_layers_add_folders(MfsSavedLayers *layers, GError **error);
 bool mfs_saved_layers_check_folder(MfsFate fate, GError **error);
 /* From each layer that `edits` renames to its new name. */
@@ -63,5 +63,5 @@ GBytes *mfs_saved_layers_accept(const MfsSavedLayers *layers, const MfsEdits *ed
 GBytes *mfs_saved_layers_render(const MfsSavedLayers *layers, const MfsEdits *edits,
                                 const MfsDocument *document, GError **error);
 /* Plans the records in objects, and gives the new keras_metadata.pb in `file` if it changes. */
-bool mfs_saved_layers_rewrite(const MfsSavedLayers *layers, const MfsEdits *edits, MfsPlan *plan,
-                              GBytes **file, GError **error);
+bool mfs_saved_layers_rewrite(const MfsSavedLayers *layers, const MfsEdits *edits,
+                              MfsObjectPlan *plan, GBytes **file, GError **error);

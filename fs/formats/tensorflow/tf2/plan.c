@@ -11,10 +11,10 @@ static void fate_clear(void *fate)
     g_bytes_unref(((MfsObjectFate *)fate)->metadata);
 }
 
-MfsPlan *mfs_plan_new(const MfsObjects *objects)
+MfsObjectPlan *mfs_object_plan_new(const MfsObjects *objects)
 {
-    MfsPlan *plan = g_new(MfsPlan, 1);
-    *plan = (MfsPlan){
+    MfsObjectPlan *plan = g_new(MfsObjectPlan, 1);
+    *plan = (MfsObjectPlan){
         .objects = objects,
         .fates = g_array_new(FALSE, TRUE, sizeof(MfsObjectFate)),
         .dropped_edges = g_hash_table_new(NULL, NULL),
@@ -25,7 +25,7 @@ MfsPlan *mfs_plan_new(const MfsObjects *objects)
     return plan;
 }
 
-void mfs_plan_free(MfsPlan *plan)
+void mfs_object_plan_free(MfsObjectPlan *plan)
 {
     if (!plan)
         return;
@@ -35,24 +35,24 @@ void mfs_plan_free(MfsPlan *plan)
     g_free(plan);
 }
 
-MfsObjectFate *mfs_plan_fate(const MfsPlan *plan, size_t id)
+MfsObjectFate *mfs_object_plan_fate(const MfsObjectPlan *plan, size_t id)
 {
     return &g_array_index(plan->fates, MfsObjectFate, id);
 }
 
-MfsObjectFate *mfs_plan_fate_of(const MfsPlan *plan, const MfsObject *object)
+MfsObjectFate *mfs_object_plan_fate_of(const MfsObjectPlan *plan, const MfsObject *object)
 {
-    return mfs_plan_fate(plan, mfs_object_id(plan->objects, object));
+    return mfs_object_plan_fate(plan, mfs_object_id(plan->objects, object));
 }
 
-uint32_t mfs_plan_add_object(MfsPlan *plan)
+uint32_t mfs_object_plan_add_object(MfsObjectPlan *plan)
 {
     return g_array_set_size(plan->fates, plan->fates->len + 1)->len - 1;
 }
 
-void mfs_plan_add_edge(MfsPlan *plan, uint32_t from, const char *name, uint32_t to)
+void mfs_object_plan_add_edge(MfsObjectPlan *plan, uint32_t from, const char *name, uint32_t to)
 {
-    MfsObjectFate *fate = mfs_plan_fate(plan, from);
+    MfsObjectFate *fate = mfs_object_plan_fate(plan, from);
     if (!fate->new_edges)
         fate->new_edges = g_array_new(FALSE, FALSE, sizeof(MfsNewEdge));
     MfsNewEdge edge = {mfs_pool_printf(plan->pool, "%s", name), to};
@@ -83,13 +83,13 @@ static ProtobufCBinaryData as_bytes(const char *text)
 }
 
 /* Ids in a graph are untrusted. */
-static const MfsObjectFate *fate_at(const MfsPlan *plan, int64_t id)
+static const MfsObjectFate *fate_at(const MfsObjectPlan *plan, int64_t id)
 {
     static const MfsObjectFate unchanged;
-    return mfs_objects_at(plan->objects, id) ? mfs_plan_fate(plan, (size_t)id) : &unchanged;
+    return mfs_objects_at(plan->objects, id) ? mfs_object_plan_fate(plan, (size_t)id) : &unchanged;
 }
 
-static bool drop_children(const MfsPlan *plan, const MfsObject *object, Tf__Child **children,
+static bool drop_children(const MfsObjectPlan *plan, const MfsObject *object, Tf__Child **children,
                           size_t *count)
 {
     bool drops_edges = g_hash_table_size(plan->dropped_edges) > 0;
@@ -107,12 +107,12 @@ static bool drop_children(const MfsPlan *plan, const MfsObject *object, Tf__Chil
 }
 
 /* A list would load with None in a gap. Both graphs must agree, so this goes by the edges read. */
-static void close_gaps(const MfsPlan *plan, const MfsObject *list, Links links, MfsPool *pool)
+static void close_gaps(const MfsObjectPlan *plan, const MfsObject *list, Links links, MfsPool *pool)
 {
     uint32_t *numbers = mfs_pool_alloc(pool, list->edge_count * sizeof *numbers);
     for (uint32_t i = 0, next = 0; i < list->edge_count; i++) {
         numbers[i] = next;
-        next += !mfs_plan_fate_of(plan, list->edges[i].to)->removed;
+        next += !mfs_object_plan_fate_of(plan, list->edges[i].to)->removed;
     }
     for (size_t i = 0; i < *links.child_count; i++) {
         Tf__Child *child = (*links.children)[i];
@@ -122,7 +122,7 @@ static void close_gaps(const MfsPlan *plan, const MfsObject *list, Links links, 
     }
 }
 
-static bool edit_slots(const MfsPlan *plan, Links links)
+static bool edit_slots(const MfsObjectPlan *plan, Links links)
 {
     bool changed = false;
     size_t kept = 0;
@@ -179,7 +179,8 @@ static void turn_slots_into_edges(Links links, MfsPool *pool)
     *links.slot_count = 0;
 }
 
-static bool edit_links(const MfsPlan *plan, const MfsObject *object, Links links, MfsPool *pool)
+static bool edit_links(const MfsObjectPlan *plan, const MfsObject *object, Links links,
+                       MfsPool *pool)
 {
     bool changed = drop_children(plan, object, *links.children, links.child_count);
     if (changed && plan->closes_gaps &&
@@ -210,12 +211,12 @@ static void edit_attribute(const MfsObjectFate *fate, Tf__TrackableAttribute *at
 
 static bool edit_trackable(const void *context, size_t id, void *node, MfsPool *pool)
 {
-    const MfsPlan *plan = context;
+    const MfsObjectPlan *plan = context;
     Tf__Trackable *trackable = node;
     const MfsObject *object = mfs_objects_at(plan->objects, (int64_t)id);
     if (!object)
         return false;
-    const MfsObjectFate *fate = mfs_plan_fate(plan, id);
+    const MfsObjectFate *fate = mfs_object_plan_fate(plan, id);
     bool changed = edit_links(plan, object, LINKS_OF(trackable), pool);
     if (fate->new_edges)
         add_edges(fate->new_edges, LINKS_OF(trackable), pool);
@@ -228,11 +229,11 @@ static bool edit_trackable(const void *context, size_t id, void *node, MfsPool *
     return changed || fate->new_edges || fate->removed || fate->name || fate->path;
 }
 
-static bool append_new_objects(const MfsPlan *plan, GString *out, GError **error)
+static bool append_new_objects(const MfsObjectPlan *plan, GString *out, GError **error)
 {
     for (size_t id = plan->objects->count; id < plan->fates->len; id++) {
         Tf__Trackable trackable = TF__TRACKABLE__INIT;
-        add_edges(mfs_plan_fate(plan, id)->new_edges, LINKS_OF(&trackable), plan->pool);
+        add_edges(mfs_object_plan_fate(plan, id)->new_edges, LINKS_OF(&trackable), plan->pool);
         ProtobufCBinaryData packed;
         if (!mfs_proto_pack(plan->pool, &trackable, &packed, error))
             return false;
@@ -241,7 +242,7 @@ static bool append_new_objects(const MfsPlan *plan, GString *out, GError **error
     return true;
 }
 
-GBytes *mfs_plan_rewrite_trackable(const MfsPlan *plan, GBytes *graph, GError **error)
+GBytes *mfs_object_plan_rewrite_trackable(const MfsObjectPlan *plan, GBytes *graph, GError **error)
 {
     g_autoptr(GString) out = g_string_sized_new(g_bytes_get_size(graph));
     MfsRepeated nodes = {MFS_FIELD_NODES, &tf__trackable__descriptor};
@@ -266,10 +267,10 @@ static void rename_variable(Tf__SavedVariable *variable, const char *name, MfsPo
     variable->name = as_bytes(name);
 }
 
-static bool holds_renamed_variable(const MfsPlan *plan, const MfsObject *object)
+static bool holds_renamed_variable(const MfsObjectPlan *plan, const MfsObject *object)
 {
     for (uint32_t i = 0; i < object->edge_count; i++)
-        if (mfs_plan_fate_of(plan, object->edges[i].to)->name)
+        if (mfs_object_plan_fate_of(plan, object->edges[i].to)->name)
             return true;
     return false;
 }
@@ -285,7 +286,7 @@ static int compare_ranks(const void *a, const void *b, void *ranks)
  * Two add_weight() calls with one name leave a layer's edges out of order. Loaded without its
  * class, the layer lists its weights by edge, and would save an .h5 that the class cannot load.
  */
-static bool order_weights(const MfsPlan *plan, const MfsObject *layer, Tf__SavedObject *saved)
+static bool order_weights(const MfsObjectPlan *plan, const MfsObject *layer, Tf__SavedObject *saved)
 {
     const MfsObject *list = mfs_object_child(layer, "variables");
     if (!list || !mfs_object_is_keras(layer) || !holds_renamed_variable(plan, layer))
@@ -307,10 +308,10 @@ static bool order_weights(const MfsPlan *plan, const MfsObject *layer, Tf__Saved
 
 static bool edit_saved_object(const void *context, size_t id, void *node, MfsPool *pool)
 {
-    const MfsPlan *plan = context;
+    const MfsObjectPlan *plan = context;
     Tf__SavedObject *saved = node;
     const MfsObject *object = &plan->objects->all[id];
-    const MfsObjectFate *fate = mfs_plan_fate(plan, id);
+    const MfsObjectFate *fate = mfs_object_plan_fate(plan, id);
     bool changed = edit_links(plan, object, LINKS_OF(saved), pool);
     changed |= drop_children(plan, object, saved->dependencies, &saved->n_dependencies);
     changed |= order_weights(plan, object, saved);
@@ -323,7 +324,7 @@ static bool edit_saved_object(const void *context, size_t id, void *node, MfsPoo
 
 static bool rewrite_object_graph(void *context, MfsCursor graph, GString *out, GError **error)
 {
-    const MfsPlan *plan = context;
+    const MfsObjectPlan *plan = context;
     if (graph.left > 0 && mfs_nodes_count(graph, MFS_FIELD_NODES) != plan->objects->count)
         return mfs_refuse(error, "its meta graphs describe different objects; save the one that "
                                  "you want as a model of its own");
@@ -337,7 +338,8 @@ static bool rewrite_meta_graph(void *plan, MfsCursor meta_graph, GString *out, G
                               error);
 }
 
-GBytes *mfs_plan_rewrite_saved_model(const MfsPlan *plan, GBytes *saved_model, GError **error)
+GBytes *mfs_object_plan_rewrite_saved_model(const MfsObjectPlan *plan, GBytes *saved_model,
+                                            GError **error)
 {
     g_autoptr(GString) out = g_string_sized_new(g_bytes_get_size(saved_model));
     if (!mfs_fields_rewrite(mfs_cursor_of_bytes(saved_model), MFS_FIELD_META_GRAPHS,

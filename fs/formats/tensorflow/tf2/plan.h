@@ -24,21 +24,22 @@ typedef struct {
     bool closes_gaps;   /* in lists that lose a member */
     bool repairs_slots; /* see mfs_object_cannot_hold_slots() */
     MfsPool *pool;      /* for the texts */
-} MfsPlan;
+} MfsObjectPlan;
 
-MfsPlan *mfs_plan_new(const MfsObjects *objects);
-void mfs_plan_free(MfsPlan *plan);
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(MfsPlan, mfs_plan_free)
+MfsObjectPlan *mfs_object_plan_new(const MfsObjects *objects);
+void mfs_object_plan_free(MfsObjectPlan *plan);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(MfsObjectPlan, mfs_object_plan_free)
 
 /* Valid until an object is added. */
-MfsObjectFate *mfs_plan_fate(const MfsPlan *plan, size_t id);
-MfsObjectFate *mfs_plan_fate_of(const MfsPlan *plan, const MfsObject *object);
-uint32_t mfs_plan_add_object(MfsPlan *plan);
-void mfs_plan_add_edge(MfsPlan *plan, uint32_t from, const char *name, uint32_t to);
+MfsObjectFate *mfs_object_plan_fate(const MfsObjectPlan *plan, size_t id);
+MfsObjectFate *mfs_object_plan_fate_of(const MfsObjectPlan *plan, const MfsObject *object);
+uint32_t mfs_object_plan_add_object(MfsObjectPlan *plan);
+void mfs_object_plan_add_edge(MfsObjectPlan *plan, uint32_t from, const char *name, uint32_t to);
 
 /* Whether it is a TF1 optimizer, which loads as a plain object that has no add_slot(). */
 bool mfs_object_cannot_hold_slots(const MfsObject *object);
 
 /* The bundle's graph, and saved_model.pb, as they are to be. */
-GBytes *mfs_plan_rewrite_trackable(const MfsPlan *plan, GBytes *graph, GError **error);
-GBytes *mfs_plan_rewrite_saved_model(const MfsPlan *plan, GBytes *saved_model, GError **error);
+GBytes *mfs_object_plan_rewrite_trackable(const MfsObjectPlan *plan, GBytes *graph, GError **error);
+GBytes *mfs_object_plan_rewrite_saved_model(const MfsObjectPlan *plan, GBytes *saved_model,
+                                            GError **error);

@@ -11,7 +11,7 @@
 typedef struct {
     const MfsModel *model;
     const MfsEdits *edits;
-    MfsPlan *plan;
+    MfsObjectPlan *plan;
     GHashTable *ids;   /* from a new name to the id of its object */
     GHashTable *taken; /* "ID/ATTRIBUTE" for each new edge */
     bool *is_bare;     /* for each object, whether it is known to lead to no value */
@@ -31,21 +31,21 @@ static char *scope_of(const char *name)
 static const MfsObjectEdge *standing_edge(const Relinking *relinking, uint32_t from,
                                           const char *name)
 {
-    const MfsPlan *plan = relinking->plan;
+    const MfsObjectPlan *plan = relinking->plan;
     const MfsObjectEdge *edge = mfs_object_edge(mfs_objects_at(plan->objects, from), name);
     if (!edge || g_hash_table_contains(plan->dropped_edges, edge) ||
-        mfs_plan_fate_of(plan, edge->to)->removed)
+        mfs_object_plan_fate_of(plan, edge->to)->removed)
         return NULL;
     return edge;
 }
 
 static bool keeps_values(const Relinking *relinking, const MfsObject *object)
 {
-    const MfsPlan *plan = relinking->plan;
+    const MfsObjectPlan *plan = relinking->plan;
     for (uint32_t i = 0; i < object->slot_count; i++)
-        if (!mfs_plan_fate_of(plan, object->slots[i].slot)->removed)
+        if (!mfs_object_plan_fate_of(plan, object->slots[i].slot)->removed)
             return true;
-    return object->has_values || mfs_plan_fate_of(plan, object)->new_edges;
+    return object->has_values || mfs_object_plan_fate_of(plan, object)->new_edges;
 }
 
 /* A "no" ends the commit, so the marks that it leaves behind do not matter. */
@@ -82,7 +82,7 @@ static bool add_link(Relinking *relinking, uint32_t from, const char *name, uint
                           name);
     if (rival)
         g_hash_table_add(relinking->plan->dropped_edges, (void *)rival);
-    mfs_plan_add_edge(relinking->plan, from, attribute, to);
+    mfs_object_plan_add_edge(relinking->plan, from, attribute, to);
     return true;
 }
 
@@ -100,7 +100,7 @@ static bool find_scope(Relinking *relinking, const char *scope, uint32_t *id, GE
         return false;
     g_autofree char *attribute = mfs_checkpoint_attribute(mfs_name_leaf(scope));
     const MfsObjectEdge *edge = standing_edge(relinking, parent, attribute);
-    *id = edge ? id_of(relinking, edge->to) : mfs_plan_add_object(relinking->plan);
+    *id = edge ? id_of(relinking, edge->to) : mfs_object_plan_add_object(relinking->plan);
     g_hash_table_insert(relinking->ids, g_strdup(scope), GUINT_TO_POINTER(*id));
     return edge || add_link(relinking, parent, scope, *id, error);
 }
@@ -169,8 +169,8 @@ static void insert_slot_mark(GString *path, size_t depth)
 static bool plan_key(Relinking *relinking, const MfsFate *fate, GError **error)
 {
     const MfsValue *value = fate->entry->origin;
-    MfsPlan *plan = relinking->plan;
-    MfsObjectFate *planned = mfs_plan_fate_of(plan, value->object);
+    MfsObjectPlan *plan = relinking->plan;
+    MfsObjectFate *planned = mfs_object_plan_fate_of(plan, value->object);
     g_autofree char *scope = scope_of(fate->name);
     bool is_variable = mfs_value_is_variable(value);
     if (!is_variable && !has_id(relinking, scope, value->object))
@@ -187,7 +187,7 @@ static bool plan_key(Relinking *relinking, const MfsFate *fate, GError **error)
     return true;
 }
 
-bool mfs_checkpoint_relink(const MfsModel *model, const MfsEdits *edits, MfsPlan *plan,
+bool mfs_checkpoint_relink(const MfsModel *model, const MfsEdits *edits, MfsObjectPlan *plan,
                            GError **error)
 {
     g_autoptr(GHashTable) ids = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);

@@ -35,9 +35,9 @@ static void mark_within_keras(MfsSavedModel *saved)
 static bool add_value(MfsModel *model, MfsValue *value, GString *name, GError **error)
 {
     const MfsSavedModel *saved = model->state;
-    if (!value || value->entry || value->is_copy || mfs_store_is_graph(value))
+    if (!value || value->entry || value->is_copy || mfs_tf2_store_is_graph(value))
         return true;
-    MfsEntry entry = mfs_store_describe(model, value, name);
+    MfsEntry entry = mfs_tf2_store_describe(model, value, name);
     if (entry.variable_name) {
         g_string_assign(name, mfs_saved_model_scope(value->object));
         mfs_name_append_key(name, entry.variable_name, strlen(entry.variable_name), '/');
@@ -53,7 +53,7 @@ static bool add_value(MfsModel *model, MfsValue *value, GString *name, GError **
 /* Duplicates are numbered in the order of the model's own list, which is that of creation. */
 static bool add_values(MfsModel *model, GError **error)
 {
-    const MfsObjects *objects = ((const MfsStore *)model->state)->objects;
+    const MfsObjects *objects = ((const MfsTf2Store *)model->state)->objects;
     const MfsObject *list = mfs_object_child(objects->all, "variables");
     g_autoptr(GString) name = g_string_new(NULL);
     for (uint32_t i = 0; list && i < list->edge_count; i++)
@@ -70,7 +70,7 @@ static bool add_values(MfsModel *model, GError **error)
 
 static void find_defects(MfsModel *model)
 {
-    const MfsObjects *objects = ((const MfsStore *)model->state)->objects;
+    const MfsObjects *objects = ((const MfsTf2Store *)model->state)->objects;
     for (size_t id = 0; id < objects->count; id++) {
         if (!mfs_object_cannot_hold_slots(&objects->all[id]))
             continue;
@@ -129,7 +129,7 @@ static void close_saved_model(void *state)
 {
     MfsSavedModel *saved = state;
     mfs_saved_layers_free(saved->layers);
-    mfs_store_clear(&saved->store);
+    mfs_tf2_store_clear(&saved->store);
     g_free(saved->is_within_keras);
     g_free(saved);
 }
@@ -138,7 +138,7 @@ static const MfsBackend backend = {
     .kind = "TF2 SavedModel",
     .close = close_saved_model,
     .signatures = signatures,
-    .verify = mfs_store_verify,
+    .verify = mfs_tf2_store_verify,
     .check_edit = mfs_saved_model_check_edit,
     .accept_document = accept_document,
     .render_document = render_document,
@@ -160,7 +160,7 @@ static bool open_files(MfsModel *model, bool is_text, GError **error)
 
 static bool check_has_values(const MfsModel *model, GError **error)
 {
-    const MfsStore *store = model->state;
+    const MfsTf2Store *store = model->state;
     for (size_t id = 0; !store->bundle && id < store->objects->count; id++)
         if (store->objects->all[id].is_variable)
             return mfs_damaged(error, "%s has variables, but variables/variables.index is missing",
@@ -176,14 +176,14 @@ bool mfs_tf2_open_saved_model(MfsModel *model, MfsBundle *bundle, const GPtrArra
     model->state = saved;
     model->backend = &backend;
     if (!open_files(model, !graphs, error) ||
-        !mfs_store_open(&saved->store, model, graphs, error) || !check_has_values(model, error) ||
-        !read_layers(model, error))
+        !mfs_tf2_store_open(&saved->store, model, graphs, error) ||
+        !check_has_values(model, error) || !read_layers(model, error))
         return false;
     mfs_objects_find_twins(saved->store.objects);
     mark_within_keras(saved);
     find_defects(model);
     if (model->layout == MFS_LAYOUT_STORED)
-        return mfs_store_add_all_stored(&saved->store, model, error);
+        return mfs_tf2_store_add_all_stored(&saved->store, model, error);
     return add_values(model, error) &&
            (!saved->layers || mfs_saved_layers_add_folders(saved->layers, error));
 }

@@ -7,7 +7,7 @@
 #define MFS_FINGERPRINT_FILE "fingerprint.pb"
 
 typedef struct {
-    MfsStore store;
+    MfsTf2Store store;
     MfsFile *file;          /* saved_model.pb; NULL for the text form */
     MfsSavedLayers *layers; /* NULL if the records are damaged */
     bool *is_within_keras;  /* for each object */

@@ -57,7 +57,7 @@ bool mfs_saved_model_check_edit(const MfsModel *model, const MfsEdits *edits, co
                                 GError **error)
 {
     MfsFate fate = mfs_edits_fate(edits, entry);
-    if (!mfs_store_check_edit(model, fate, error))
+    if (!mfs_tf2_store_check_edit(model, fate, error))
         return false;
     if (entry->kind == MFS_ENTRY_FOLDER)
         return mfs_saved_layers_check_folder(fate, error);
@@ -66,23 +66,23 @@ bool mfs_saved_model_check_edit(const MfsModel *model, const MfsEdits *edits, co
     return !fate.name || check_rename(fate, error);
 }
 
-static void plan_names(const GPtrArray *fates, MfsPlan *plan)
+static void plan_names(const GPtrArray *fates, MfsObjectPlan *plan)
 {
     for (guint i = 0; i < fates->len; i++) {
         const MfsFate *fate = fates->pdata[i];
         if (fate->entry->kind != MFS_ENTRY_TENSOR || !fate->name || fate->removed)
             continue;
         const MfsValue *value = fate->entry->origin;
-        mfs_plan_fate_of(plan, value->object)->name = new_variable_name(*fate);
+        mfs_object_plan_fate_of(plan, value->object)->name = new_variable_name(*fate);
         if (value->twin)
-            mfs_plan_fate_of(plan, value->twin->object)->name = new_variable_name(*fate);
+            mfs_object_plan_fate_of(plan, value->twin->object)->name = new_variable_name(*fate);
     }
 }
 
-static bool changes_objects(const MfsPlan *plan)
+static bool changes_objects(const MfsObjectPlan *plan)
 {
     for (size_t id = 0; id < plan->objects->count; id++) {
-        const MfsObjectFate *fate = mfs_plan_fate(plan, id);
+        const MfsObjectFate *fate = mfs_object_plan_fate(plan, id);
         if (fate->name || fate->removed || fate->metadata ||
             (plan->repairs_slots && mfs_object_cannot_hold_slots(&plan->objects->all[id])))
             return true;
@@ -91,12 +91,12 @@ static bool changes_objects(const MfsPlan *plan)
 }
 
 /* The graph loader restores through functions that list every key. */
-static GBytes *prune_removed(const MfsPlan *plan, GBytes *saved_model, GError **error)
+static GBytes *prune_removed(const MfsObjectPlan *plan, GBytes *saved_model, GError **error)
 {
     g_autoptr(GHashTable) keys = g_hash_table_new(g_str_hash, g_str_equal);
     for (size_t i = 0; i < plan->objects->value_count; i++) {
         const MfsValue *value = &plan->objects->values[i];
-        if (value->object && mfs_plan_fate_of(plan, value->object)->removed)
+        if (value->object && mfs_object_plan_fate_of(plan, value->object)->removed)
             g_hash_table_add(keys, (char *)value->stored->key);
     }
     if (g_hash_table_size(keys) == 0)
@@ -110,14 +110,14 @@ static bool stage_bytes(MfsCommit *commit, const char *name, GBytes *bytes, GErr
                             error);
 }
 
-static bool stage_graph(MfsFile *file, const MfsPlan *plan, MfsCommit *commit, GError **error)
+static bool stage_graph(MfsFile *file, const MfsObjectPlan *plan, MfsCommit *commit, GError **error)
 {
     if (!changes_objects(plan))
         return true;
     g_autoptr(GBytes) old = mfs_file_load(file, 0, mfs_file_size(file), error);
     if (!old)
         return false;
-    g_autoptr(GBytes) rewritten = mfs_plan_rewrite_saved_model(plan, old, error);
+    g_autoptr(GBytes) rewritten = mfs_object_plan_rewrite_saved_model(plan, old, error);
     g_autoptr(GBytes) new = rewritten ? prune_removed(plan, rewritten, error) : NULL;
     if (!new)
         return mfs_fail_within(error, "%s: ", mfs_file_name(file));
@@ -139,18 +139,18 @@ bool mfs_saved_model_stage(const MfsModel *model, const MfsEdits *edits, MfsComm
                            GError **error)
 {
     const MfsSavedModel *saved = model->state;
-    const MfsStore *store = &saved->store;
+    const MfsTf2Store *store = &saved->store;
     g_autoptr(GPtrArray) fates = mfs_edits_fates(edits);
-    g_autoptr(MfsPlan) plan = mfs_plan_new(store->objects);
+    g_autoptr(MfsObjectPlan) plan = mfs_object_plan_new(store->objects);
     g_autoptr(MfsBundleEdit) edit = store->bundle ? mfs_bundle_edit_new(store->bundle) : NULL;
     g_autoptr(GBytes) records = NULL;
     plan->closes_gaps = true;
     plan->repairs_slots = mfs_edits_repairs(edits);
     plan_names(fates, plan);
-    return mfs_store_plan_values(store, fates, plan, edit, error) &&
+    return mfs_tf2_store_plan_values(store, fates, plan, edit, error) &&
            (!saved->layers ||
             mfs_saved_layers_rewrite(saved->layers, edits, plan, &records, error)) &&
-           (!edit || mfs_store_stage(store, plan, edit, commit, error)) &&
+           (!edit || mfs_tf2_store_stage(store, plan, edit, commit, error)) &&
            stage_graph(saved->file, plan, commit, error) &&
            (!records || stage_bytes(commit, MFS_KERAS_METADATA_FILE, records, error)) &&
            drop_fingerprint(model, commit, error);

@@ -11,12 +11,12 @@ const MfsBundleEntry *mfs_tf2_graph_entry(const MfsBundle *bundle)
     return mfs_bundle_find(bundle, MFS_OBJECT_GRAPH_KEY, strlen(MFS_OBJECT_GRAPH_KEY));
 }
 
-bool mfs_store_is_graph(const MfsValue *value)
+bool mfs_tf2_store_is_graph(const MfsValue *value)
 {
     return g_str_equal(value->stored->key, MFS_OBJECT_GRAPH_KEY);
 }
 
-void mfs_store_object_path(GString *name, const char *key, size_t size)
+void mfs_tf2_store_object_path(GString *name, const char *key, size_t size)
 {
     g_autoptr(GString) path = g_string_new_len(key, (gssize)size);
     const char *attributes = g_strrstr(path->str, MFS_KEY_ATTRIBUTES);
@@ -31,19 +31,19 @@ void mfs_store_object_path(GString *name, const char *key, size_t size)
     mfs_name_append_key(g_string_truncate(name, 0), path->str, path->len, '/');
 }
 
-static void report_lost_keys(const MfsStore *store, MfsModel *model)
+static void report_lost_keys(const MfsTf2Store *store, MfsModel *model)
 {
     g_autoptr(GString) name = g_string_new(NULL);
     for (guint i = 0; i < store->objects->lost_keys->len; i++) {
         const char *key = store->objects->lost_keys->pdata[i];
-        mfs_store_object_path(name, key, strlen(key));
+        mfs_tf2_store_object_path(name, key, strlen(key));
         mfs_catalogue_add_finding(model->catalogue, MFS_FINDING_MISSING, name->str,
                                   "the object graph lists it but the index does not, so restoring "
                                   "fails; its values cannot be recovered");
     }
 }
 
-static bool read_bundle_graph(MfsStore *store, bool is_saved, GError **error)
+static bool read_bundle_graph(MfsTf2Store *store, bool is_saved, GError **error)
 {
     const MfsBundleEntry *entry = mfs_tf2_graph_entry(store->bundle);
     if (!entry)
@@ -55,7 +55,7 @@ static bool read_bundle_graph(MfsStore *store, bool is_saved, GError **error)
 }
 
 /* The values may well be sound, and this may be the last way to get at them. */
-static void do_without_graph(MfsStore *store, MfsModel *model, const GError *damage)
+static void do_without_graph(MfsTf2Store *store, MfsModel *model, const GError *damage)
 {
     mfs_objects_free(store->objects);
     store->objects = mfs_objects_new(store->bundle);
@@ -67,7 +67,8 @@ static void do_without_graph(MfsStore *store, MfsModel *model, const GError *dam
                               model->why_read_only);
 }
 
-bool mfs_store_open(MfsStore *store, MfsModel *model, const GPtrArray *saved_graphs, GError **error)
+bool mfs_tf2_store_open(MfsTf2Store *store, MfsModel *model, const GPtrArray *saved_graphs,
+                        GError **error)
 {
     store->objects = mfs_objects_new(store->bundle);
     if (saved_graphs && !mfs_objects_read_saved(store->objects, saved_graphs, error))
@@ -85,17 +86,17 @@ bool mfs_store_open(MfsStore *store, MfsModel *model, const GPtrArray *saved_gra
     return true;
 }
 
-void mfs_store_clear(MfsStore *store)
+void mfs_tf2_store_clear(MfsTf2Store *store)
 {
     mfs_objects_free(store->objects);
     mfs_bundle_free(store->bundle);
 }
 
-MfsEntry mfs_store_describe(const MfsModel *model, const MfsValue *value, GString *name)
+MfsEntry mfs_tf2_store_describe(const MfsModel *model, const MfsValue *value, GString *name)
 {
     MfsEntry entry = mfs_bundle_describe(value->stored, model->catalogue, name);
     if (model->layout == MFS_LAYOUT_NAMES)
-        mfs_store_object_path(name, value->stored->key, value->stored->key_size);
+        mfs_tf2_store_object_path(name, value->stored->key, value->stored->key_size);
     entry.name = name->str;
     entry.role = mfs_value_role(value);
     entry.origin = (void *)value;
@@ -104,20 +105,21 @@ MfsEntry mfs_store_describe(const MfsModel *model, const MfsValue *value, GStrin
     return entry;
 }
 
-bool mfs_store_add_all_stored(const MfsStore *store, MfsModel *model, GError **error)
+bool mfs_tf2_store_add_all_stored(const MfsTf2Store *store, MfsModel *model, GError **error)
 {
     g_autoptr(GString) name = g_string_new(NULL);
     for (size_t i = 0; i < store->objects->value_count; i++) {
-        MfsEntry entry = mfs_store_describe(model, &store->objects->values[i], name);
+        MfsEntry entry = mfs_tf2_store_describe(model, &store->objects->values[i], name);
         if (!mfs_catalogue_add(model->catalogue, &entry, error))
             return false;
     }
     return true;
 }
 
-bool mfs_store_verify(const MfsModel *model, MfsDamageVisitor visit, void *context, GError **error)
+bool mfs_tf2_store_verify(const MfsModel *model, MfsDamageVisitor visit, void *context,
+                          GError **error)
 {
-    const MfsStore *store = model->state;
+    const MfsTf2Store *store = model->state;
     return mfs_bundle_verify(store->bundle, model->catalogue, visit, context, error);
 }
 
@@ -125,7 +127,7 @@ static bool check_value_edit(const MfsModel *model, MfsFate fate, GError **error
 {
     const MfsValue *value = fate.entry->origin;
     const char *name = fate.entry->name;
-    if (mfs_store_is_graph(value))
+    if (mfs_tf2_store_is_graph(value))
         return mfs_refuse(error, "%s ties the tensors to the model; edit the tensors instead",
                           name);
     if (value->twin && value->is_twin_unclear)
@@ -145,9 +147,9 @@ static bool check_value_edit(const MfsModel *model, MfsFate fate, GError **error
     return !fate.values || mfs_bundle_check_values(value->stored, fate.values, error);
 }
 
-bool mfs_store_check_edit(const MfsModel *model, MfsFate fate, GError **error)
+bool mfs_tf2_store_check_edit(const MfsModel *model, MfsFate fate, GError **error)
 {
-    const MfsStore *store = model->state;
+    const MfsTf2Store *store = model->state;
     if (fate.entry->added)
         return mfs_refuse(error,
                           "no object of a %s would load a new tensor; add the variable in "
@@ -161,13 +163,13 @@ bool mfs_store_check_edit(const MfsModel *model, MfsFate fate, GError **error)
     return fate.entry->kind != MFS_ENTRY_TENSOR || check_value_edit(model, fate, error);
 }
 
-static bool is_removed(const MfsPlan *plan, const MfsObject *object)
+static bool is_removed(const MfsObjectPlan *plan, const MfsObject *object)
 {
-    return object && mfs_plan_fate_of(plan, object)->removed;
+    return object && mfs_object_plan_fate_of(plan, object)->removed;
 }
 
 /* `gone` is the set of values that are removed. */
-static bool check_removals(const MfsPlan *plan, GHashTable *gone, GError **error)
+static bool check_removals(const MfsObjectPlan *plan, GHashTable *gone, GError **error)
 {
     const MfsObjects *objects = plan->objects;
     g_autofree bool *is_cut = g_new0(bool, objects->count);
@@ -198,16 +200,16 @@ static bool check_removals(const MfsPlan *plan, GHashTable *gone, GError **error
     return true;
 }
 
-static void remove_value(const MfsValue *value, MfsPlan *plan, MfsBundleEdit *edit,
+static void remove_value(const MfsValue *value, MfsObjectPlan *plan, MfsBundleEdit *edit,
                          GHashTable *gone)
 {
     mfs_bundle_edit_remove(edit, value->stored);
-    mfs_plan_fate_of(plan, value->object)->removed = true;
+    mfs_object_plan_fate_of(plan, value->object)->removed = true;
     g_hash_table_add(gone, (void *)value);
 }
 
-bool mfs_store_plan_values(const MfsStore *store, const GPtrArray *fates, MfsPlan *plan,
-                           MfsBundleEdit *edit, GError **error)
+bool mfs_tf2_store_plan_values(const MfsTf2Store *store, const GPtrArray *fates,
+                               MfsObjectPlan *plan, MfsBundleEdit *edit, GError **error)
 {
     g_autoptr(GHashTable) gone = g_hash_table_new(NULL, NULL);
     g_autofree const MfsData **written = g_new0(const MfsData *, store->objects->value_count);
@@ -235,11 +237,12 @@ bool mfs_store_plan_values(const MfsStore *store, const GPtrArray *fates, MfsPla
     return g_hash_table_size(gone) == 0 || check_removals(plan, gone, error);
 }
 
-static void rename_keys(const MfsPlan *plan, MfsBundleEdit *edit)
+static void rename_keys(const MfsObjectPlan *plan, MfsBundleEdit *edit)
 {
     for (size_t i = 0; i < plan->objects->value_count; i++) {
         const MfsValue *value = &plan->objects->values[i];
-        const char *path = value->object ? mfs_plan_fate_of(plan, value->object)->path : NULL;
+        const char *path =
+            value->object ? mfs_object_plan_fate_of(plan, value->object)->path : NULL;
         const char *rest = path ? g_strrstr(value->stored->key, MFS_KEY_ATTRIBUTES) : NULL;
         if (!rest)
             continue;
@@ -248,13 +251,13 @@ static void rename_keys(const MfsPlan *plan, MfsBundleEdit *edit)
     }
 }
 
-bool mfs_store_stage(const MfsStore *store, const MfsPlan *plan, MfsBundleEdit *edit,
-                     MfsCommit *commit, GError **error)
+bool mfs_tf2_store_stage(const MfsTf2Store *store, const MfsObjectPlan *plan, MfsBundleEdit *edit,
+                         MfsCommit *commit, GError **error)
 {
     const MfsBundleEntry *entry = mfs_tf2_graph_entry(store->bundle);
     if (entry) {
         g_autoptr(GBytes) old = mfs_bundle_load_string(entry, error);
-        g_autoptr(GBytes) new = old ? mfs_plan_rewrite_trackable(plan, old, error) : NULL;
+        g_autoptr(GBytes) new = old ? mfs_object_plan_rewrite_trackable(plan, old, error) : NULL;
         if (!new)
             return false;
         if (!g_bytes_equal(old, new))

@@ -8,28 +8,29 @@ typedef struct {
     MfsBundle *bundle;
     MfsObjects *objects;
     const char *why_fixed; /* why nothing can be renamed or removed, with the remedy */
-} MfsStore;
+} MfsTf2Store;
 
 /* `saved_graphs` may be NULL. If the bundle's graph is damaged, the model opens read-only. */
-bool mfs_store_open(MfsStore *store, MfsModel *model, const GPtrArray *saved_graphs,
-                    GError **error);
-void mfs_store_clear(MfsStore *store);
+bool mfs_tf2_store_open(MfsTf2Store *store, MfsModel *model, const GPtrArray *saved_graphs,
+                        GError **error);
+void mfs_tf2_store_clear(MfsTf2Store *store);
 
 /* The key less the components that only mark its parts. */
-void mfs_store_object_path(GString *name, const char *key, size_t size);
+void mfs_tf2_store_object_path(GString *name, const char *key, size_t size);
 /* An entry for `value`, named by its key or its object path as the layout asks. See bundle.h. */
-MfsEntry mfs_store_describe(const MfsModel *model, const MfsValue *value, GString *name);
-bool mfs_store_add_all_stored(const MfsStore *store, MfsModel *model, GError **error);
-bool mfs_store_is_graph(const MfsValue *value);
+MfsEntry mfs_tf2_store_describe(const MfsModel *model, const MfsValue *value, GString *name);
+bool mfs_tf2_store_add_all_stored(const MfsTf2Store *store, MfsModel *model, GError **error);
+bool mfs_tf2_store_is_graph(const MfsValue *value);
 
 /* MfsBackend.verify */
-bool mfs_store_verify(const MfsModel *model, MfsDamageVisitor visit, void *context, GError **error);
+bool mfs_tf2_store_verify(const MfsModel *model, MfsDamageVisitor visit, void *context,
+                          GError **error);
 /* The refusals that do not depend on the kind of model. */
-bool mfs_store_check_edit(const MfsModel *model, MfsFate fate, GError **error);
+bool mfs_tf2_store_check_edit(const MfsModel *model, MfsFate fate, GError **error);
 
 /* Puts new values into `edit`, and removals into both; or refuses to remove part of a whole. */
-bool mfs_store_plan_values(const MfsStore *store, const GPtrArray *fates, MfsPlan *plan,
-                           MfsBundleEdit *edit, GError **error);
+bool mfs_tf2_store_plan_values(const MfsTf2Store *store, const GPtrArray *fates,
+                               MfsObjectPlan *plan, MfsBundleEdit *edit, GError **error);
 /* Rewrites the bundle's graph and keys as planned, and stages the bundle. */
-bool mfs_store_stage(const MfsStore *store, const MfsPlan *plan, MfsBundleEdit *edit,
-                     MfsCommit *commit, GError **error);
+bool mfs_tf2_store_stage(const MfsTf2Store *store, const MfsObjectPlan *plan, MfsBundleEdit *edit,
+                         MfsCommit *commit, GError **error);
