@@ -232,7 +232,7 @@ MfsJson *mfs_json_parse(GBytes *text, GError **error)
         return NULL;
     }
     parser.capacity = most_tokens(parser.text, parser.size);
-    g_autofree jsmntok_t *tokens = parser.tokens = g_try_new(jsmntok_t, parser.capacity);
+    g_autofree jsmntok_t *tokens = parser.tokens = g_try_new0(jsmntok_t, parser.capacity);
     g_autofree MfsJsonValue *values = parser.values = g_try_new(MfsJsonValue, parser.capacity);
     if (!tokens || !values) {
         mfs_error_set_errno(error, ENOMEM, "cannot parse %zu bytes of JSON", parser.size);

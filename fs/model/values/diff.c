@@ -7,14 +7,14 @@
 
 #include <string.h>
 
-const char *mfs_change_path(const MfsChange *change)
+const char *mfs_delta_path(const MfsDelta *delta)
 {
-    return change->path_a ? change->path_a : change->path_b;
+    return delta->path_a ? delta->path_a : delta->path_b;
 }
 
-static void clear_change(void *change)
+static void clear_delta(void *delta)
 {
-    g_clear_error(&((MfsChange *)change)->values.error);
+    g_clear_error(&((MfsDelta *)delta)->values.error);
 }
 
 static int by_path(const void *a, const void *b)
@@ -29,17 +29,17 @@ static GArray *sorted(const GArray *tensors)
     return copy;
 }
 
-static MfsChangeKind kind_by_form(const MfsChange *change, const MfsTolerance *tolerance)
+static MfsDeltaKind kind_by_form(const MfsDelta *delta, const MfsTolerance *tolerance)
 {
-    const MfsTensor *a = change->values.a;
-    const MfsTensor *b = change->values.b;
+    const MfsTensor *a = delta->values.a;
+    const MfsTensor *b = delta->values.b;
     if (!a || !b)
-        return a ? MFS_CHANGE_REMOVED : MFS_CHANGE_ADDED;
+        return a ? MFS_DELTA_REMOVED : MFS_DELTA_ADDED;
     if (!mfs_shape_equal(a->shape, b->shape))
-        return MFS_CHANGE_RESHAPED;
+        return MFS_DELTA_RESHAPED;
     if (a->dtype != b->dtype && !(tolerance && mfs_compare_are_floats(a->dtype, b->dtype)))
-        return MFS_CHANGE_RETYPED;
-    return MFS_CHANGE_NONE;
+        return MFS_DELTA_RETYPED;
+    return MFS_DELTA_NONE;
 }
 
 static GArray *line_up(const GArray *tensors_a, const GArray *tensors_b,
@@ -47,8 +47,8 @@ static GArray *line_up(const GArray *tensors_a, const GArray *tensors_b,
 {
     g_autoptr(GArray) a = sorted(tensors_a);
     g_autoptr(GArray) b = sorted(tensors_b);
-    GArray *changes = g_array_new(false, false, sizeof(MfsChange));
-    g_array_set_clear_func(changes, clear_change);
+    GArray *deltas = g_array_new(false, false, sizeof(MfsDelta));
+    g_array_set_clear_func(deltas, clear_delta);
     for (guint i = 0, k = 0; i < a->len || k < b->len;) {
         int order = (i == a->len) - (k == b->len);
         if (order == 0)
@@ -57,20 +57,20 @@ static GArray *line_up(const GArray *tensors_a, const GArray *tensors_b,
         MfsNamedTensor none = {0};
         MfsNamedTensor in_a = order <= 0 ? g_array_index(a, MfsNamedTensor, i++) : none;
         MfsNamedTensor in_b = order >= 0 ? g_array_index(b, MfsNamedTensor, k++) : none;
-        MfsChange change = {
+        MfsDelta delta = {
             .path_a = in_a.path, .path_b = in_b.path, .values = {in_a.tensor, in_b.tensor}};
-        change.kind = kind_by_form(&change, tolerance);
-        g_array_append_val(changes, change);
+        delta.kind = kind_by_form(&delta, tolerance);
+        g_array_append_val(deltas, delta);
     }
-    return changes;
+    return deltas;
 }
 
-static bool compare_values(GArray *changes, const MfsTolerance *tolerance, GError **error)
+static bool compare_values(GArray *deltas, const MfsTolerance *tolerance, GError **error)
 {
     g_autoptr(GPtrArray) pairs = g_ptr_array_new();
     uint64_t bytes = 0;
-    for (guint i = 0; i < changes->len; i++) {
-        MfsComparison *pair = &g_array_index(changes, MfsChange, i).values;
+    for (guint i = 0; i < deltas->len; i++) {
+        MfsComparison *pair = &g_array_index(deltas, MfsDelta, i).values;
         if (pair->a && pair->b && mfs_compare_is_possible(pair->a, pair->b)) {
             g_ptr_array_add(pairs, pair);
             bytes += mfs_data_size(&pair->a->data);
@@ -83,39 +83,39 @@ static bool compare_values(GArray *changes, const MfsTolerance *tolerance, GErro
 }
 
 /* Whatever is left with no kind has to be shown equal: it is never assumed. */
-static void settle_kind(MfsChange *change)
+static void settle_kind(MfsDelta *delta)
 {
-    const MfsComparison *values = &change->values;
+    const MfsComparison *values = &delta->values;
     if (values->error)
-        change->kind = MFS_CHANGE_UNREADABLE;
-    else if (change->kind == MFS_CHANGE_NONE &&
+        delta->kind = MFS_DELTA_UNREADABLE;
+    else if (delta->kind == MFS_DELTA_NONE &&
              (values->differs || !mfs_compare_is_possible(values->a, values->b)))
-        change->kind = MFS_CHANGE_VALUES;
+        delta->kind = MFS_DELTA_VALUES;
 }
 
 /* Drops what is left of each added tensor that turned out to be a renamed one. */
-static void drop_joined(GArray *changes)
+static void drop_joined(GArray *deltas)
 {
     guint kept = 0;
-    for (guint i = 0; i < changes->len; i++) {
-        MfsChange change = g_array_index(changes, MfsChange, i);
-        g_array_index(changes, MfsChange, i) = (MfsChange){0};
-        if (mfs_change_path(&change))
-            g_array_index(changes, MfsChange, kept++) = change;
+    for (guint i = 0; i < deltas->len; i++) {
+        MfsDelta delta = g_array_index(deltas, MfsDelta, i);
+        g_array_index(deltas, MfsDelta, i) = (MfsDelta){0};
+        if (mfs_delta_path(&delta))
+            g_array_index(deltas, MfsDelta, kept++) = delta;
     }
-    g_array_set_size(changes, kept);
+    g_array_set_size(deltas, kept);
 }
 
 GArray *mfs_diff_tensors(const GArray *a, const GArray *b, const MfsTolerance *tolerance,
                          GError **error)
 {
-    g_autoptr(GArray) changes = line_up(a, b, tolerance);
-    if (!compare_values(changes, tolerance, error))
+    g_autoptr(GArray) deltas = line_up(a, b, tolerance);
+    if (!compare_values(deltas, tolerance, error))
         return NULL;
-    for (guint i = 0; i < changes->len; i++)
-        settle_kind(&g_array_index(changes, MfsChange, i));
-    if (!mfs_renames_pair(changes, error))
+    for (guint i = 0; i < deltas->len; i++)
+        settle_kind(&g_array_index(deltas, MfsDelta, i));
+    if (!mfs_renames_pair(deltas, error))
         return NULL;
-    drop_joined(changes);
-    return g_steal_pointer(&changes);
+    drop_joined(deltas);
+    return g_steal_pointer(&deltas);
 }

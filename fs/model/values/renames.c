@@ -11,7 +11,7 @@
 #include <inttypes.h>
 
 typedef struct {
-    MfsChange *change;
+    MfsDelta *delta;
     GString *content; /* dtype and shape, and later the hash */
 } Candidate;
 
@@ -40,24 +40,24 @@ static void free_group(void *pointer)
 
 static const MfsTensor *tensor_of(const Candidate *candidate)
 {
-    const MfsComparison *values = &candidate->change->values;
+    const MfsComparison *values = &candidate->delta->values;
     return values->a ? values->a : values->b;
 }
 
-static bool is_unpaired(const MfsChange *change)
+static bool is_unpaired(const MfsDelta *delta)
 {
-    return change->kind == MFS_CHANGE_REMOVED || change->kind == MFS_CHANGE_ADDED;
+    return delta->kind == MFS_DELTA_REMOVED || delta->kind == MFS_DELTA_ADDED;
 }
 
-static GPtrArray *list_candidates(GArray *changes)
+static GPtrArray *list_candidates(GArray *deltas)
 {
     GPtrArray *candidates = g_ptr_array_new_with_free_func(free_candidate);
-    for (guint i = 0; i < changes->len; i++) {
-        MfsChange *change = &g_array_index(changes, MfsChange, i);
-        if (!is_unpaired(change))
+    for (guint i = 0; i < deltas->len; i++) {
+        MfsDelta *delta = &g_array_index(deltas, MfsDelta, i);
+        if (!is_unpaired(delta))
             continue;
         Candidate *candidate = g_new(Candidate, 1);
-        candidate->change = change;
+        candidate->delta = delta;
         candidate->content = g_string_new(mfs_dtype_name(tensor_of(candidate)->dtype));
         mfs_shape_append(candidate->content, tensor_of(candidate)->shape);
         g_ptr_array_add(candidates, candidate);
@@ -73,14 +73,14 @@ static char *folder_of(const char *path)
 /* What two candidates must share to be paired in this round. */
 static char *key_of(const Candidate *candidate, Round round, GHashTable *moves)
 {
-    const char *path = mfs_change_path(candidate->change);
+    const char *path = mfs_delta_path(candidate->delta);
     const char *content = candidate->content->str;
     if (round == BY_LEAF)
         return g_strconcat(content, "/", mfs_name_leaf(path), NULL);
     if (round != BY_FOLDER)
         return g_strdup(content);
     g_autofree char *folder = folder_of(path);
-    const char *moved = candidate->change->path_a ? g_hash_table_lookup(moves, folder) : NULL;
+    const char *moved = candidate->delta->path_a ? g_hash_table_lookup(moves, folder) : NULL;
     return g_strconcat(content, "/", moved ? moved : folder, NULL);
 }
 
@@ -89,7 +89,7 @@ static GHashTable *make_groups(const GPtrArray *candidates, Round round, GHashTa
     GHashTable *groups = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, free_group);
     for (guint i = 0; i < candidates->len; i++) {
         Candidate *candidate = candidates->pdata[i];
-        if (!is_unpaired(candidate->change))
+        if (!is_unpaired(candidate->delta))
             continue;
         g_autofree char *key = key_of(candidate, round, moves);
         Group *group = g_hash_table_lookup(groups, key);
@@ -97,7 +97,7 @@ static GHashTable *make_groups(const GPtrArray *candidates, Round round, GHashTa
             group = g_new0(Group, 1);
             g_hash_table_insert(groups, g_steal_pointer(&key), group);
         }
-        g_queue_push_tail(candidate->change->path_a ? &group->removed : &group->added, candidate);
+        g_queue_push_tail(candidate->delta->path_a ? &group->removed : &group->added, candidate);
     }
     return groups;
 }
@@ -129,9 +129,9 @@ static bool hash_contents(const GPtrArray *candidates, GError **error)
         MfsStats *stats = &g_array_index(results, MfsStats, i);
         g_string_append_printf(candidate->content, "%016" PRIx64, stats->xxh3);
         if (stats->error) {
-            candidate->change->kind = MFS_CHANGE_UNREADABLE;
-            candidate->change->values.error = g_steal_pointer(&stats->error);
-            candidate->change->values.error_is_in_b = !candidate->change->path_a;
+            candidate->delta->kind = MFS_DELTA_UNREADABLE;
+            candidate->delta->values.error = g_steal_pointer(&stats->error);
+            candidate->delta->values.error_is_in_b = !candidate->delta->path_a;
         }
     }
     return results != NULL;
@@ -139,14 +139,14 @@ static bool hash_contents(const GPtrArray *candidates, GError **error)
 
 static void join(const Candidate *removed, const Candidate *added, GHashTable *moves)
 {
-    MfsChange *change = removed->change;
-    change->kind = MFS_CHANGE_RENAMED;
-    change->path_b = added->change->path_b;
-    change->values.b = added->change->values.b;
-    *added->change = (MfsChange){0};
-    g_autofree char *folder = folder_of(change->path_a);
+    MfsDelta *delta = removed->delta;
+    delta->kind = MFS_DELTA_RENAMED;
+    delta->path_b = added->delta->path_b;
+    delta->values.b = added->delta->values.b;
+    *added->delta = (MfsDelta){0};
+    g_autofree char *folder = folder_of(delta->path_a);
     if (!g_hash_table_contains(moves, folder))
-        g_hash_table_insert(moves, g_steal_pointer(&folder), folder_of(change->path_b));
+        g_hash_table_insert(moves, g_steal_pointer(&folder), folder_of(delta->path_b));
 }
 
 static void pair_round(const GPtrArray *candidates, Round round, GHashTable *moves)
@@ -164,9 +164,9 @@ static void pair_round(const GPtrArray *candidates, Round round, GHashTable *mov
     }
 }
 
-bool mfs_renames_pair(GArray *changes, GError **error)
+bool mfs_renames_pair(GArray *deltas, GError **error)
 {
-    g_autoptr(GPtrArray) candidates = list_candidates(changes);
+    g_autoptr(GPtrArray) candidates = list_candidates(deltas);
     g_autoptr(GPtrArray) plausible = keep_plausible(candidates);
     if (!hash_contents(plausible, error))
         return false;

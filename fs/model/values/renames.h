@@ -4,7 +4,7 @@
 #include "modelfs/model/diff.h"
 
 /*
- * Joins each removed MfsChange with an added one of the same content, if there is one. The first
+ * Joins each removed MfsDelta with an added one of the same content, if there is one. The first
  * becomes the rename, and the second loses both its paths.
  */
-bool mfs_renames_pair(GArray *changes, GError **error);
+bool mfs_renames_pair(GArray *deltas, GError **error);

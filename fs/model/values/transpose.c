@@ -28,7 +28,7 @@ static void lengthen_steps(const Order *order)
     uint64_t run = 1;
     for (int i = 0; i < order->rank; i++) {
         Axis *axis = order->axes[i];
-        uint64_t step = MIN(axis->size, RUN / run);
+        uint64_t step = CLAMP(axis->size, 1, RUN / run);
         axis->extent = axis->step = MAX(axis->step, step);
         run *= step;
     }
