@@ -1,15 +1,17 @@
 /* The row for every HDF5 file. Only opening it tells Keras's layouts from plain HDF5. */
 #include "../hdf5/plain.h"
 #include "legacy/legacy.h"
+#include "native/weights_file.h"
 
 extern const MfsFormat mfs_format_hdf5;
 
-static bool claim_hdf5(MfsFolder *folder G_GNUC_UNUSED, MfsFile *file, GBytes *head G_GNUC_UNUSED,
+static bool claim_hdf5(MfsFolder *folder, MfsFile *file, GBytes *head G_GNUC_UNUSED,
                        MfsClaim *claim, GError **error G_GNUC_UNUSED)
 {
     if (!mfs_hdf5_has_signature(file, 0, mfs_file_size(file)))
         return true;
-    claim->strength = MFS_CLAIM_MODEL;
+    bool is_shard = mfs_keras_weights_is_part(folder, mfs_file_name(file));
+    claim->strength = is_shard ? MFS_CLAIM_PART : MFS_CLAIM_MODEL;
     claim->anchor = g_strdup(mfs_file_name(file));
     return true;
 }
@@ -23,6 +25,8 @@ static bool open_hdf5(MfsModel *model, GError **error)
         return false;
     if (is_legacy)
         return mfs_legacy_open(model, g_steal_pointer(&hdf5), error);
+    if (mfs_keras_weights_recognise(hdf5))
+        return mfs_keras_weights_open(model, g_steal_pointer(&hdf5), error);
     return mfs_hdf5_open_plain(model, g_steal_pointer(&hdf5), error);
 }
 

@@ -2,19 +2,11 @@
 #include "native.h"
 
 #include "../renames.h"
-#include "modelfs/base/escape.h"
 
 static MfsKerasRenames *held_renames(const MfsModel *model, const MfsEdits *edits)
 {
     const MfsKerasNative *native = model->state;
     return mfs_keras_renames_from_edits(native->config, model->catalogue, edits);
-}
-
-static bool check_model_name(GBytes *text, GError **error)
-{
-    g_autoptr(GString) name = g_string_new(NULL);
-    mfs_escape_append(name, g_bytes_get_data(text, NULL), g_bytes_get_size(text), "");
-    return mfs_keras_check_name(name->str, false, error);
 }
 
 static bool check_metadata(const MfsKerasNative *native, GBytes *text, GError **error)
@@ -86,10 +78,10 @@ GBytes *mfs_keras_native_accept(const MfsModel *model, const MfsEdits *edits,
 {
     if (g_str_equal(document->name, MFS_KERAS_CONFIG))
         return accept_config(model, edits, text, error);
-    bool fits = document->kind == MFS_DOCUMENT_MODEL_NAME
-                    ? check_model_name(text, error)
-                    : check_metadata(model->state, text, error);
-    return fits ? g_bytes_ref(text) : NULL;
+    const MfsKerasNative *native = model->state;
+    if (document->kind == MFS_DOCUMENT_MODEL_NAME)
+        return mfs_keras_accept_name(text, !native->objects->is_keras3, error);
+    return check_metadata(native, text, error) ? g_bytes_ref(text) : NULL;
 }
 
 GBytes *mfs_keras_native_render(const MfsModel *model, const MfsEdits *edits,

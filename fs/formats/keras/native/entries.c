@@ -53,7 +53,7 @@ static bool has_no_folder(const MfsKerasObjects *objects, const MfsKerasObject *
 {
     bool is_unscoped = object->part && object->part->is_unscoped && !objects->is_keras3 &&
                        (object->class_name || object->config);
-    return !object->parent || mfs_keras_object_is_layer_list(object) || is_unscoped;
+    return mfs_keras_object_is_layer_list(object) || is_unscoped;
 }
 
 /* The layers of a model can be renamed even without weights; a layer's helpers are not shown. */
@@ -97,10 +97,10 @@ static bool add_folder(MfsKerasObjects *objects, MfsKerasObject *object, const M
 static bool reach_folder(MfsKerasObjects *objects, MfsKerasObject *object, const MfsEntry **folder,
                          GError **error)
 {
-    while (object && has_no_folder(objects, object))
+    while (object->parent && has_no_folder(objects, object))
         object = object->parent;
-    *folder = object ? object->folder : NULL;
-    if (!object || object->folder)
+    *folder = object->folder;
+    if (!object->parent || object->folder)
         return true;
     /* A member with a name needs no list to tell it apart. */
     MfsKerasObject *owner = object->parent;
