@@ -127,20 +127,23 @@ static bool make_ready(MfsWorker *worker, GError **error)
     return worker->pid || start(worker, error);
 }
 
+static char *describe_death(int status)
+{
+    if (!WIFSIGNALED(status))
+        return g_strdup_printf("quit with status %d", WEXITSTATUS(status));
+    if (WTERMSIG(status) == SIGPROF)
+        return g_strdup("ran past its time limit");
+    if (WTERMSIG(status) == SIGKILL)
+        return g_strdup("stopped answering");
+    return g_strdup_printf("crashed (%s)", g_strsignal(WTERMSIG(status)));
+}
+
 static bool fail_as_dead(MfsWorker *worker, GError **error)
 {
     int status = stop(worker);
-    const char *label = worker->label;
-    if (!WIFSIGNALED(status))
-        g_set_error(error, MFS_WORKER_DEATH, 0, "%s quit with status %d", label,
-                    WEXITSTATUS(status));
-    else if (WTERMSIG(status) == SIGPROF)
-        g_set_error(error, MFS_WORKER_DEATH, 0, "%s ran past its time limit", label);
-    else if (WTERMSIG(status) == SIGKILL)
-        g_set_error(error, MFS_WORKER_DEATH, 0, "%s stopped answering", label);
-    else
-        g_set_error(error, MFS_WORKER_DEATH, 0, "%s crashed (%s)", label,
-                    g_strsignal(WTERMSIG(status)));
+    g_autofree char *how = describe_death(status);
+    g_set_error(error, MFS_WORKER_DEATH, WIFSIGNALED(status) ? WTERMSIG(status) : 0, "%s %s",
+                worker->label, how);
     return false;
 }
 

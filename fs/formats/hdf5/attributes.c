@@ -11,6 +11,7 @@ typedef struct {
     MfsHdf5 *hdf5;
     GByteArray *request;
     GPtrArray *links;
+    atomic_bool *hung;
     uint64_t received; /* bytes */
     void *result;
 } Query;
@@ -18,6 +19,7 @@ typedef struct {
 static Query query_new(MfsHdf5 *hdf5, MfsHdf5Request type, size_t first, size_t end)
 {
     Query query = {hdf5, mfs_hdf5_request(hdf5, type), g_ptr_array_new()};
+    query.hung = end == first + 1 ? &hdf5->links[first].attributes_hung : &hdf5->attributes_hung;
     for (MfsHdf5Link *link = hdf5->links + first; link < hdf5->links + end; link++) {
         bool is_group = link->node.kind == MFS_HDF5_GROUP && !link->node.same_as;
         if (link->node.has_attributes && (is_group || type == MFS_HDF5_RENDER)) {
@@ -32,7 +34,7 @@ static bool query_run(Query query, MfsRecordReader read, void *result, GError **
 {
     query.result = result;
     bool ok = !query.links->len ||
-              mfs_hdf5_ask(query.hdf5, MFS_HDF5_QUICK, query.request, read, &query, error);
+              mfs_hdf5_ask_warily(query.hdf5, query.hung, query.request, read, &query, error);
     g_byte_array_unref(query.request);
     g_ptr_array_unref(query.links);
     return ok;

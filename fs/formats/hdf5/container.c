@@ -3,8 +3,10 @@
 
 #include "values.h"
 
+#include <signal.h>
 #include <string.h>
 
+#define MAX_HANGS 3
 #define SIGNATURE "\211HDF\r\n\032\n"
 #define SMALLEST_USER_BLOCK 512 /* the others are its doublings */
 
@@ -53,6 +55,24 @@ bool mfs_hdf5_ask(const MfsHdf5 *hdf5, MfsHdf5Pace pace, const GByteArray *reque
 {
     MfsWorkerCall call = {request, {hdf5->file}, read, context};
     return mfs_worker_call(shared.workers[pace], &call, error);
+}
+
+bool mfs_hdf5_ask_warily(MfsHdf5 *hdf5, atomic_bool *hung, const GByteArray *request,
+                         MfsRecordReader read, void *context, GError **error)
+{
+    if (atomic_load(hung))
+        return mfs_damaged(error, "libhdf5 ran past its time limit");
+    if (atomic_load(&hdf5->hangs) >= MAX_HANGS)
+        return mfs_damaged(error, "libhdf5 ran past its time limit too often in this file");
+    GError *problem = NULL;
+    if (mfs_hdf5_ask(hdf5, MFS_HDF5_QUICK, request, read, context, &problem))
+        return true;
+    if (g_error_matches(problem, MFS_WORKER_DEATH, SIGPROF)) {
+        atomic_store(hung, true);
+        atomic_fetch_add(&hdf5->hangs, 1);
+    }
+    g_propagate_error(error, problem);
+    return false;
 }
 
 void *mfs_hdf5_alloc(MfsHdf5 *hdf5, size_t count, size_t size)

@@ -7,6 +7,8 @@
 #include "modelfs/base/worker.h"
 #include "protocol.h"
 
+#include <stdatomic.h>
+
 typedef struct {
     MfsHdf5Node node;
     uint64_t address;
@@ -14,6 +16,7 @@ typedef struct {
     size_t child_count;
     GArray *texts; /* MfsHdf5Text, sorted by name */
     bool holds_references;
+    atomic_bool attributes_hung;
     bool is_broken; /* libhdf5 cannot open it */
 } MfsHdf5Link;
 
@@ -26,6 +29,8 @@ struct MfsHdf5 {
     size_t count;
     size_t texts_loaded; /* for so many of the links */
     bool has_shared_objects;
+    atomic_uint hangs;
+    atomic_bool attributes_hung; /* when all were asked for */
     GStringChunk *strings;
     GPtrArray *blocks;    /* freed with the container */
     GPtrArray *values;    /* MfsHdf5Values */
@@ -46,6 +51,12 @@ MfsWorker *mfs_hdf5_worker_new(void);
 GByteArray *mfs_hdf5_request(const MfsHdf5 *hdf5, MfsHdf5Request type);
 bool mfs_hdf5_ask(const MfsHdf5 *hdf5, MfsHdf5Pace pace, const GByteArray *request,
                   MfsRecordReader read, void *context, GError **error);
+/*
+ * The same, for sizes, which are asked for again and again. Where libhdf5 hangs, `*hung` is set,
+ * and then the next call fails at once. So does every call, after a few hangs in one container.
+ */
+bool mfs_hdf5_ask_warily(MfsHdf5 *hdf5, atomic_bool *hung, const GByteArray *request,
+                         MfsRecordReader read, void *context, GError **error);
 /* Zeroed memory that lives as long as the container. Only while it is being filled. */
 void *mfs_hdf5_alloc(MfsHdf5 *hdf5, size_t count, size_t size);
 

@@ -25,9 +25,12 @@ static void append_path(GString *name, const char *path)
 static char *link_target(const MfsHdf5Node *node)
 {
     GString *target = g_string_new(NULL);
-    if (node->target && *node->target != '/')
+    if (node->same_as)
+        append_path(target, node->same_as->path);
+    else if (*node->target != '/')
         append_path(target, node->parent->path);
-    append_path(target, node->target ? node->target : node->same_as->path);
+    if (!node->same_as)
+        append_path(target, node->target);
     return g_string_free(target, false);
 }
 

@@ -32,7 +32,7 @@ static bool measure(void *source, uint64_t *size, GError **error)
         return true;
     g_autoptr(GByteArray) request = mfs_hdf5_values_request(values, MFS_HDF5_READ_STRINGS);
     Count count = {0, mfs_hdf5_string_limit(values->hdf5)};
-    if (!mfs_hdf5_ask(values->hdf5, MFS_HDF5_QUICK, request, count_bytes, &count, error))
+    if (!mfs_hdf5_ask_warily(values->hdf5, &values->hung, request, count_bytes, &count, error))
         return false;
     *size = count.size;
     values->text_size = count.size;

@@ -17,6 +17,7 @@ typedef struct {
     uint64_t band_size;   /* of the chunks that a reader in C order comes back to */
     pthread_mutex_t lock; /* held while decoding, so that no chunk is decoded twice */
     _Atomic uint64_t text_size;
+    atomic_bool hung;
 } MfsHdf5Values;
 
 MfsTensor mfs_hdf5_unreadable(const char *why);

@@ -15,7 +15,7 @@
 
 typedef struct MfsWorker MfsWorker;
 
-/* The worker died at its task. The message says how. */
+/* The worker died at its task. The code is the signal, if there was one. */
 #define MFS_WORKER_DEATH (mfs_worker_death_quark())
 GQuark mfs_worker_death_quark(void);
 

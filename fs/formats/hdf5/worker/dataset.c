@@ -5,7 +5,7 @@
 #define PIECE_BYTES (1 << 20)
 #define PIECE_CHUNKS 512 /* the library takes some KiB for each chunk that a transfer touches */
 
-const char *mfs_dataset_why_outside(hid_t properties)
+static const char *why_outside(hid_t properties)
 {
     if (H5Pget_layout(properties) == H5D_VIRTUAL)
         return "it is a virtual dataset, whose sources are never opened";
@@ -19,7 +19,7 @@ bool mfs_dataset_init(MfsDataset *dataset, hid_t id, GError **error)
     *dataset = (MfsDataset){.id = id, .properties = H5Dget_create_plist(id)};
     if (!mfs_library_check(dataset->properties, error))
         return false;
-    const char *why = mfs_dataset_why_outside(dataset->properties);
+    const char *why = why_outside(dataset->properties);
     if (why)
         return mfs_fail(error, MFS_ERROR_UNSUPPORTED, "%s", why);
 

@@ -16,9 +16,6 @@ typedef struct {
     uint64_t chunk_size;
 } MfsDataset;
 
-/* Why the values lie outside the file, or NULL. */
-const char *mfs_dataset_why_outside(hid_t properties);
-
 /* Takes over `id`. Refuses a dataset whose values lie outside the file. Clear it in any case. */
 bool mfs_dataset_init(MfsDataset *dataset, hid_t id, GError **error);
 void mfs_dataset_clear(MfsDataset *dataset);
