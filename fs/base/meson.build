@@ -22,6 +22,7 @@ base_library = static_library(
   'json_write.c',
   'lock.c',
   'message.c',
+  'parallel.c',
   'progress.c',
   'worker.c',
   'worker_frame.c',

@@ -1,14 +1,11 @@
 #include "jobs.h"
 
+#include "modelfs/base/parallel.h"
 #include "modelfs/base/progress.h"
 
-#include <pthread.h>
 #include <stdatomic.h>
 
-enum {
-    MOST_THREADS = 16,     /* more would only wait for memory */
-    MOST_SLICES = 1 << 10, /* a tensor, since a header can declare any size */
-};
+enum { MOST_SLICES = 1 << 10 }; /* a tensor, since a header can declare any size */
 
 typedef struct {
     GArray *jobs;
@@ -52,14 +49,6 @@ static void *work(void *pointer)
 
 bool mfs_jobs_run(GArray *jobs, MfsJobRunner run, void *context, GError **error)
 {
-    Queue queue = {jobs, run, context};
-    pthread_t helpers[MOST_THREADS];
-    guint wanted = jobs->len > 1 ? MIN(g_get_num_processors(), MIN(jobs->len, MOST_THREADS)) : 1;
-    guint started = 0;
-    while (started + 1 < wanted && pthread_create(&helpers[started], NULL, work, &queue) == 0)
-        started++;
-    work(&queue);
-    while (started > 0)
-        pthread_join(helpers[--started], NULL);
+    mfs_parallel_run(jobs->len, work, &(Queue){jobs, run, context});
     return mfs_progress_advance(0, error);
 }

@@ -1,0 +1,19 @@
+#include "modelfs/base/parallel.h"
+
+#include <glib.h>
+#include <pthread.h>
+
+enum { MOST_THREADS = 16 }; /* more would only wait for memory */
+
+void mfs_parallel_run(size_t most, void *(*work)(void *context), void *context)
+{
+    pthread_t helpers[MOST_THREADS];
+    size_t cores = most > 1 ? g_get_num_processors() : 1;
+    size_t wanted = MIN(cores, MIN(most, MOST_THREADS));
+    size_t started = 0;
+    while (started + 1 < wanted && pthread_create(&helpers[started], NULL, work, context) == 0)
+        started++;
+    work(context);
+    while (started > 0)
+        pthread_join(helpers[--started], NULL);
+}
