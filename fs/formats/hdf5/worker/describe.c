@@ -2,6 +2,7 @@
 #include "attributes.h"
 #include "dataset.h"
 #include "requests.h"
+#include "twins.h"
 
 #include <inttypes.h>
 #include <string.h>
@@ -13,6 +14,7 @@ typedef struct {
     uint64_t root; /* its true address */
     uint64_t user_block;
     GByteArray *record;
+    MfsTwins *twins;
 } Describer;
 
 static void add(Describer *describer, uint64_t number)
@@ -166,6 +168,7 @@ static void describe_storage(Describer *describer, hid_t id, const MfsTypeInfo *
             return;
         }
         add(describer, MFS_HDF5_STORAGE_RANGE);
+        mfs_twins_learn(describer->twins, describer->record, offset);
         add(describer, offset);
     } else if (!describe_decoding(describer, id, &error)) {
         add_unreadable(describer, error->message);
@@ -200,6 +203,8 @@ static bool describe_dataset(Describer *describer, hid_t id, const MfsObjectInfo
 
 static bool describe_object(Describer *describer, uint64_t address, GError **error)
 {
+    if (mfs_twins_recall(describer->twins, address, describer->record))
+        return true;
     g_auto(MfsHid) id = mfs_object_open(describer->source->file, address);
     MfsObjectInfo object;
     if (!mfs_object_info(id, &object, error))
@@ -224,7 +229,8 @@ bool mfs_serve_describe(MfsSource *source, MfsCursor *request, GError **error)
     if (!mfs_object_info(root, &root_info, error))
         return false;
     g_autoptr(GByteArray) record = g_byte_array_new();
-    Describer describer = {source, root_info.address, user_block, record};
+    g_autoptr(MfsTwins) twins = mfs_twins_new(&source->image, user_block);
+    Describer describer = {source, root_info.address, user_block, record, twins};
     bool flush_each = mfs_cursor_varint(request);
     while (request->left && !source->image.errnum) {
         g_autoptr(GError) problem = NULL;

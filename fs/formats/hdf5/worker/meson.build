@@ -14,6 +14,7 @@ hdf5_worker = executable(
   'read.c',
   'render.c',
   'repack.c',
+  'twins.c',
   'types.c',
   'write.c',
   '../grid.c',
