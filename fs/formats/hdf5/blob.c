@@ -16,12 +16,8 @@ MfsBlob mfs_blob_of_range(MfsFile *file, uint64_t offset, uint64_t size)
     return (MfsBlob){.file = mfs_file_ref(file), .offset = offset, .size = size};
 }
 
-bool mfs_blob_init(MfsBlob *blob, uint64_t size, bool on_disk, GError **error)
+static bool init_on_disk(MfsBlob *blob, uint64_t size, GError **error)
 {
-    if (!on_disk && size <= MFS_BLOB_MEMORY_LIMIT) {
-        *blob = (MfsBlob){.memory = g_malloc(MAX(size, 1)), .size = size};
-        return true;
-    }
     MFS_LOCK_SCOPE(&segment_lock);
     if (!segment) {
         segment = mfs_file_new_scratch(error);
@@ -34,6 +30,20 @@ bool mfs_blob_init(MfsBlob *blob, uint64_t size, bool on_disk, GError **error)
     if (segment_used >= SEGMENT_SIZE)
         g_clear_pointer(&segment, mfs_file_unref);
     return true;
+}
+
+bool mfs_blob_init(MfsBlob *blob, uint64_t size, GError **error)
+{
+    if (size > MFS_BLOB_MEMORY_LIMIT)
+        return init_on_disk(blob, size, error);
+    *blob = (MfsBlob){.memory = g_malloc(MAX(size, 1)), .size = size};
+    return true;
+}
+
+bool mfs_blob_spill(const MfsBlob *blob, MfsBlob *copy, GError **error)
+{
+    return init_on_disk(copy, blob->size, error) &&
+           mfs_blob_write(copy, 0, blob->memory, blob->size, error);
 }
 
 void mfs_blob_clear(MfsBlob *blob)

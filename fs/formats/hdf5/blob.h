@@ -13,8 +13,10 @@ typedef struct {
 } MfsBlob;
 
 MfsBlob mfs_blob_of_range(MfsFile *file, uint64_t offset, uint64_t size);
-/* Room for `size` bytes. It is on disk if they are past the limit, or if that is asked for. */
-bool mfs_blob_init(MfsBlob *blob, uint64_t size, bool on_disk, GError **error);
+/* Room for `size` bytes, on disk if they are past the limit. */
+bool mfs_blob_init(MfsBlob *blob, uint64_t size, GError **error);
+/* Makes `copy` a copy on disk of a blob in memory. Clear it in any case. */
+bool mfs_blob_spill(const MfsBlob *blob, MfsBlob *copy, GError **error);
 void mfs_blob_clear(MfsBlob *blob);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(MfsBlob, mfs_blob_clear)
 /* Gives the disk space back as soon as the blobs that exist now are gone. */

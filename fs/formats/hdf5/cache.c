@@ -1,6 +1,6 @@
 #include "values.h"
 
-#define MEMORY_BUDGET (16 << 20)
+#define MEMORY_BUDGET (12 << 20)
 #define LEAST_DISK_BUDGET (256 << 20)
 #define OVERHEAD 256 /* bytes of memory for an entry, which bounds their number */
 
@@ -82,30 +82,54 @@ const MfsHdf5Chunk *mfs_hdf5_cache_get(const MfsHdf5Values *values, uint64_t num
     return &entry->chunk;
 }
 
-const MfsHdf5Chunk *mfs_hdf5_cache_put(const MfsHdf5Values *values, uint64_t number,
-                                       MfsHdf5Chunk *chunk)
+static Entry *insert(const MfsHdf5Values *values, uint64_t number, MfsHdf5Chunk *chunk);
+
+/* Without a scratch file, the chunk is just decoded again. */
+static void push_out(Entry *entry)
+{
+    entry->references++;
+    evict(entry);
+    MfsHdf5Chunk copy = {.unread = entry->chunk.unread};
+    if (copy.unread && entry->chunk.blob.memory && !entry->chunk.is_fill &&
+        mfs_blob_spill(&entry->chunk.blob, &copy.blob, NULL))
+        insert(entry->values, entry->number, &copy);
+    mfs_blob_clear(&copy.blob);
+    release(entry);
+}
+
+static Entry *insert(const MfsHdf5Values *values, uint64_t number, MfsHdf5Chunk *chunk)
 {
     Entry *entry = g_new(Entry, 1);
-    *entry = (Entry){*chunk, values, number, .references = 2, .place.data = entry};
+    *entry = (Entry){*chunk, values, number, .references = 1, .place.data = entry};
     *chunk = (MfsHdf5Chunk){0};
 
-    MFS_LOCK_SCOPE(&lock);
     Shelf *shelf = shelf_of(entry);
     uint64_t budget = shelf == &on_disk ? LEAST_DISK_BUDGET + 2 * values->band_size : MEMORY_BUDGET;
     shelf->cost += cost_of(entry);
     while (shelf->cost > budget && shelf->by_use.tail)
-        evict(shelf->by_use.tail->data);
-    if (!entries)
-        entries = g_hash_table_new(hash_entry, entries_equal);
+        push_out(shelf->by_use.tail->data);
     g_hash_table_add(entries, entry);
     g_queue_push_head_link(&shelf->by_use, &entry->place);
+    return entry;
+}
+
+const MfsHdf5Chunk *mfs_hdf5_cache_put(const MfsHdf5Values *values, uint64_t number,
+                                       MfsHdf5Chunk *chunk)
+{
+    MFS_LOCK_SCOPE(&lock);
+    if (!entries)
+        entries = g_hash_table_new(hash_entry, entries_equal);
+    Entry *entry = insert(values, number, chunk);
+    entry->references++;
     return &entry->chunk;
 }
 
-void mfs_hdf5_cache_release(const MfsHdf5Chunk *chunk)
+void mfs_hdf5_cache_release(const MfsHdf5Chunk *chunk, uint64_t bytes_read)
 {
     MFS_LOCK_SCOPE(&lock);
-    release((Entry *)chunk);
+    Entry *entry = (Entry *)chunk;
+    entry->chunk.unread -= MIN(entry->chunk.unread, bytes_read);
+    release(entry);
 }
 
 static void forget_on(const Shelf *shelf, const MfsHdf5 *hdf5)

@@ -30,15 +30,17 @@ static bool inflate_blob(const MfsBlob *in, MfsBlob *out, GError **error)
         if (!feed(state, in, &fed, input, error))
             return false;
         uint32_t offered = state->avail_in;
-        state->next_out = output;
-        state->avail_out = WINDOW;
+        bool in_place = out->memory && made < out->size;
+        uint32_t room = in_place ? (uint32_t)(out->size - made) : WINDOW;
+        state->next_out = in_place ? out->memory + made : output;
+        state->avail_out = room;
         int status = isal_inflate(state);
-        size_t size = WINDOW - state->avail_out;
+        size_t size = room - state->avail_out;
         bool is_stuck =
             !size && state->avail_in == offered && state->block_state != ISAL_BLOCK_FINISH;
         if (status != ISAL_DECOMP_OK || is_stuck)
             return mfs_damaged(error, "its gzip data is damaged");
-        if (!mfs_blob_write(out, made, output, size, error))
+        if (!in_place && !mfs_blob_write(out, made, output, size, error))
             return false;
         made += size;
     }
@@ -133,12 +135,10 @@ static bool undo(const MfsHdf5Pipeline *pipeline, uint64_t skipped, size_t index
     if (filter == MFS_HDF5_FILTER_DEFLATE)
         size = pipeline->chunk_size +
                comes_before(pipeline, skipped, index, MFS_HDF5_FILTER_FLETCHER32) * CHECKSUM_SIZE;
-    bool is_last = !comes_before(pipeline, skipped, index, MFS_HDF5_FILTER_SHUFFLE) &&
-                   !comes_before(pipeline, skipped, index, MFS_HDF5_FILTER_DEFLATE);
 
     g_auto(MfsBlob) in = *chunk;
     *chunk = (MfsBlob){0};
-    if (!mfs_blob_init(chunk, size, is_last && pipeline->to_disk, error))
+    if (!mfs_blob_init(chunk, size, error))
         return false;
     return filter == MFS_HDF5_FILTER_DEFLATE ? inflate_blob(&in, chunk, error)
                                              : unshuffle(&in, pipeline->width, chunk, error);

@@ -1,6 +1,6 @@
 /*
  * Undoes HDF5's three common filters. Done here and not in the worker, that is faster than
- * libhdf5, runs in as many threads as there are readers, and takes bounded memory.
+ * libhdf5, runs in several threads, and takes bounded memory.
  */
 #pragma once
 
@@ -12,7 +12,6 @@ typedef struct {
     MfsHdf5Filter filters[MFS_HDF5_MAX_OWN_FILTERS]; /* in the order in which they were applied */
     size_t width;                                    /* of an element */
     uint64_t chunk_size;
-    bool to_disk; /* where the result is wanted */
 } MfsHdf5Pipeline;
 
 /* Replaces a stored chunk by its elements. `skipped` has a bit for each filter that it lacks. */

@@ -11,6 +11,7 @@ format_libraries += static_library(
   'filters.c',
   'grid.c',
   'listing.c',
+  'overlap.c',
   'plain.c',
   'plan.c',
   'strings.c',

@@ -47,10 +47,10 @@ static const MfsHdf5Chunk *load(MfsHdf5Values *values, GError **error)
     if (cached)
         return cached;
     g_autoptr(GByteArray) request = mfs_hdf5_values_request(values, MFS_HDF5_READ_STRINGS);
-    MfsHdf5Chunk text = {0};
     uint64_t size = values->text_size;
+    MfsHdf5Chunk text = {.unread = size};
     MfsHdf5Pace pace = size > MFS_BLOB_MEMORY_LIMIT ? MFS_HDF5_SLOW : MFS_HDF5_QUICK;
-    if (mfs_blob_init(&text.blob, size, false, error) &&
+    if (mfs_blob_init(&text.blob, size, error) &&
         mfs_hdf5_values_fetch(values, pace, request, &text.blob, error))
         return mfs_hdf5_cache_put(values, 0, &text);
     mfs_blob_clear(&text.blob);
@@ -63,7 +63,7 @@ static bool read_text(void *source, uint64_t offset, void *buffer, size_t size, 
     if (!text)
         return false;
     bool ok = mfs_blob_read(&text->blob, offset, buffer, size, error);
-    mfs_hdf5_cache_release(text);
+    mfs_hdf5_cache_release(text, size);
     return ok;
 }
 

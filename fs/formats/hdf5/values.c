@@ -3,7 +3,6 @@
 
 #include <string.h>
 
-#define BAND_MEMORY_LIMIT (6 << 20) /* two of them fit the cache, for a comparison */
 #define BAND_DISK_LIMIT (4ULL << 30)
 
 MfsTensor mfs_hdf5_unreadable(const char *why)
@@ -105,10 +104,8 @@ static void take_chunking(MfsHdf5Values *values, MfsCursor *reply)
         pipeline->filters[i] = mfs_message_choice(reply, MFS_HDF5_FILTER_FLETCHER32 + 1);
     mfs_shape_size((MfsShape){rank, chunk}, values->width, &pipeline->chunk_size, NULL);
     reply->failed |= pipeline->chunk_size == 0;
-    if (reply->failed)
-        return;
-    values->band_size = band_size(values);
-    pipeline->to_disk = values->band_size > BAND_MEMORY_LIMIT;
+    if (!reply->failed)
+        values->band_size = band_size(values);
 }
 
 static MfsData keep(const MfsHdf5Values *values, const MfsDecoder *how, uint64_t size)

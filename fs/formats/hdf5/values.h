@@ -41,15 +41,23 @@ extern const MfsDecoder mfs_hdf5_string_decoder;
 /* The most text that the strings of an image may come to. */
 uint64_t mfs_hdf5_string_limit(const MfsHdf5 *hdf5);
 
-/* A decoded chunk. The cache is shared by all containers, and drops what was used longest ago. */
+/*
+ * A decoded chunk. The cache is shared by all containers. It drops what was used longest ago, but
+ * moves that to disk if some of it is still unread, so that no order of reading decodes it twice.
+ */
 typedef struct {
     MfsBlob blob;
-    bool is_fill; /* the blob is one element, which stands for all */
+    bool is_fill;    /* the blob is one element, which stands for all */
+    uint64_t unread; /* bytes */
 } MfsHdf5Chunk;
 
 /* These give a reference, or NULL. The second takes over the blob. */
 const MfsHdf5Chunk *mfs_hdf5_cache_get(const MfsHdf5Values *values, uint64_t number);
 const MfsHdf5Chunk *mfs_hdf5_cache_put(const MfsHdf5Values *values, uint64_t number,
                                        MfsHdf5Chunk *chunk);
-void mfs_hdf5_cache_release(const MfsHdf5Chunk *chunk);
+void mfs_hdf5_cache_release(const MfsHdf5Chunk *chunk, uint64_t bytes_read);
 void mfs_hdf5_cache_forget(const MfsHdf5 *hdf5);
+
+/* Copies what chunk `number` and `box` have in common into the box's `buffer`, and counts it. */
+bool mfs_hdf5_copy_overlap(const MfsHdf5Values *values, uint64_t number, const MfsHdf5Chunk *chunk,
+                           const MfsBox *box, char *buffer, uint64_t *copied, GError **error);
