@@ -16,10 +16,27 @@ static bool claim_hdf5(MfsFolder *folder, MfsFile *file, GBytes *head G_GNUC_UNU
     return true;
 }
 
+/* Without the root's attributes the tensors can be shown, but no edit is known to be safe. */
+static bool open_unknown(MfsModel *model, MfsHdf5 *hdf5, const GError *problem, GError **error)
+{
+    model->why_read_only = mfs_catalogue_printf(
+        model->catalogue,
+        "its attributes, which may tie it to Keras, are %s; build modelfs with a newer libhdf5",
+        problem->message);
+    return mfs_hdf5_open_plain(model, hdf5, error);
+}
+
 static bool open_hdf5(MfsModel *model, GError **error)
 {
     MfsFile *file = mfs_folder_open(model->folder, model->anchor, error);
     g_autoptr(MfsHdf5) hdf5 = file ? mfs_hdf5_open(file, 0, mfs_file_size(file), error) : NULL;
+    g_autoptr(GError) problem = NULL;
+    if (hdf5 && !mfs_hdf5_load_root_texts(hdf5, &problem)) {
+        if (g_error_matches(problem, MFS_ERROR, MFS_ERROR_UNSUPPORTED))
+            return open_unknown(model, g_steal_pointer(&hdf5), problem, error);
+        g_propagate_error(error, g_steal_pointer(&problem));
+        return false;
+    }
     bool is_legacy = false;
     if (!hdf5 || !mfs_legacy_recognise(hdf5, &is_legacy, error))
         return false;

@@ -51,6 +51,7 @@ void mfs_library_init(void)
 
 void mfs_library_take_error(GError **error)
 {
+    note_failure(H5E_DEFAULT, NULL); /* a failed iteration does not always call it */
     if (first_error)
         g_propagate_error(error, g_steal_pointer(&first_error));
     else
