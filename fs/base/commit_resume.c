@@ -92,10 +92,10 @@ bool mfs_commit_check_complete(MfsFolder *folder, const char *anchor, GError **e
         return note != NULL;
     g_autofree char *path = g_build_filename(folder->path, anchor, NULL);
     g_autofree char *word = mfs_shell_word(path);
-    return mfs_refuse(error,
-                      "a commit was interrupted, so some files are old and some new; "
-                      "complete it with: modelfs check --fix %s",
-                      word);
+    return mfs_fail(error, MFS_ERROR_INTERRUPTED,
+                    "a commit was interrupted, so some files are old and some new; "
+                    "complete it with: modelfs check --fix %s",
+                    word);
 }
 
 /* In a shared folder such as /tmp, anyone can leave a note beside another's model. */

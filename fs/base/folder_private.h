@@ -23,8 +23,6 @@ struct MfsFolder {
 MfsFolder *mfs_folder_new_preview(MfsFolder *folder, GError **error);
 void mfs_folder_overlay(MfsFolder *folder, const char *name, MfsFile *file_or_null);
 void mfs_folder_clear_overlay(MfsFolder *folder);
-/* Whether `name` has been opened as a part of the model that a commit could replace. */
-bool mfs_folder_is_member(MfsFolder *folder, const char *name);
 
 /* Opens the folder that holds `name`, following no symlink, and points `leaf` at the rest. */
 int mfs_folder_open_parent(const MfsFolder *folder, const char *name, const char **leaf,

@@ -6,6 +6,15 @@
 
 #include <fcntl.h>
 
+bool mfs_folder_check_readable(MfsFolder *folder, GError **error)
+{
+    MFS_LOCK_SCOPE(&folder->mutex);
+    for (guint i = 0; i < folder->files->len; i++)
+        if (!mfs_file_check_unchanged(folder->files->pdata[i], error))
+            return false;
+    return true;
+}
+
 bool mfs_folder_check_unchanged(MfsFolder *folder, GError **error)
 {
     MFS_LOCK_SCOPE(&folder->mutex);

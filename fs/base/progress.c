@@ -50,3 +50,8 @@ void mfs_progress_cancel(void)
 {
     cancelled = true;
 }
+
+void mfs_progress_uncancel(void)
+{
+    cancelled = false;
+}

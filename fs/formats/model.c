@@ -101,13 +101,13 @@ MfsModel *mfs_model_load(const char *path, MfsLayout layout, MfsLockKind lock, G
     return model;
 }
 
-char *mfs_model_why_read_only(const MfsModel *model)
+char *mfs_model_why_read_only(const MfsModel *model, bool even_a_copy)
 {
     if (model->why_read_only)
         return g_strdup(model->why_read_only);
     if (!model->backend->stage)
         return g_strdup_printf("modelfs does not write a %s", model->backend->kind);
-    g_autofree char *why = mfs_folder_why_read_only(model->folder);
+    g_autofree char *why = even_a_copy ? NULL : mfs_folder_why_read_only(model->folder);
     return why ? g_strconcat(why, "; -o output=NEW edits a copy", NULL) : NULL;
 }
 

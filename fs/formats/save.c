@@ -37,7 +37,7 @@ bool mfs_model_save(const MfsModel *model, const MfsEdits *edits, MfsSaved *save
     g_autoptr(MfsCommit) commit = mfs_commit_begin(model->folder, model->anchor, error);
     if (!commit)
         return false;
-    g_autofree char *why = mfs_model_why_read_only(model);
+    g_autofree char *why = mfs_model_why_read_only(model, false);
     if (why)
         return mfs_refuse(error, "%s", why);
 
@@ -46,6 +46,9 @@ bool mfs_model_save(const MfsModel *model, const MfsEdits *edits, MfsSaved *save
     mfs_progress_end();
     if (!mfs_commit_took_effect(commit))
         mfs_saved_clear(saved);
+    else if (!done)
+        g_prefix_error(error,
+                       "the edit is made, but not yet safe on disk (run modelfs check --fix): ");
     return done;
 }
 

@@ -19,6 +19,7 @@ typedef enum {
     MFS_ERROR_LIMIT,       /* past one of limits.h */
     MFS_ERROR_REFUSED,     /* an edit that the model cannot take */
     MFS_ERROR_STALE,       /* another program changed the model */
+    MFS_ERROR_INTERRUPTED, /* a commit was cut short between its files */
     MFS_ERROR_USAGE,
 } MfsErrorCode;
 

@@ -40,7 +40,11 @@ GPtrArray *mfs_folder_list(MfsFolder *folder, const char *subfolder, bool deep);
 
 /* The MfsFiles that are part of the model, in the order of opening. Owned by the folder. */
 const GPtrArray *mfs_folder_files(const MfsFolder *folder);
-/* Fails as stale if any of them has been rewritten, replaced or removed. */
+/* Whether `name` is one of them, and no asset. */
+bool mfs_folder_is_member(MfsFolder *folder, const char *name);
+/* Fails as stale if any of them has been rewritten in place. */
+bool mfs_folder_check_readable(MfsFolder *folder, GError **error);
+/* The same, and also if one has been replaced or removed. */
 bool mfs_folder_check_unchanged(MfsFolder *folder, GError **error);
 /* Why the model's files must not be replaced, or NULL if they may be. The caller frees it. */
 char *mfs_folder_why_read_only(MfsFolder *folder);

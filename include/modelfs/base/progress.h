@@ -16,3 +16,4 @@ bool mfs_progress_advance(uint64_t bytes, GError **error);
 void mfs_progress_end(void);
 /* Safe in a signal handler. */
 void mfs_progress_cancel(void);
+void mfs_progress_uncancel(void);

@@ -13,8 +13,9 @@ MfsModel *mfs_model_ref(MfsModel *model);
 void mfs_model_unref(MfsModel *model);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(MfsModel, mfs_model_unref)
 
-/* Why the model takes no edits, with the remedy; NULL if it does. The caller frees it. */
-char *mfs_model_why_read_only(const MfsModel *model);
+/* Why the model, or even a copy, takes no edits, with the remedy; else NULL. The caller frees it.
+ */
+char *mfs_model_why_read_only(const MfsModel *model, bool even_a_copy);
 /* The bytes in all its files. */
 uint64_t mfs_model_size(const MfsModel *model);
 
@@ -36,7 +37,8 @@ bool mfs_model_recover(const char *path, bool *was_interrupted, GError **error);
 
 /*
  * Copies the model that `path` names to `new_path`, which must not exist: a file to a file, a
- * checkpoint's prefix to a prefix, and anything else to a folder. Gives the paths that it made.
+ * checkpoint's prefix to a prefix, and anything else to a folder. Gives the paths that it made, of
+ * which the last names the copy.
  */
 GPtrArray *mfs_model_copy(const char *path, const char *new_path, GError **error);
 /* Removes such a copy again. */
