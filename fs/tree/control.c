@@ -1,0 +1,129 @@
+#include "control.h"
+
+#include "modelfs/base/json.h"
+#include "modelfs/base/limits.h"
+#include "reports.h"
+
+const MfsView *const mfs_views[MFS_VIEW_COUNT] = {
+    [MFS_VIEW_NPY] = &mfs_view_npy,
+    [MFS_VIEW_STATS] = &mfs_view_stats,
+    [MFS_VIEW_TEXT] = &mfs_view_text,
+};
+
+static const MfsReport shapes = {".shapes", mfs_report_shapes};
+static const MfsReport reports[] = {
+    {"collisions", mfs_report_collisions}, {"log", mfs_report_log, .is_live = true},
+    {"pending", mfs_report_pending},       {"signatures", mfs_report_signatures},
+    {"tensors.tsv", mfs_report_tensors},
+};
+
+static void add_report(MfsTree *tree, MfsNode *folder, const MfsReport *report)
+{
+    MfsNode *node = mfs_tree_add_named(tree, folder, MFS_NODE_REPORT, NULL, report->filename);
+    mfs_node_extra(node)->report = report;
+}
+
+void mfs_control_build(MfsSession *session)
+{
+    MfsTree *tree = &session->tree;
+    add_report(tree, tree->root, &shapes);
+    session->control = mfs_tree_add_named(tree, tree->root, MFS_NODE_CONTROL, NULL, ".modelfs");
+    for (size_t i = 0; i < G_N_ELEMENTS(reports); i++)
+        add_report(tree, session->control, &reports[i]);
+    for (MfsViewId view = MFS_VIEW_NPY; view < MFS_VIEW_COUNT; view++)
+        mfs_tree_add_named(tree, session->control, MFS_NODE_VIEW, NULL, mfs_views[view]->name)
+            ->view = view;
+    mfs_tree_add_named(tree, session->control, MFS_NODE_CONTROL, NULL, "meta");
+    mfs_control_bind_documents(session);
+}
+
+static void bind_document(MfsTree *tree, MfsNode *meta, const MfsDocument *document)
+{
+    g_autofree char *path = mfs_filename_path_of(document->name);
+    g_auto(GStrv) filenames = g_strsplit(path, "/", -1);
+    if (g_strv_length(filenames) > MFS_MAX_COMPONENTS)
+        return;
+    MfsNode *node = meta;
+    for (char **filename = filenames; *filename && node->kind == MFS_NODE_CONTROL; filename++) {
+        MfsNodeKind kind = filename[1] ? MFS_NODE_CONTROL : MFS_NODE_DOCUMENT;
+        MfsNode *child = mfs_tree_child(tree, node, *filename);
+        node = child ? child : mfs_tree_add_named(tree, node, kind, NULL, *filename);
+    }
+    if (node->kind == MFS_NODE_DOCUMENT && !mfs_node_extra(node)->document)
+        node->extra->document = document;
+}
+
+void mfs_control_bind_documents(MfsSession *session)
+{
+    MfsTree *tree = &session->tree;
+    MfsNode *meta = mfs_tree_child(tree, session->control, "meta");
+    g_autoptr(GPtrArray) before = g_ptr_array_new();
+    for (MfsNode *node = meta; (node = mfs_node_walk(meta, node));) {
+        if (node->kind == MFS_NODE_DOCUMENT) {
+            node->extra->document = NULL;
+            g_ptr_array_add(before, node);
+        }
+    }
+    const GPtrArray *documents = session->model->catalogue->documents;
+    for (guint i = 0; i < documents->len; i++)
+        bind_document(tree, meta, documents->pdata[i]);
+    for (guint i = 0; i < before->len; i++)
+        if (!((MfsNode *)before->pdata[i])->extra->document)
+            mfs_tree_remove(tree, before->pdata[i]);
+}
+
+GBytes *mfs_control_render(const MfsSession *session, const MfsDocument *document, GError **error)
+{
+    const MfsModel *model = session->model;
+    if (model->backend->render_document && !mfs_edits_is_empty(session->edits))
+        return model->backend->render_document(model, session->edits, document, error);
+    GBytes *written = mfs_edits_document(session->edits, document);
+    return written ? g_bytes_ref(written)
+                   : mfs_data_load(&document->data, MFS_MAX_JSON_BYTES, error);
+}
+
+static GBytes *document_text(const MfsSession *session, const MfsDocument *document, GError **error)
+{
+    g_autoptr(GBytes) text = mfs_control_render(session, document, error);
+    if (!text)
+        return NULL;
+    if (document->kind == MFS_DOCUMENT_MODEL_NAME) {
+        GString *line =
+            g_string_new_len(g_bytes_get_data(text, NULL), (gssize)g_bytes_get_size(text));
+        return g_string_free_to_bytes(g_string_append_c(line, '\n'));
+    }
+    /* JSON that is broken shows as it is, so that it can be mended. */
+    g_autoptr(MfsJson) json = mfs_json_parse(text, NULL);
+    return json ? mfs_json_indent(json) : g_steal_pointer(&text);
+}
+
+static GBytes *report_text(MfsSession *session, const MfsReport *report, GError **error)
+{
+    g_autoptr(GString) out = g_string_new(NULL);
+    return report->write(session, out, error) ? g_string_free_to_bytes(g_steal_pointer(&out))
+                                              : NULL;
+}
+
+bool mfs_control_is_generated(const MfsNode *node)
+{
+    return node->kind == MFS_NODE_REPORT ||
+           (node->kind == MFS_NODE_DOCUMENT &&
+            (!node->extra->document || node->extra->document->kind != MFS_DOCUMENT_PLAIN));
+}
+
+GBytes *mfs_control_text(MfsSession *session, MfsNode *node, GError **error)
+{
+    MfsNodeExtra *extra = node->extra;
+    if (!extra->report && !extra->document) {
+        mfs_error_set_errno(error, ENOENT, "%s", node->filename);
+        return NULL;
+    }
+    if (extra->text && extra->text_epoch == session->epoch &&
+        !(extra->report && extra->report->is_live))
+        return extra->text;
+    g_bytes_unref(extra->text);
+    extra->text = extra->report ? report_text(session, extra->report, error)
+                                : document_text(session, extra->document, error);
+    extra->text_epoch = session->epoch;
+    return extra->text;
+}

@@ -1,0 +1,132 @@
+#include "session_private.h"
+
+#include "build.h"
+#include "modelfs/base/escape.h"
+
+enum { MAX_LOG_BYTES = 4 << 20 };
+
+/* An entry allows what all the model's files allow. */
+static struct stat identity_of(const MfsModel *model)
+{
+    const GPtrArray *files = mfs_folder_files(model->folder);
+    struct stat identity = mfs_file_stat(files->pdata[0]);
+    for (guint i = 1; i < files->len; i++) {
+        struct stat state = mfs_file_stat(files->pdata[i]);
+        bool same_owner = state.st_uid == identity.st_uid && state.st_gid == identity.st_gid;
+        mode_t others = state.st_mode & S_IRWXO;
+        if (mfs_folder_is_member(model->folder, mfs_file_name(files->pdata[i])))
+            identity.st_mode &= same_owner ? state.st_mode : S_IRWXU | others << 3 | others;
+        else
+            identity.st_mode &= state.st_mode | S_IRWXU | S_IWGRP | S_IWOTH;
+        if (state.st_mtim.tv_sec > identity.st_mtim.tv_sec)
+            identity.st_mtim = state.st_mtim;
+    }
+    return identity;
+}
+
+static void settle_mode(MfsSession *session)
+{
+    g_autoptr(GError) interrupted = NULL;
+    if (!mfs_commit_check_complete(session->model->folder, session->model->anchor, &interrupted)) {
+        session->warning = g_strdup(interrupted->message);
+        mfs_session_log(session, "%s", session->warning);
+    }
+    if (session->mode != MFS_MODE_READ_ONLY)
+        session->why_read_only =
+            mfs_model_why_read_only(session->model, session->mode == MFS_MODE_PREVIEW);
+    if (session->why_read_only) {
+        session->mode = MFS_MODE_READ_ONLY;
+        mfs_session_log(session, "read-only: %s", session->why_read_only);
+    }
+}
+
+MfsSession *mfs_session_open(const char *path, const MfsSessionOptions *options, GError **error)
+{
+    bool exclusive = !options->mount_point && options->mode == MFS_MODE_EDIT;
+    MfsModel *model = mfs_model_load(path, options->layout,
+                                     exclusive ? MFS_LOCK_TO_COMMIT : MFS_LOCK_TO_READ, error);
+    if (!model)
+        return NULL;
+    MfsSession *session = g_new(MfsSession, 1);
+    *session = (MfsSession){
+        .path = options->mount_point ? g_canonicalize_filename(path, NULL) : g_strdup(path),
+        .mount_point = g_strdup(options->mount_point),
+        .mode = options->mode,
+        .weights_only = options->weights_only,
+        .identity = identity_of(model),
+        .editing = PTHREAD_MUTEX_INITIALIZER,
+        .graves = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
+        .announcement = -1,
+        .lock = PTHREAD_MUTEX_INITIALIZER,
+        .model = model,
+        .edits = mfs_edits_new(),
+        .hard_links = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_ptr_array_unref),
+        .epoch = 1,
+        .logging = PTHREAD_MUTEX_INITIALIZER,
+        .log = g_string_new(NULL),
+    };
+    settle_mode(session);
+    mfs_build_tree(session);
+    return session;
+}
+
+void mfs_session_free(MfsSession *session)
+{
+    if (!session)
+        return;
+    mfs_tree_clear(&session->tree);
+    g_hash_table_unref(session->hard_links);
+    g_hash_table_unref(session->graves);
+    mfs_edits_free(session->edits);
+    mfs_file_unref(session->spool);
+    mfs_model_unref(session->model);
+    mfs_close_fd(&session->announcement);
+    g_string_free(session->log, TRUE);
+    g_free(session->warning);
+    g_free(session->why_read_only);
+    g_free(session->mount_point);
+    g_free(session->path);
+    g_free(session);
+}
+
+MfsMode mfs_session_mode(const MfsSession *session)
+{
+    return session->mode;
+}
+
+const char *mfs_session_why_read_only(const MfsSession *session)
+{
+    return session->why_read_only;
+}
+
+const char *mfs_session_warning(const MfsSession *session)
+{
+    return session->warning;
+}
+
+const MfsModel *mfs_session_model(const MfsSession *session)
+{
+    return session->model;
+}
+
+void mfs_session_log(MfsSession *session, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    g_autofree char *text = g_strdup_vprintf(format, arguments);
+    va_end(arguments);
+    g_autofree char *line = mfs_printable(text);
+
+    MFS_LOCK_SCOPE(&session->logging);
+    GString *log = session->log;
+    if (log->len > MAX_LOG_BYTES)
+        g_string_erase(log, 0, strchr(log->str + log->len / 2, '\n') + 1 - log->str);
+    g_string_append_printf(log, "%s\n", line);
+}
+
+int mfs_session_report(MfsSession *session, const GError *error)
+{
+    int errnum = mfs_error_to_errno(error);
+    mfs_session_log(session, "%s: %s", errnum == EPERM ? "refused" : "failed", error->message);
+    return errnum;
+}

@@ -1,0 +1,65 @@
+/*
+ * The session from within. An edit holds `editing` from start to end, commit included, and also
+ * takes `lock` for the moments in which it changes something. So an editor may read with no
+ * further lock, and readers, which take only `lock`, never wait for the disk.
+ */
+#pragma once
+
+#include "modelfs/base/scope.h"
+#include "modelfs/tree/session.h"
+#include "node.h"
+
+struct MfsSession {
+    char *path;
+    char *mount_point;
+    MfsMode mode;
+    bool weights_only;
+    char *why_read_only;
+    char *warning;
+    struct stat identity; /* the owner, permissions and time that entries carry */
+
+    pthread_mutex_t editing; /* guards what follows */
+    GHashTable *graves;      /* path -> the MfsEntry that was removed there since the last commit */
+    MfsFile *spool;          /* small held values, which would each cost a descriptor */
+    uint64_t commits;
+    bool discard;
+    dev_t device;
+    int announcement;
+
+    pthread_mutex_t lock; /* guards what follows, and every node */
+    MfsModel *model;
+    MfsEdits *edits;
+    MfsTree tree;
+    MfsNode *control;       /* /.modelfs */
+    GHashTable *hard_links; /* the first MfsEntry -> a GPtrArray of all that share its bytes */
+    uint64_t epoch;         /* grows with every change */
+
+    pthread_mutex_t logging;
+    GString *log;
+};
+
+/* A second lock in one scope. */
+#define MFS_EDIT_SCOPE(session)                                                                    \
+    __attribute__((cleanup(mfs_release_mutex), unused)) pthread_mutex_t *edit_mutex =              \
+        mfs_acquire_mutex(&(session)->editing)
+
+void mfs_session_log(MfsSession *session, const char *format, ...) G_GNUC_PRINTF(2, 3);
+
+/* What follows needs `editing`, and takes `lock` as required. */
+
+/* Refuses unless the mode allows at least `needed`, and the model is still the one on disk. */
+bool mfs_session_check_mode(MfsSession *session, MfsMode needed, GError **error);
+bool mfs_session_check_depth(const char *name, GError **error);
+void mfs_session_set_fate(MfsSession *session, MfsFate fate);
+const MfsEntry *mfs_session_add_entry(MfsSession *session, const MfsEntry *entry);
+/* Asks the format about the fates of `entries`. If it refuses, all that were set are taken back. */
+bool mfs_session_check_fates(MfsSession *session, const GPtrArray *entries, GError **error);
+void mfs_session_undo(MfsSession *session);
+
+/* Shows an edit in the tree. Called with `lock`. */
+typedef void (*MfsTreeChange)(MfsSession *session, void *context);
+/*
+ * Keeps the fates that were set, committing them unless edits are held, and then makes `change`.
+ * If the commit fails and leaves the old model, they are taken back instead.
+ */
+bool mfs_session_apply(MfsSession *session, MfsTreeChange change, void *context, GError **error);

@@ -1,0 +1,24 @@
+/* Taking a finished file as the new content of a tensor or a document. Needs `editing`. */
+#pragma once
+
+#include "spot.h"
+
+/* What was there before, for as long as the writer may yet turn out to have failed. */
+typedef struct {
+    bool valid;
+    bool added;
+    MfsData values; /* with no file if it had none held */
+    GBytes *text;
+    uint64_t commits;
+} MfsFormer;
+
+bool mfs_store_check_writable(MfsSession *session, MfsSpot spot, GError **error);
+/* Refuses what cannot be the start of this content, so that the write fails and not the close. */
+bool mfs_store_check_extent(MfsSpot spot, uint64_t end, GError **error);
+/* `content` may be kept, so it must not shrink unless mfs_store_retract() is called. */
+bool mfs_store(MfsSession *session, MfsSpot spot, MfsFile *content, GError **error);
+
+void mfs_store_remember(const MfsSession *session, MfsSpot spot, MfsFormer *former);
+/* Does nothing if there has been a commit since. */
+void mfs_store_retract(MfsSession *session, MfsSpot spot, MfsFormer *former);
+void mfs_former_clear(MfsFormer *former);
