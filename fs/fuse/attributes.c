@@ -1,0 +1,59 @@
+/* Extended attributes. They cannot be set, and ENOSYS tells the kernel to stop asking. */
+#include "daemon.h"
+
+#include <errno.h>
+
+typedef struct {
+    const char *wanted; /* NULL to list the names */
+    GString *answer;
+    bool found;
+} Query;
+
+static void collect(void *context, const char *name, const char *value, size_t size)
+{
+    Query *query = context;
+    if (!query->wanted) {
+        g_string_append_len(query->answer, name, (gssize)strlen(name) + 1);
+    } else if (!query->found && g_str_equal(name, query->wanted)) {
+        g_string_append_len(query->answer, value, (gssize)size);
+        query->found = true;
+    }
+}
+
+static void answer(fuse_req_t request, fuse_ino_t number, const char *wanted, size_t room)
+{
+    g_autoptr(GError) error = NULL;
+    g_autoptr(GString) text = g_string_new(NULL);
+    Query query = {wanted, text, .found = !wanted};
+    if (!mfs_inode_attributes(mfs_mount_of(request)->session, number, wanted ? wanted : "", collect,
+                              &query, &error))
+        mfs_reply_status(request, error);
+    else if (!query.found)
+        fuse_reply_err(request, ENODATA);
+    else if (room == 0)
+        fuse_reply_xattr(request, text->len);
+    else if (room < text->len)
+        fuse_reply_err(request, ERANGE);
+    else
+        fuse_reply_buf(request, text->str, text->len);
+}
+
+static void on_getxattr(fuse_req_t request, fuse_ino_t number, const char *name, size_t room)
+{
+    /* After ENODATA for a security label or an ACL, `ls -l` would ask again for every file. */
+    if (g_str_has_prefix(name, "user."))
+        answer(request, number, name, room);
+    else
+        fuse_reply_err(request, EOPNOTSUPP);
+}
+
+static void on_listxattr(fuse_req_t request, fuse_ino_t number, size_t room)
+{
+    answer(request, number, NULL, room);
+}
+
+void mfs_add_attribute_operations(struct fuse_lowlevel_ops *operations)
+{
+    operations->getxattr = on_getxattr;
+    operations->listxattr = on_listxattr;
+}

@@ -1,0 +1,107 @@
+/* `sync DIR`, and the daemon's side of `modelfs umount`. */
+#include "daemon.h"
+
+#include "modelfs/base/progress.h"
+#include "protocol.h"
+
+#include <errno.h>
+#include <unistd.h>
+
+static _Atomic uint64_t bytes_done;
+static _Atomic uint64_t bytes_total;
+
+static void note_progress(G_GNUC_UNUSED const char *task, uint64_t done, uint64_t total)
+{
+    bytes_done = done;
+    bytes_total = total;
+}
+
+/* The kernel lets whoever can list a folder sync it, but held edits are not a reader's to decide.
+ */
+static bool check_may_decide(fuse_req_t request, GError **error)
+{
+    const MfsMount *mount = mfs_mount_of(request);
+    const struct fuse_ctx *caller = fuse_req_ctx(request);
+    MfsInode root;
+    if (!mfs_inode_stat(mount->session, MFS_ROOT_INODE, &root, error))
+        return false;
+    struct stat state = mfs_reply_entry_of(mount, &root).attr;
+    bool may_write = (state.st_mode & S_IWOTH) || caller->uid == state.st_uid ||
+                     ((state.st_mode & S_IWGRP) && caller->gid == state.st_gid);
+    return may_write || caller->uid == 0 || caller->uid == getuid() ||
+           mfs_session_mode(mount->session) != MFS_MODE_EDIT ||
+           mfs_refuse(error, "user %u may not write the model, so cannot save or discard its edits",
+                      (unsigned)caller->uid);
+}
+
+static void on_fsyncdir(fuse_req_t request, G_GNUC_UNUSED fuse_ino_t folder,
+                        G_GNUC_UNUSED int data_only, G_GNUC_UNUSED struct fuse_file_info *file)
+{
+    g_autoptr(GError) error = NULL;
+    if (check_may_decide(request, &error))
+        mfs_session_commit(mfs_mount_of(request)->session, &error);
+    mfs_reply_status(request, error);
+}
+
+static void on_interrupt(G_GNUC_UNUSED fuse_req_t request, G_GNUC_UNUSED void *context)
+{
+    mfs_progress_cancel();
+}
+
+static void commit_and_explain(fuse_req_t request)
+{
+    MfsSession *session = mfs_mount_of(request)->session;
+    g_autoptr(GError) error = NULL;
+    MfsCommitReply reply = {0};
+    if (check_may_decide(request, &error)) {
+        fuse_req_interrupt_func(request, on_interrupt, NULL);
+        mfs_session_commit(session, &error);
+        fuse_req_interrupt_func(request, NULL, NULL);
+        mfs_progress_uncancel();
+    }
+    if (error) {
+        mfs_session_report(session, error);
+        g_strlcpy(reply.failure, error->message, sizeof reply.failure);
+    }
+    fuse_reply_ioctl(request, 0, &reply, sizeof reply);
+}
+
+static void set_discard(fuse_req_t request, bool discard)
+{
+    g_autoptr(GError) error = NULL;
+    if (!check_may_decide(request, &error)) {
+        mfs_reply_status(request, error);
+        return;
+    }
+    mfs_session_set_discard(mfs_mount_of(request)->session, discard);
+    fuse_reply_ioctl(request, 0, NULL, 0);
+}
+
+static void on_ioctl(fuse_req_t request, fuse_ino_t number, unsigned command,
+                     G_GNUC_UNUSED void *argument, G_GNUC_UNUSED struct fuse_file_info *file,
+                     G_GNUC_UNUSED unsigned flags, G_GNUC_UNUSED const void *input,
+                     G_GNUC_UNUSED size_t input_size, G_GNUC_UNUSED size_t output_size)
+{
+    switch (number == MFS_ROOT_INODE ? command : 0) {
+    case MFS_IOCTL_COMMIT:
+        mfs_progress_listen(note_progress);
+        commit_and_explain(request);
+        break;
+    case MFS_IOCTL_PROGRESS:
+        fuse_reply_ioctl(request, 0, &(MfsProgressReply){bytes_done, bytes_total},
+                         sizeof(MfsProgressReply));
+        break;
+    case MFS_IOCTL_DISCARD:
+    case MFS_IOCTL_KEEP:
+        set_discard(request, command == MFS_IOCTL_DISCARD);
+        break;
+    default:
+        fuse_reply_err(request, ENOTTY);
+    }
+}
+
+void mfs_add_commit_operations(struct fuse_lowlevel_ops *operations)
+{
+    operations->fsyncdir = on_fsyncdir;
+    operations->ioctl = on_ioctl;
+}

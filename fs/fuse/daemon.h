@@ -1,0 +1,48 @@
+/* What the callbacks share. They only translate: every rule is the tree's. */
+#pragma once
+
+#include "modelfs/fuse/mount.h"
+#include "modelfs/tree/handle.h"
+
+#include <fuse_lowlevel.h>
+#include <stdatomic.h>
+
+/* A larger reply would not fit the largest pipe that a user may ask for. */
+#define MFS_MAX_TRANSFER (512 << 10)
+
+struct MfsMount {
+    MfsSession *session;
+    MfsMountOptions options;
+    struct fuse_session *fuse;
+    bool mounted;
+    atomic_bool can_map_direct_io;
+    unsigned max_read;
+    /* The kernel releases nothing when it lets go of a mount, so we keep count. */
+    pthread_mutex_t lock;
+    GHashTable *handles;
+    GHashTable *listings;
+};
+
+static inline MfsMount *mfs_mount_of(fuse_req_t request)
+{
+    return fuse_req_userdata(request);
+}
+
+/* Replies with 0, or with the errno for `error`, which goes to the log. */
+void mfs_reply_status(fuse_req_t request, const GError *error);
+struct fuse_entry_param mfs_reply_entry_of(const MfsMount *mount, const MfsInode *inode);
+
+void mfs_add_name_operations(struct fuse_lowlevel_ops *operations);
+void mfs_add_folder_operations(struct fuse_lowlevel_ops *operations);
+void mfs_add_file_operations(struct fuse_lowlevel_ops *operations);
+void mfs_add_attribute_operations(struct fuse_lowlevel_ops *operations);
+void mfs_add_commit_operations(struct fuse_lowlevel_ops *operations);
+
+/* Asks the kernel to allow shared mappings under direct I/O: before serving, and then at INIT. */
+void mfs_direct_map_prepare(MfsMount *mount);
+void mfs_direct_map_negotiate(MfsMount *mount, struct fuse_conn_info *connection);
+/* Turns a capability on, if the kernel has it, or off. */
+bool mfs_connection_want(struct fuse_conn_info *connection, uint64_t capability, bool wanted);
+
+/* Answers a read, by splice where the bytes are a range of a file. */
+void mfs_reply_read(fuse_req_t request, MfsHandle *handle, uint64_t offset, size_t size);

@@ -1,0 +1,148 @@
+/* Open files. */
+#include "daemon.h"
+
+#include "modelfs/base/scope.h"
+
+#include <fcntl.h>
+
+/* Below this, a second read from the page cache is worth more than direct I/O saves on the first.
+ */
+enum { LARGE_FILE = 128 << 10 };
+
+static MfsHandle *handle_of(const struct fuse_file_info *file)
+{
+    return (MfsHandle *)(uintptr_t)file->fh;
+}
+
+static void attach(MfsMount *mount, MfsHandle *handle, struct fuse_file_info *file)
+{
+    bool writes = (file->flags & O_ACCMODE) != O_RDONLY;
+    MfsContent content = mfs_handle_content(handle);
+    bool worth_caching = content == MFS_CONTENT_FIXED && mfs_handle_size(handle) < LARGE_FILE;
+    file->fh = (uintptr_t)handle;
+    file->direct_io =
+        writes || content == MFS_CONTENT_GENERATED || (mount->can_map_direct_io && !worth_caching);
+    file->keep_cache = content == MFS_CONTENT_FIXED && !file->direct_io;
+#if FUSE_VERSION >= FUSE_MAKE_VERSION(3, 12)
+    file->noflush = !writes;
+#endif
+    MFS_LOCK_SCOPE(&mount->lock);
+    g_hash_table_add(mount->handles, handle);
+}
+
+static void detach(MfsMount *mount, MfsHandle *handle)
+{
+    {
+        MFS_LOCK_SCOPE(&mount->lock);
+        g_hash_table_steal(mount->handles, handle);
+    }
+    mfs_handle_close(handle);
+}
+
+static void on_open(fuse_req_t request, fuse_ino_t number, struct fuse_file_info *file)
+{
+    MfsMount *mount = mfs_mount_of(request);
+    g_autoptr(GError) error = NULL;
+    MfsHandle *handle = mfs_handle_open(mount->session, number, file->flags, &error);
+    if (!handle) {
+        mfs_reply_status(request, error);
+        return;
+    }
+    attach(mount, handle, file);
+    if (fuse_reply_open(request, file) == -ENOENT) /* interrupted, so no release will come */
+        detach(mount, handle);
+}
+
+static void on_create(fuse_req_t request, fuse_ino_t folder, const char *filename,
+                      G_GNUC_UNUSED mode_t mode, struct fuse_file_info *file)
+{
+    MfsMount *mount = mfs_mount_of(request);
+    g_autoptr(GError) error = NULL;
+    MfsInode inode;
+    MfsHandle *handle = mfs_handle_create(mount->session, folder, filename, &inode, &error);
+    if (!handle) {
+        mfs_reply_status(request, error);
+        return;
+    }
+    attach(mount, handle, file);
+    struct fuse_entry_param entry = mfs_reply_entry_of(mount, &inode);
+    if (fuse_reply_create(request, &entry, file) == -ENOENT)
+        detach(mount, handle);
+}
+
+static void on_read(fuse_req_t request, G_GNUC_UNUSED fuse_ino_t number, size_t size, off_t offset,
+                    struct fuse_file_info *file)
+{
+    mfs_reply_read(request, handle_of(file), (uint64_t)offset, size);
+}
+
+static void on_write(fuse_req_t request, G_GNUC_UNUSED fuse_ino_t number, const char *bytes,
+                     size_t size, off_t offset, struct fuse_file_info *file)
+{
+    g_autoptr(GError) error = NULL;
+    if (mfs_handle_write(handle_of(file), (uint64_t)offset, bytes, size, &error))
+        fuse_reply_write(request, size);
+    else
+        mfs_reply_status(request, error);
+}
+
+static void on_flush(fuse_req_t request, G_GNUC_UNUSED fuse_ino_t number,
+                     struct fuse_file_info *file)
+{
+    g_autoptr(GError) error = NULL;
+    mfs_handle_flush(handle_of(file), &error);
+    mfs_reply_status(request, error);
+}
+
+static void on_fsync(fuse_req_t request, fuse_ino_t number, G_GNUC_UNUSED int data_only,
+                     struct fuse_file_info *file)
+{
+    on_flush(request, number, file);
+}
+
+static void on_release(fuse_req_t request, G_GNUC_UNUSED fuse_ino_t number,
+                       struct fuse_file_info *file)
+{
+    detach(mfs_mount_of(request), handle_of(file));
+    fuse_reply_err(request, 0);
+}
+
+static bool resize(MfsSession *session, fuse_ino_t number, const struct fuse_file_info *file,
+                   uint64_t size, GError **error)
+{
+    if (file)
+        return mfs_handle_truncate(handle_of(file), size, error);
+    g_autoptr(MfsHandle) handle = mfs_handle_open(session, number, O_WRONLY, error);
+    return handle && mfs_handle_truncate(handle, size, error) && mfs_handle_flush(handle, error);
+}
+
+/* Owner, mode and times are accepted and change nothing, so that `cp -a` works. */
+static void on_setattr(fuse_req_t request, fuse_ino_t number, struct stat *wanted, int fields,
+                       struct fuse_file_info *file)
+{
+    MfsMount *mount = mfs_mount_of(request);
+    g_autoptr(GError) error = NULL;
+    MfsInode inode;
+    bool resizes = fields & FUSE_SET_ATTR_SIZE;
+    if ((resizes && !resize(mount->session, number, file, (uint64_t)wanted->st_size, &error)) ||
+        !mfs_inode_stat(mount->session, number, &inode, &error)) {
+        mfs_reply_status(request, error);
+        return;
+    }
+    struct fuse_entry_param entry = mfs_reply_entry_of(mount, &inode);
+    if (resizes)
+        entry.attr.st_size = wanted->st_size;
+    fuse_reply_attr(request, &entry.attr, entry.attr_timeout);
+}
+
+void mfs_add_file_operations(struct fuse_lowlevel_ops *operations)
+{
+    operations->open = on_open;
+    operations->create = on_create;
+    operations->read = on_read;
+    operations->write = on_write;
+    operations->flush = on_flush;
+    operations->fsync = on_fsync;
+    operations->release = on_release;
+    operations->setattr = on_setattr;
+}

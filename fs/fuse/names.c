@@ -1,0 +1,163 @@
+/* Requests about names, and stat. */
+#include "daemon.h"
+
+#include <errno.h>
+#include <stdio.h>
+
+static const double ONE_DAY = 24 * 60 * 60;
+
+void mfs_reply_status(fuse_req_t request, const GError *error)
+{
+    fuse_reply_err(request, error ? mfs_session_report(mfs_mount_of(request)->session, error) : 0);
+}
+
+struct fuse_entry_param mfs_reply_entry_of(const MfsMount *mount, const MfsInode *inode)
+{
+    const MfsMountOptions *options = &mount->options;
+    double timeout = inode->stable ? ONE_DAY : 0;
+    struct fuse_entry_param entry = {.ino = inode->number,
+                                     .attr = inode->stat,
+                                     .attr_timeout = timeout,
+                                     .entry_timeout = timeout};
+    if (options->uid >= 0)
+        entry.attr.st_uid = (uid_t)options->uid;
+    if (options->gid >= 0)
+        entry.attr.st_gid = (gid_t)options->gid;
+    if (options->umask >= 0 && !S_ISLNK(entry.attr.st_mode))
+        entry.attr.st_mode &= ~(mode_t)(options->umask & ACCESSPERMS);
+    return entry;
+}
+
+static void reply_entry(fuse_req_t request, const MfsInode *inode)
+{
+    struct fuse_entry_param entry = mfs_reply_entry_of(mfs_mount_of(request), inode);
+    fuse_reply_entry(request, &entry);
+}
+
+static void on_lookup(fuse_req_t request, fuse_ino_t folder, const char *filename)
+{
+    g_autoptr(GError) error = NULL;
+    MfsInode inode;
+    if (mfs_inode_lookup(mfs_mount_of(request)->session, folder, filename, &inode, &error))
+        reply_entry(request, &inode);
+    else
+        fuse_reply_err(request, mfs_error_to_errno(error));
+}
+
+static void on_getattr(fuse_req_t request, fuse_ino_t number,
+                       G_GNUC_UNUSED struct fuse_file_info *file)
+{
+    g_autoptr(GError) error = NULL;
+    MfsInode inode;
+    if (!mfs_inode_stat(mfs_mount_of(request)->session, number, &inode, &error)) {
+        fuse_reply_err(request, mfs_error_to_errno(error));
+        return;
+    }
+    struct fuse_entry_param entry = mfs_reply_entry_of(mfs_mount_of(request), &inode);
+    fuse_reply_attr(request, &entry.attr, entry.attr_timeout);
+}
+
+static void on_readlink(fuse_req_t request, fuse_ino_t number)
+{
+    g_autoptr(GError) error = NULL;
+    g_autofree char *text = mfs_inode_readlink(mfs_mount_of(request)->session, number, &error);
+    if (text)
+        fuse_reply_readlink(request, text);
+    else
+        fuse_reply_err(request, mfs_error_to_errno(error));
+}
+
+/*
+ * A commit can fail after it has taken effect, and the kernel then remembers a name that is gone.
+ * This must follow the reply: until then, the kernel holds the lock that it needs.
+ */
+static void forget_after_failure(MfsMount *mount, fuse_ino_t folder, const char *filename)
+{
+    MfsInode inode;
+    if (!mfs_inode_lookup(mount->session, folder, filename, &inode, NULL))
+        fuse_lowlevel_notify_inval_entry(mount->fuse, folder, filename, strlen(filename));
+    fuse_lowlevel_notify_inval_inode(mount->fuse, folder, 0, 0);
+}
+
+static void on_mkdir(fuse_req_t request, fuse_ino_t folder, const char *filename,
+                     G_GNUC_UNUSED mode_t mode)
+{
+    MfsMount *mount = mfs_mount_of(request);
+    g_autoptr(GError) error = NULL;
+    MfsInode inode;
+    if (mfs_inode_mkdir(mount->session, folder, filename, &inode, &error)) {
+        reply_entry(request, &inode);
+        return;
+    }
+    mfs_reply_status(request, error);
+    fuse_lowlevel_notify_inval_inode(mount->fuse, folder, 0, 0);
+}
+
+static void on_remove(fuse_req_t request, fuse_ino_t folder, const char *filename)
+{
+    MfsMount *mount = mfs_mount_of(request);
+    g_autoptr(GError) error = NULL;
+    mfs_inode_remove(mount->session, folder, filename, &error);
+    mfs_reply_status(request, error);
+    if (error && error->domain == MFS_SYSTEM_ERROR)
+        forget_after_failure(mount, folder, filename);
+}
+
+static void on_rename(fuse_req_t request, fuse_ino_t folder, const char *filename,
+                      fuse_ino_t new_folder, const char *new_filename, unsigned flags)
+{
+    MfsMount *mount = mfs_mount_of(request);
+    g_autoptr(GError) error = NULL;
+    /* The kernel itself enforces RENAME_NOREPLACE. */
+    if (flags & ~RENAME_NOREPLACE)
+        g_set_error(&error, MFS_ERROR, MFS_ERROR_REFUSED,
+                    "exchanging %s and %s: use three renames, or modelfs rename", filename,
+                    new_filename);
+    else
+        mfs_inode_rename(mount->session, folder, filename, new_folder, new_filename, &error);
+    mfs_reply_status(request, error);
+    if (error && error->domain == MFS_SYSTEM_ERROR) {
+        forget_after_failure(mount, folder, filename);
+        fuse_lowlevel_notify_inval_inode(mount->fuse, new_folder, 0, 0);
+    }
+}
+
+static void refuse_special(fuse_req_t request, const char *filename)
+{
+    g_autoptr(GError) error =
+        g_error_new(MFS_ERROR, MFS_ERROR_REFUSED,
+                    "creating %s: a model takes no links or special files", filename);
+    mfs_reply_status(request, error);
+}
+
+static void on_mknod(fuse_req_t request, G_GNUC_UNUSED fuse_ino_t folder, const char *filename,
+                     G_GNUC_UNUSED mode_t mode, G_GNUC_UNUSED dev_t device)
+{
+    refuse_special(request, filename);
+}
+
+static void on_symlink(fuse_req_t request, G_GNUC_UNUSED const char *text,
+                       G_GNUC_UNUSED fuse_ino_t folder, const char *filename)
+{
+    refuse_special(request, filename);
+}
+
+static void on_link(fuse_req_t request, G_GNUC_UNUSED fuse_ino_t number,
+                    G_GNUC_UNUSED fuse_ino_t folder, const char *filename)
+{
+    refuse_special(request, filename);
+}
+
+void mfs_add_name_operations(struct fuse_lowlevel_ops *operations)
+{
+    operations->lookup = on_lookup;
+    operations->getattr = on_getattr;
+    operations->readlink = on_readlink;
+    operations->mkdir = on_mkdir;
+    operations->unlink = on_remove;
+    operations->rmdir = on_remove;
+    operations->rename = on_rename;
+    operations->mknod = on_mknod;
+    operations->symlink = on_symlink;
+    operations->link = on_link;
+}

@@ -1,0 +1,122 @@
+#include "modelfs/fuse/remote.h"
+
+#include "modelfs/base/progress.h"
+#include "modelfs/base/scope.h"
+#include "protocol.h"
+
+#include <fcntl.h>
+#include <mntent.h>
+#include <poll.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/eventfd.h>
+#include <sys/mount.h>
+
+enum { POLL_MILLISECONDS = 100 };
+
+/* The mount point itself is not looked at if that can be helped: its daemon may be dead. */
+static char *resolve(const char *path)
+{
+    char *whole = realpath(path, NULL);
+    if (whole)
+        return whole;
+    g_autofree char *absolute = g_canonicalize_filename(path, NULL);
+    g_autofree char *parent = g_path_get_dirname(absolute);
+    g_autofree char *leaf = g_path_get_basename(absolute);
+    g_autofree char *real_parent = realpath(parent, NULL);
+    return g_build_filename(real_parent ? real_parent : parent, leaf, NULL);
+}
+
+char *mfs_remote_find(const char *path, GError **error)
+{
+    g_autofree char *mount_point = resolve(path);
+    FILE *mounts = setmntent("/proc/self/mounts", "re");
+    bool is_ours = false;
+    struct mntent mount;
+    char line[4 * PATH_MAX];
+    while (mounts && getmntent_r(mounts, &mount, line, sizeof line))
+        if (g_str_equal(mount.mnt_dir, mount_point))
+            is_ours = g_str_equal(mount.mnt_type, "fuse.modelfs"); /* the last is on top */
+    if (mounts)
+        endmntent(mounts);
+    if (is_ours)
+        return g_steal_pointer(&mount_point);
+    g_set_error(error, MFS_ERROR, MFS_ERROR_USAGE, "%s: no model is mounted there", path);
+    return NULL;
+}
+
+typedef struct {
+    int root;
+    int finished; /* an eventfd */
+} Watch;
+
+static void *show_progress(void *context)
+{
+    const Watch *watch = context;
+    MfsProgressReply shown = {0};
+    while (poll(&(struct pollfd){watch->finished, POLLIN}, 1, POLL_MILLISECONDS) == 0) {
+        MfsProgressReply now;
+        if (ioctl(watch->root, MFS_IOCTL_PROGRESS, &now) != 0 || now.total == 0)
+            continue;
+        if (shown.total == 0)
+            mfs_progress_begin("Saving", now.total);
+        mfs_progress_advance(now.done - MIN(shown.done, now.done), NULL);
+        shown = now;
+    }
+    mfs_progress_end();
+    return NULL;
+}
+
+static int commit_with_progress(int root, MfsCommitReply *reply)
+{
+    MFS_AUTO_FD finished = eventfd(0, EFD_CLOEXEC);
+    Watch watch = {root, finished};
+    pthread_t watcher;
+    bool watched = finished >= 0 && pthread_create(&watcher, NULL, show_progress, &watch) == 0;
+    int cause = ioctl(root, MFS_IOCTL_COMMIT, reply) == 0 ? 0 : errno;
+    if (watched && eventfd_write(finished, 1) == 0)
+        pthread_join(watcher, NULL);
+    return cause;
+}
+
+static bool is_dead(int cause)
+{
+    return cause == ENOTCONN || cause == ECONNABORTED;
+}
+
+bool mfs_remote_commit(const char *mount_point, GError **error)
+{
+    MFS_AUTO_FD root = open(mount_point, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    /* Even root cannot enter another user's mount. Its daemon then commits after the unmount. */
+    if (root < 0)
+        return is_dead(errno) || errno == EACCES || mfs_fail_errno(error, errno, "%s", mount_point);
+    MfsCommitReply reply = {0};
+    int cause = commit_with_progress(root, &reply);
+    if (cause != 0)
+        return mfs_fail_errno(error, cause, "cannot save the edits of %s", mount_point);
+    return !*reply.failure || mfs_refuse(error, "%.*s", (int)sizeof reply.failure, reply.failure);
+}
+
+bool mfs_remote_set_discard(const char *mount_point, bool discard, GError **error)
+{
+    MFS_AUTO_FD root = open(mount_point, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    if (root >= 0 && ioctl(root, discard ? MFS_IOCTL_DISCARD : MFS_IOCTL_KEEP) == 0)
+        return true;
+    return is_dead(errno) ||
+           mfs_fail_errno(error, errno, "cannot discard the edits of %s", mount_point);
+}
+
+bool mfs_remote_unmount(const char *mount_point, GError **error)
+{
+    if (umount2(mount_point, UMOUNT_NOFOLLOW) == 0)
+        return true;
+    if (errno != EPERM)
+        return mfs_fail_errno(error, errno, "cannot unmount %s", mount_point);
+    const char *command[] = {"fusermount3", "-u", "--", mount_point, NULL};
+    g_autofree char *complaint = NULL;
+    int status;
+    if (!g_spawn_sync(NULL, (char **)command, NULL, G_SPAWN_SEARCH_PATH, NULL, NULL, NULL,
+                      &complaint, &status, error))
+        return false;
+    return status == 0 || mfs_refuse(error, "%s", g_strchomp(complaint));
+}

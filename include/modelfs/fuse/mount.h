@@ -1,0 +1,26 @@
+/* Serves a session to the kernel. */
+#pragma once
+
+#include "modelfs/tree/session.h"
+
+typedef struct MfsMount MfsMount;
+
+typedef struct {
+    const char *source;      /* what mount(8) lists */
+    const char *mount_point; /* absolute */
+    const GPtrArray *passed; /* options for libfuse and the kernel, unescaped */
+    int64_t uid, gid, umask; /* each overrides the model's, unless it is negative */
+    /* Called once the kernel has been answered. */
+    void (*ready)(void *context);
+    void *context;
+} MfsMountOptions;
+
+/* Fails, with the remedy, if this user cannot mount anything here. */
+bool mfs_mount_check_device(GError **error);
+
+MfsMount *mfs_mount_new(MfsSession *session, const MfsMountOptions *options, GError **error);
+/* Serves until it is unmounted (true), or until a signal or an error ends it (false). */
+bool mfs_mount_serve(MfsMount *mount);
+/* Unmounts, if that has not happened. */
+void mfs_mount_free(MfsMount *mount);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(MfsMount, mfs_mount_free)
