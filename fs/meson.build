@@ -6,3 +6,8 @@ threads = dependency('threads')
 subdir('base')
 subdir('model')
 subdir('formats')
+subdir('tree')
+subdir('fuse')
+subdir('cli')
+
+modelfs = executable('modelfs', 'main.c', dependencies: cli_layer, install: true)

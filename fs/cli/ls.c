@@ -1,0 +1,102 @@
+#include "modelfs/base/escape.h"
+#include "modelfs/base/json.h"
+#include "modelfs/tree/survey.h"
+#include "terminal.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+
+static const char *long_form;
+static const char *json;
+
+static void print_long(const GArray *tensors)
+{
+    g_autoptr(GString) shape = g_string_new(NULL);
+    int dtype_width = 0;
+    int shape_width = 0;
+    uint64_t bytes = 0;
+    uint64_t elements = 0;
+    for (guint i = 0; i < tensors->len; i++) {
+        const MfsTensor *tensor = &g_array_index(tensors, MfsListed, i).entry->tensor;
+        uint64_t count = 0;
+        mfs_shape_append(g_string_truncate(shape, 0), tensor->shape);
+        mfs_shape_size(tensor->shape, 1, &count, NULL);
+        dtype_width = MAX(dtype_width, (int)strlen(mfs_dtype_name(tensor->dtype)));
+        shape_width = MAX(shape_width, (int)shape->len);
+        bytes += mfs_data_size(&tensor->data);
+        elements += count;
+    }
+    int size_width = g_snprintf(NULL, 0, "%" PRIu64, bytes);
+    for (guint i = 0; i < tensors->len; i++) {
+        const MfsListed *listed = &g_array_index(tensors, MfsListed, i);
+        const MfsTensor *tensor = &listed->entry->tensor;
+        mfs_shape_append(g_string_truncate(shape, 0), tensor->shape);
+        printf("%-*s  %-*s  %*" PRIu64 "  %s\n", dtype_width, mfs_dtype_name(tensor->dtype),
+               shape_width, shape->str, size_width, mfs_data_size(&tensor->data), listed->path);
+    }
+    g_autofree char *size = mfs_human_size(bytes);
+    printf("total: %u tensor%s, %" PRIu64 " element%s, %s\n", tensors->len,
+           mfs_plural(tensors->len), elements, mfs_plural(elements), size);
+}
+
+/* The columns of tensors.tsv. */
+static void append_json_fields(GString *out, const MfsListed *listed)
+{
+    const MfsEntry *entry = listed->entry;
+    g_autofree char *key = mfs_printable(entry->key ? entry->key : "");
+    g_string_append(out, "\"path\": ");
+    mfs_json_append_string(out, listed->path, strlen(listed->path));
+    g_string_append_printf(out,
+                           ", \"dtype\": \"%s\", \"shape\": ", mfs_dtype_name(entry->tensor.dtype));
+    mfs_shape_append(out, entry->tensor.shape);
+    g_string_append_printf(out, ", \"bytes\": %" PRIu64 ", \"role\": \"%s\", \"key\": ",
+                           mfs_data_size(&entry->tensor.data), mfs_role_name(entry->role));
+    mfs_json_append_string(out, key, strlen(key));
+}
+
+static void print_json(const GArray *tensors)
+{
+    g_autoptr(GString) fields = g_string_new(NULL);
+    putchar('[');
+    for (guint i = 0; i < tensors->len; i++) {
+        append_json_fields(g_string_truncate(fields, 0), &g_array_index(tensors, MfsListed, i));
+        printf("%s\n  {%s}", i > 0 ? "," : "", fields->str);
+    }
+    puts(tensors->len > 0 ? "\n]" : "]");
+}
+
+static MfsExit run(const MfsInvocation *invocation)
+{
+    g_autoptr(MfsSession) session = mfs_command_open(invocation, invocation->operands[0]);
+    if (!session)
+        return MFS_EXIT_TROUBLE;
+    g_autoptr(GError) error = NULL;
+    g_autoptr(GArray) tensors =
+        mfs_survey_tensors(session, invocation->count > 1 ? invocation->operands[1] : "", &error);
+    if (!tensors)
+        return mfs_complain_of(error, MFS_EXIT_TROUBLE);
+    if (json)
+        print_json(tensors);
+    else if (long_form)
+        print_long(tensors);
+    else
+        for (guint i = 0; i < tensors->len; i++)
+            puts(g_array_index(tensors, MfsListed, i).path);
+    return MFS_EXIT_OK;
+}
+
+const MfsCommand mfs_command_ls = {
+    .name = "ls",
+    .usage = "[-l] [--stats] [--json] MODEL [PATH]",
+    .summary = "List the tensors.",
+    .flags =
+        (const MfsFlag[]){
+            {'l', "long", NULL, "with dtype, shape, bytes and totals", &long_form},
+            {0, "json", NULL, "as a JSON array", &json},
+            {0},
+        },
+    .scope = MFS_OPTIONS_READ,
+    .min_operands = 1,
+    .max_operands = 2,
+    .run = run,
+};

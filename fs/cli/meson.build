@@ -1,0 +1,20 @@
+cli_library = static_library(
+  'cli',
+  'background.c',
+  'cat.c',
+  'check.c',
+  'command.c',
+  'edit.c',
+  'ls.c',
+  'mount.c',
+  'mv.c',
+  'options.c',
+  'rename.c',
+  'rm.c',
+  'substitution.c',
+  'suggest.c',
+  'terminal.c',
+  'umount.c',
+  dependencies: fuse_layer,
+)
+cli_layer = declare_dependency(link_with: cli_library, dependencies: fuse_layer)

@@ -1,0 +1,166 @@
+#include "modelfs/fuse/mount.h"
+
+#include "background.h"
+#include "modelfs/base/escape.h"
+#include "modelfs/tree/survey.h"
+#include "terminal.h"
+
+#include <errno.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/vfs.h>
+#include <syslog.h>
+#include <unistd.h>
+
+static const char *foreground;
+
+typedef struct {
+    const MfsInvocation *invocation;
+    const char *model;
+    const char *folder;
+    char *mount_point;
+    char *summary;
+    bool made_folder;
+    bool served;
+} Job;
+
+static char *summarise(MfsSession *session, const char *folder)
+{
+    MfsSummary summary = mfs_survey_summary(session);
+    g_autofree char *size = mfs_human_size(summary.bytes);
+    g_autoptr(GString) text = g_string_new(NULL);
+    g_string_printf(text, "%zu tensor%s, %s.", summary.tensors, mfs_plural(summary.tensors), size);
+    if (summary.collisions > 0)
+        g_string_append_printf(text, " %zu name collision%s%s", summary.collisions,
+                               mfs_plural(summary.collisions), summary.missing > 0 ? "," : "");
+    if (summary.missing > 0)
+        g_string_append_printf(text, " %zu missing tensor%s", summary.missing,
+                               mfs_plural(summary.missing));
+    g_autofree char *report = g_build_filename(folder, ".modelfs/collisions", NULL);
+    if (summary.collisions + summary.missing > 0)
+        g_string_append_printf(text, ": see %s", report);
+    if (mfs_session_why_read_only(session))
+        g_string_append_printf(text, " (read-only: %s)", mfs_session_why_read_only(session));
+    return mfs_printable(text->str);
+}
+
+static void announce(void *context)
+{
+    const Job *job = context;
+    if (job->summary)
+        puts(job->summary);
+    fflush(stdout);
+    mfs_background_detach();
+}
+
+static bool prepare_folder(Job *job, GError **error)
+{
+    struct stat state;
+    job->made_folder = stat(job->folder, &state) != 0 && errno == ENOENT;
+    if (job->made_folder && g_mkdir_with_parents(job->folder, ACCESSPERMS) != 0)
+        return mfs_fail_errno(error, errno, "cannot make %s", job->folder);
+    job->mount_point = realpath(job->folder, NULL);
+    /* The kernel may still answer stat for a mount whose daemon is dead, but never statfs. */
+    struct statfs disk;
+    if (job->mount_point && statfs(job->mount_point, &disk) == 0)
+        return g_file_test(job->mount_point, G_FILE_TEST_IS_DIR) ||
+               mfs_fail_errno(error, ENOTDIR, "cannot mount on %s", job->folder);
+    if (errno == ENOTCONN)
+        return mfs_refuse(error, "%s is a dead mount; clear it with modelfs umount", job->folder);
+    return mfs_fail_errno(error, errno, "cannot mount on %s", job->folder);
+}
+
+static MfsExit finish(MfsSession *session, bool unmounted)
+{
+    g_autoptr(GError) error = NULL;
+    if (!unmounted)
+        return MFS_EXIT_OK; /* killed: held edits are dropped, and the model is as it was */
+    mfs_interrupts_defer();
+    if (!mfs_session_finish(session, &error)) {
+        g_autofree char *line = mfs_printable(error->message);
+        syslog(LOG_DAEMON | LOG_ERR, "%s", line);
+        mfs_complain("%s", error->message);
+    }
+    mfs_interrupts_resume();
+    return error ? MFS_EXIT_NO : MFS_EXIT_OK;
+}
+
+static MfsExit serve(Job *job)
+{
+    g_autoptr(GError) error = NULL;
+    if (!foreground && !mfs_background_fork(&error))
+        return mfs_complain_of(error, MFS_EXIT_NO);
+    const MfsOptions *options = &job->invocation->options;
+    MfsSessionOptions session_options = options->session;
+    session_options.mount_point = job->mount_point;
+    g_autoptr(MfsSession) session = mfs_session_open(job->model, &session_options, &error);
+    if (!session)
+        return mfs_complain_of(error, MFS_EXIT_TROUBLE);
+    if (mfs_session_warning(session))
+        mfs_complain("warning: %s: %s", job->model, mfs_session_warning(session));
+    if (isatty(STDOUT_FILENO))
+        job->summary = summarise(session, job->folder);
+    else if (options->session.mode == MFS_MODE_EDIT && mfs_session_why_read_only(session))
+        mfs_complain("warning: %s is read-only: %s", job->model,
+                     mfs_session_why_read_only(session));
+
+    g_autofree char *source = g_canonicalize_filename(job->model, NULL);
+    MfsMountOptions mount_options = {source,       job->mount_point, options->passed, options->uid,
+                                     options->gid, options->umask,   announce,        job};
+    MfsMount *mount = mfs_mount_new(session, &mount_options, &error);
+    if (!mount)
+        return mfs_complain_of(error,
+                               error->code == MFS_ERROR_USAGE ? MFS_EXIT_TROUBLE : MFS_EXIT_NO);
+    job->served = true;
+    bool unmounted = mfs_mount_serve(mount);
+    mfs_mount_free(mount);
+    return finish(session, unmounted);
+}
+
+static MfsExit copy_and_serve(Job *job)
+{
+    g_autoptr(GError) error = NULL;
+    mfs_interrupts_defer();
+    g_autoptr(GPtrArray) made = mfs_model_copy(job->model, job->invocation->options.output, &error);
+    if (!made && job->made_folder)
+        rmdir(job->folder);
+    mfs_interrupts_resume();
+    if (!made)
+        return mfs_complain_of(error, MFS_EXIT_TROUBLE);
+    job->model = made->pdata[made->len - 1];
+    MfsExit status = serve(job);
+    if (!job->served)
+        mfs_model_discard_copy(made);
+    return status;
+}
+
+static MfsExit run(const MfsInvocation *invocation)
+{
+    g_autoptr(GError) error = NULL;
+    Job job = {invocation, invocation->operands[0], invocation->operands[1]};
+    MfsExit status;
+    if (!mfs_mount_check_device(&error) || !prepare_folder(&job, &error))
+        status = mfs_complain_of(error, MFS_EXIT_NO);
+    else
+        status = invocation->options.output ? copy_and_serve(&job) : serve(&job);
+    if (job.made_folder && !job.served)
+        rmdir(job.folder);
+    g_free(job.summary);
+    g_free(job.mount_point);
+    return status;
+}
+
+const MfsCommand mfs_command_mount = {
+    .name = "mount",
+    .usage = "MODEL DIR [-o OPTIONS] [-f]",
+    .summary = "Mount a model as a folder. The word mount may be left out.",
+    .flags =
+        (const MfsFlag[]){
+            {'f', "foreground", NULL, "stay in the foreground", &foreground},
+            {0},
+        },
+    .scope = MFS_OPTIONS_MOUNT,
+    .min_operands = 2,
+    .max_operands = 2,
+    .run = run,
+};

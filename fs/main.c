@@ -1,0 +1,102 @@
+#include "cli/suggest.h"
+#include "cli/terminal.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <signal.h>
+#include <stdio.h>
+#include <sys/resource.h>
+#include <unistd.h>
+
+static const MfsCommand *const commands[] = {
+    &mfs_command_mount, &mfs_command_umount, &mfs_command_ls,     &mfs_command_cat,
+    &mfs_command_check, &mfs_command_mv,     &mfs_command_rename, &mfs_command_rm,
+};
+
+static void print_help(FILE *out)
+{
+    fputs("modelfs mounts a machine-learning model as a folder, and renames its weights so that\n"
+          "it still loads. It reads HDF5, Keras, SavedModels, checkpoints and safetensors.\n\n",
+          out);
+    for (size_t i = 0; i < G_N_ELEMENTS(commands); i++)
+        fprintf(out, "  modelfs %s %s\n      %s\n", commands[i]->name, commands[i]->usage,
+                commands[i]->summary);
+    fputs("\nEach command has a --help. See modelfs(1), modelfs(5) and modelfs-recipes(7).\n", out);
+}
+
+static const MfsCommand *find_command(const char *name)
+{
+    for (size_t i = 0; i < G_N_ELEMENTS(commands); i++)
+        if (g_str_equal(name, commands[i]->name))
+            return commands[i];
+    return NULL;
+}
+
+/* The first word may also be a model, or a checkpoint's prefix. */
+static const char *mistyped_command(const char *word)
+{
+    g_autofree char *index = g_strconcat(word, ".index", NULL);
+    if (g_file_test(word, G_FILE_TEST_EXISTS) || g_file_test(index, G_FILE_TEST_EXISTS))
+        return NULL;
+    MfsSuggestion closest = {word};
+    for (size_t i = 0; i < G_N_ELEMENTS(commands); i++)
+        mfs_suggestion_consider(&closest, commands[i]->name);
+    mfs_suggestion_consider(&closest, "--version");
+    mfs_suggestion_consider(&closest, "--help");
+    return closest.best;
+}
+
+static MfsExit dispatch(int count, char **words)
+{
+    if (count < 2) {
+        print_help(stderr);
+        return MFS_EXIT_TROUBLE;
+    }
+    const char *first = words[1];
+    const MfsCommand *command = find_command(first);
+    if (command)
+        return mfs_command_run(command, count - 1, words + 1);
+    if (g_str_equal(first, "--version") || g_str_equal(first, "-V")) {
+        puts("modelfs " MODELFS_VERSION);
+        return MFS_EXIT_OK;
+    }
+    if (g_str_equal(first, "--help") || g_str_equal(first, "-h") || g_str_equal(first, "help")) {
+        if (count > 2 && (command = find_command(words[2])))
+            return mfs_command_run(command, 2, (char *[]){words[2], "--help", NULL});
+        print_help(stdout);
+        return MFS_EXIT_OK;
+    }
+    const char *meant = mistyped_command(first);
+    if (meant)
+        return mfs_complain_of_usage(NULL, "%s is no command and no model; did you mean %s?", first,
+                                     meant);
+    return mfs_command_run(&mfs_command_mount, count, words);
+}
+
+static void prepare_process(void)
+{
+    /* Were one of the first three descriptors closed, a message could land in a model's file. */
+    for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)
+        if (fcntl(fd, F_GETFD) < 0 && open("/dev/null", O_RDONLY) < 0)
+            _exit(MFS_EXIT_TROUBLE);
+    /* A commit past `ulimit -f` should fail and tidy up, not die. */
+    signal(SIGXFSZ, SIG_IGN);
+    /* Each shard, and each large held tensor, takes a descriptor. */
+    struct rlimit files;
+    if (getrlimit(RLIMIT_NOFILE, &files) == 0) {
+        files.rlim_cur = files.rlim_max;
+        setrlimit(RLIMIT_NOFILE, &files);
+    }
+    mfs_show_progress();
+}
+
+int main(int count, char **words)
+{
+    prepare_process();
+    MfsExit status = dispatch(count, words);
+    if ((fflush(stdout) != 0 || ferror(stdout)) && status != MFS_EXIT_TROUBLE) {
+        mfs_complain("cannot write the output: %s", g_strerror(errno));
+        return MFS_EXIT_TROUBLE;
+    }
+    return (int)status;
+}
