@@ -15,6 +15,7 @@ cli_library = static_library(
   'suggest.c',
   'terminal.c',
   'umount.c',
-  dependencies: fuse_layer,
+  'utab.c',
+  dependencies: [fuse_layer, dependency('mount', include_type: 'system')],
 )
 cli_layer = declare_dependency(link_with: cli_library, dependencies: fuse_layer)

@@ -4,6 +4,7 @@
 #include "modelfs/base/escape.h"
 #include "modelfs/tree/survey.h"
 #include "terminal.h"
+#include "utab.h"
 
 #include <errno.h>
 #include <stdio.h>
@@ -112,8 +113,12 @@ static MfsExit serve(Job *job)
         return mfs_complain_of(error,
                                error->code == MFS_ERROR_USAGE ? MFS_EXIT_TROUBLE : MFS_EXIT_NO);
     job->served = true;
+    if (!options->no_utab)
+        mfs_utab_update(job->mount_point);
     bool unmounted = mfs_mount_serve(mount);
     mfs_mount_free(mount);
+    if (!options->no_utab)
+        mfs_utab_update(job->mount_point);
     return finish(session, unmounted);
 }
 

@@ -1,5 +1,6 @@
 #include "modelfs/fuse/remote.h"
 #include "terminal.h"
+#include "utab.h"
 
 static const char *discard;
 
@@ -17,8 +18,10 @@ static MfsExit run(const MfsInvocation *invocation)
                      invocation->operands[0]);
         return MFS_EXIT_NO;
     }
-    if (mfs_remote_unmount(mount_point, &error))
+    if (mfs_remote_unmount(mount_point, &error)) {
+        mfs_utab_update(mount_point);
         return MFS_EXIT_OK;
+    }
     if (discard)
         mfs_remote_set_discard(mount_point, false, NULL);
     return mfs_complain_of(error, MFS_EXIT_NO);
