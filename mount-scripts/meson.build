@@ -17,6 +17,8 @@ foreach verb : ['mount', 'umount']
   install_symlink(verb + '.fuse.modelfs', pointing_to: helper, install_dir: helper_dir)
 endforeach
 
+install_data('modelfs-git-diff', install_dir: get_option('bindir'), install_mode: 'rwxr-xr-x')
+
 data_dir = get_option('datadir')
 install_data(
   'completions/modelfs.bash',

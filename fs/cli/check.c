@@ -1,6 +1,7 @@
 /* `modelfs check`. Each problem is a line like those of `collisions`: kind, place, explanation. */
 #include "edit.h"
 
+#include "check_values.h"
 #include "modelfs/base/escape.h"
 #include "modelfs/tree/survey.h"
 #include "terminal.h"
@@ -73,6 +74,9 @@ static MfsExit check(const MfsInvocation *invocation, const char *path)
         print_problem("interrupted", path, mfs_session_warning(session));
     problems += print_collisions(session);
     problems += print_defects(session, path);
+    g_autoptr(GError) error = NULL;
+    if (!mfs_check_values(session, path, print_problem, &problems, &error))
+        return mfs_complain_of(error, MFS_EXIT_TROUBLE);
 
     g_autofree char *name = mfs_printable(path);
     if (problems == 0)

@@ -38,6 +38,7 @@ extern const MfsCommand mfs_command_mount;
 extern const MfsCommand mfs_command_umount;
 extern const MfsCommand mfs_command_ls;
 extern const MfsCommand mfs_command_cat;
+extern const MfsCommand mfs_command_diff;
 extern const MfsCommand mfs_command_check;
 extern const MfsCommand mfs_command_mv;
 extern const MfsCommand mfs_command_rename;

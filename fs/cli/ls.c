@@ -1,3 +1,4 @@
+#include "listing_stats.h"
 #include "modelfs/base/escape.h"
 #include "modelfs/base/json.h"
 #include "modelfs/tree/survey.h"
@@ -5,8 +6,10 @@
 
 #include <inttypes.h>
 #include <stdio.h>
+#include <unistd.h>
 
 static const char *long_form;
+static const char *with_stats;
 static const char *json;
 
 static void print_long(const GArray *tensors)
@@ -54,15 +57,47 @@ static void append_json_fields(GString *out, const MfsListed *listed)
     mfs_json_append_string(out, key, strlen(key));
 }
 
-static void print_json(const GArray *tensors)
+/* `stats` may be NULL. */
+static void print_json(const GArray *tensors, const GArray *stats)
 {
     g_autoptr(GString) fields = g_string_new(NULL);
     putchar('[');
     for (guint i = 0; i < tensors->len; i++) {
-        append_json_fields(g_string_truncate(fields, 0), &g_array_index(tensors, MfsListed, i));
+        const MfsListed *listed = &g_array_index(tensors, MfsListed, i);
+        append_json_fields(g_string_truncate(fields, 0), listed);
+        if (stats)
+            mfs_listing_append_stats_json(fields, &listed->entry->tensor,
+                                          &g_array_index(stats, MfsStats, i));
         printf("%s\n  {%s}", i > 0 ? "," : "", fields->str);
     }
     puts(tensors->len > 0 ? "\n]" : "]");
+}
+
+static MfsExit print_stats(const GArray *tensors, const char *model)
+{
+    bool is_drawn = !json && isatty(STDOUT_FILENO);
+    g_autoptr(GError) error = NULL;
+    g_autoptr(GArray) stats = mfs_listing_gather_stats(
+        tensors, MFS_STATS_FIGURES | (is_drawn ? MFS_STATS_HISTOGRAM : MFS_STATS_HASH), &error);
+    if (!stats)
+        return mfs_complain_of(error, MFS_EXIT_TROUBLE);
+    if (json)
+        print_json(tensors, stats);
+    else if (is_drawn)
+        mfs_listing_draw_stats(tensors, stats);
+    else
+        mfs_listing_print_stats(tensors, stats);
+
+    MfsExit status = MFS_EXIT_OK;
+    for (guint i = 0; i < stats->len; i++) {
+        const GError *unread = g_array_index(stats, MfsStats, i).error;
+        if (unread) {
+            mfs_complain("%s: %s: %s", model, g_array_index(tensors, MfsListed, i).path,
+                         unread->message);
+            status = MFS_EXIT_TROUBLE;
+        }
+    }
+    return status;
 }
 
 static MfsExit run(const MfsInvocation *invocation)
@@ -75,8 +110,10 @@ static MfsExit run(const MfsInvocation *invocation)
         mfs_survey_tensors(session, invocation->count > 1 ? invocation->operands[1] : "", &error);
     if (!tensors)
         return mfs_complain_of(error, MFS_EXIT_TROUBLE);
+    if (with_stats)
+        return print_stats(tensors, invocation->operands[0]);
     if (json)
-        print_json(tensors);
+        print_json(tensors, NULL);
     else if (long_form)
         print_long(tensors);
     else
@@ -92,6 +129,7 @@ const MfsCommand mfs_command_ls = {
     .flags =
         (const MfsFlag[]){
             {'l', "long", NULL, "with dtype, shape, bytes and totals", &long_form},
+            {0, "stats", NULL, "with minimum, maximum, mean and so on", &with_stats},
             {0, "json", NULL, "as a JSON array", &json},
             {0},
         },

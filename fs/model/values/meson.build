@@ -18,6 +18,7 @@ endforeach
 values_sources = files(
   'compare.c',
   'diff.c',
+  'figures.c',
   'jobs.c',
   'narrow.c',
   'npy_header.c',

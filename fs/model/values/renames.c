@@ -4,7 +4,6 @@
  */
 #include "renames.h"
 
-#include "modelfs/base/progress.h"
 #include "modelfs/model/name.h"
 #include "modelfs/model/stats.h"
 
@@ -121,9 +120,8 @@ static bool hash_contents(const GPtrArray *candidates, GError **error)
     g_autoptr(GPtrArray) tensors = g_ptr_array_new();
     for (guint i = 0; i < candidates->len; i++)
         g_ptr_array_add(tensors, (void *)tensor_of(candidates->pdata[i]));
-    mfs_progress_begin("Matching", mfs_stats_bytes_to_read(tensors));
-    g_autoptr(GArray) results = mfs_stats_gather(tensors, MFS_STATS_HASH, error);
-    mfs_progress_end();
+    g_autoptr(GArray) results =
+        mfs_stats_gather_with_progress(tensors, MFS_STATS_HASH, "Matching", error);
     for (guint i = 0; results && i < results->len; i++) {
         Candidate *candidate = candidates->pdata[i];
         MfsStats *stats = &g_array_index(results, MfsStats, i);

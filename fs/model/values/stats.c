@@ -97,6 +97,8 @@ static void collect(const Survey *survey, GArray *jobs)
         }
         for (size_t bin = 0; (slice->does & MFS_STATS_HISTOGRAM) && bin < MFS_HISTOGRAM_BINS; bin++)
             stats->histogram[bin] += slice->bins[bin];
+        if (stats->error)
+            stats->has_figures = false;
     }
 }
 
@@ -126,7 +128,7 @@ static bool find_histograms(Survey *survey, GError **error)
         const MfsTensor *tensor = survey->tensors->pdata[i];
         const MfsNumberType *type = mfs_number_type(tensor->dtype);
         StatsJob slice = {{i}, type, MFS_STATS_HISTOGRAM, true, .bins = {0}};
-        if (result_of(survey, i)->has_figures && !result_of(survey, i)->error)
+        if (result_of(survey, i)->has_figures)
             mfs_jobs_add_slices(jobs, &slice.job, mfs_number_count(type, &tensor->data));
     }
     return run_and_collect(survey, jobs, error);
@@ -149,10 +151,14 @@ GArray *mfs_stats_gather(const GPtrArray *tensors, MfsStatsWanted wanted, GError
     return g_steal_pointer(&results);
 }
 
-uint64_t mfs_stats_bytes_to_read(const GPtrArray *tensors)
+GArray *mfs_stats_gather_with_progress(const GPtrArray *tensors, MfsStatsWanted wanted,
+                                       const char *task, GError **error)
 {
     uint64_t bytes = 0;
     for (guint i = 0; i < tensors->len; i++)
         bytes += mfs_data_size(&((const MfsTensor *)tensors->pdata[i])->data);
-    return bytes;
+    mfs_progress_begin(task, wanted & MFS_STATS_HISTOGRAM ? 2 * bytes : bytes);
+    GArray *results = mfs_stats_gather(tensors, wanted, error);
+    mfs_progress_end();
+    return results;
 }

@@ -2,40 +2,10 @@
 #include "modelfs/model/stats.h"
 #include "modelfs/model/view.h"
 
-#include "number.h"
-
 #include <inttypes.h>
-#include <math.h>
 #include <string.h>
 
 enum { LINE_WIDTH = 29 }; /* "mean -1.2345678901234567e-308" */
-
-/* The fewest digits, from `digits` on, that read back as `value`. */
-static void append_shortest(GString *out, double value, bool is_float, int digits)
-{
-    char text[G_ASCII_DTOSTR_BUF_SIZE];
-    for (; digits <= 17; digits++) {
-        char format[sizeof "%.17g"];
-        g_snprintf(format, sizeof format, "%%.%dg", digits);
-        double back = g_ascii_strtod(g_ascii_formatd(text, sizeof text, format, value), NULL);
-        if ((is_float ? (float)back : back) == value)
-            break;
-    }
-    g_string_append(out, text);
-}
-
-void mfs_stats_append_value(GString *out, MfsDtype dtype, long double value)
-{
-    const MfsNumberType *type = mfs_number_type(dtype);
-    if (isnan(value))
-        g_string_append(out, "nan");
-    else if (type->kind == MFS_NUMBER_INTEGER)
-        g_string_append_printf(out, "%.0Lf", value);
-    else if (type->width < sizeof(double))
-        append_shortest(out, (double)value, true, 9);
-    else
-        append_shortest(out, (double)value, false, 15);
-}
 
 static void end_line(GString *out)
 {
@@ -46,17 +16,6 @@ static void end_line(GString *out)
     g_string_append_c(out, '\n');
 }
 
-static void append_figure(GString *out, const MfsStats *stats, const char *name, MfsDtype dtype,
-                          long double value)
-{
-    g_string_append_printf(out, "%s ", name);
-    if (stats->has_figures)
-        mfs_stats_append_value(out, dtype, value);
-    else
-        g_string_append_c(out, '-');
-    end_line(out);
-}
-
 static GString *render(const MfsTensor *tensor, const MfsStats *stats)
 {
     GString *out = g_string_new(NULL);
@@ -65,13 +24,11 @@ static GString *render(const MfsTensor *tensor, const MfsStats *stats)
     g_string_append(out, "shape ");
     mfs_shape_append(out, tensor->shape);
     end_line(out);
-    append_figure(out, stats, "min", tensor->dtype, stats->min);
-    append_figure(out, stats, "max", tensor->dtype, stats->max);
-    append_figure(out, stats, "mean", MFS_DTYPE_FLOAT64, stats->mean);
-    append_figure(out, stats, "std", MFS_DTYPE_FLOAT64, stats->std);
-    append_figure(out, stats, "zeros", MFS_DTYPE_UINT64, stats->zeros);
-    append_figure(out, stats, "nan", MFS_DTYPE_UINT64, stats->nan);
-    append_figure(out, stats, "inf", MFS_DTYPE_UINT64, stats->inf);
+    for (MfsFigure figure = 0; figure < MFS_FIGURES; figure++) {
+        g_string_append_printf(out, "%s ", mfs_figure_name(figure));
+        mfs_stats_append_figure(out, stats, tensor->dtype, figure);
+        end_line(out);
+    }
     g_string_append_printf(out, "xxh3 %016" PRIx64, stats->xxh3);
     end_line(out);
     return out;

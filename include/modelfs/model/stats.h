@@ -18,7 +18,7 @@ typedef struct {
     uint64_t zeros, nan, inf;
     uint64_t xxh3;                          /* of the tensor's bytes */
     uint64_t histogram[MFS_HISTOGRAM_BINS]; /* equal steps from min to max */
-    bool has_figures;                       /* false for what is not numbers */
+    bool has_figures;                       /* false if it is not numbers, or unreadable */
     GError *error;                          /* why the tensor could not be read */
 } MfsStats;
 
@@ -27,8 +27,23 @@ typedef struct {
  * cancelled. The figures do not depend on the machine's cores or instructions.
  */
 GArray *mfs_stats_gather(const GPtrArray *tensors, MfsStatsWanted wanted, GError **error);
-/* The progress that one reading of them counts. */
-uint64_t mfs_stats_bytes_to_read(const GPtrArray *tensors);
+/* The same as a task of its own, whose progress is shown under the name `task`. */
+GArray *mfs_stats_gather_with_progress(const GPtrArray *tensors, MfsStatsWanted wanted,
+                                       const char *task, GError **error);
 
-/* Appends a value of a `dtype` tensor, such as its min, with enough digits to round-trip. */
-void mfs_stats_append_value(GString *out, MfsDtype dtype, long double value);
+typedef enum {
+    MFS_FIGURE_MIN,
+    MFS_FIGURE_MAX,
+    MFS_FIGURE_MEAN,
+    MFS_FIGURE_STD,
+    MFS_FIGURE_ZEROS, /* this and the rest are counts */
+    MFS_FIGURE_NAN,
+    MFS_FIGURE_INF,
+    MFS_FIGURES,
+} MfsFigure;
+
+const char *mfs_figure_name(MfsFigure figure);
+long double mfs_stats_figure(const MfsStats *stats, MfsFigure figure);
+/* Appends a figure of a `dtype` tensor with enough digits to round-trip, or "-" if it has none. */
+void mfs_stats_append_figure(GString *out, const MfsStats *stats, MfsDtype dtype, MfsFigure figure);
+void mfs_stats_append_double(GString *out, double value);
