@@ -104,9 +104,11 @@ static bool add_tensor(MfsLegacy *legacy, MfsCatalogue *catalogue, MfsLegacyItem
 static GString *weight_name(const MfsLegacy *legacy, const MfsLegacyItem *weight)
 {
     const MfsLegacyList *list = weight->list;
-    GString *name = g_string_new(list == legacy->optimizer ? MFS_LEGACY_OPTIMIZER_FOLDER : "");
+    GString *name = g_string_new(NULL);
     if (list->name)
         mfs_name_append_key(name, list->name, strlen(list->name), '/');
+    else if (list == legacy->optimizer)
+        g_string_append(name, MFS_LEGACY_OPTIMIZER_FOLDER);
     mfs_scope_append_name(name, list->layer, weight->listed, &weight->scope);
     return name;
 }

@@ -172,9 +172,8 @@ static void fill_batch(Plan *plan)
         const Place *above = &plan->places[node->parent->index];
         Place *place = &plan->places[i];
         place->is_carried = above->is_carried || above->removed || moves(plan, node->parent);
-        if (optimizer && plan->places[optimizer->group->index].removed &&
-            mfs_legacy_is_within(node->parent, optimizer->group))
-            continue;
+        place->removed |= optimizer && plan->places[optimizer->group->index].removed &&
+                          mfs_legacy_is_within(node, optimizer->group);
         if (place->removed)
             mfs_hdf5_batch_remove(plan->batch, node);
         else if (moves(plan, node))
