@@ -68,10 +68,7 @@ bool mfs_attributes_each(hid_t object, H5_index_t order, MfsAttributeAction act,
 {
     Iteration iteration = {act, context, NULL};
     herr_t status = H5Aiterate2(object, order, H5_ITER_INC, NULL, act_on, &iteration);
-    if (!iteration.error)
-        return mfs_library_check(status, error);
-    g_propagate_error(error, iteration.error);
-    return false;
+    return mfs_library_check_iteration(status, iteration.error, error);
 }
 
 bool mfs_attribute_says(hid_t object, const char *name, const char *text)

@@ -85,11 +85,8 @@ char *mfs_digest_structure(hid_t file, GError **error)
     g_auto(MfsHid) root = mfs_object_open(file, MFS_HDF5_ROOT_ADDRESS);
     if (!add_object(&digest, root, error))
         return NULL;
-    if (H5Lvisit(root, H5_INDEX_NAME, H5_ITER_INC, add_link, &digest) == 0)
-        return g_strdup(g_checksum_get_string(sum));
-    if (digest.error)
-        g_propagate_error(error, digest.error);
-    else
-        mfs_library_take_error(error);
-    return NULL;
+    herr_t status = H5Lvisit(root, H5_INDEX_NAME, H5_ITER_INC, add_link, &digest);
+    if (!mfs_library_check_iteration(status, digest.error, error))
+        return NULL;
+    return g_strdup(g_checksum_get_string(sum));
 }

@@ -63,6 +63,14 @@ bool mfs_library_check(int64_t result, GError **error)
     return result >= 0 || mfs_library_fail(error);
 }
 
+bool mfs_library_check_iteration(herr_t status, GError *stopped, GError **error)
+{
+    if (!stopped)
+        return mfs_library_check(status, error);
+    g_propagate_error(error, stopped);
+    return false;
+}
+
 void mfs_library_forget_error(void)
 {
     g_clear_error(&first_error);

@@ -19,6 +19,8 @@ void mfs_library_take_error(GError **error);
 #define mfs_library_fail(error) (mfs_library_take_error(error), false)
 /* For a call's result, which is negative if it failed. */
 bool mfs_library_check(int64_t result, GError **error);
+/* The same for an iteration, which its callback may have stopped with `stopped`. Takes that. */
+bool mfs_library_check_iteration(herr_t status, GError *stopped, GError **error);
 void mfs_library_forget_error(void);
 /* Gives the real cause of the failure that the library is about to report. */
 void mfs_library_note_errno(int errnum, const char *what);
