@@ -48,7 +48,7 @@ bool mfs_bundle_verify(const MfsBundle *bundle, const MfsCatalogue *catalogue,
 
 /* For a backend's check_edit(). Each refuses, with the reason, what staging could not store. */
 bool mfs_bundle_check_key(const char *key, size_t size, GError **error);
-bool mfs_bundle_check_values(const MfsBundleEntry *entry, const MfsData *values, GError **error);
+bool mfs_bundle_check_overwrite(const MfsBundleEntry *entry, GError **error);
 bool mfs_bundle_check_addition(const MfsTensor *tensor, GError **error);
 
 /* How a bundle is to change. All changes happen at once, so keys may be swapped. */

@@ -16,7 +16,7 @@ typedef struct {
     bool removed;
 } Row;
 
-/* New values for a record. Strings are encoded before they are placed, to learn their size. */
+/* New values for a record: numbers, or a string that is already encoded and checksummed. */
 typedef struct {
     MfsBundleRecord record;
     MfsData values;
@@ -41,21 +41,11 @@ bool mfs_bundle_check_key(const char *key, size_t size, GError **error)
     return true;
 }
 
-bool mfs_bundle_check_values(const MfsBundleEntry *entry, const MfsData *values, GError **error)
+bool mfs_bundle_check_overwrite(const MfsBundleEntry *entry, GError **error)
 {
-    const MfsTensor *tensor = &entry->tensor;
-    if (tensor->data.unreadable)
-        return mfs_refuse(error, "%s; restore the model from a copy", tensor->data.unreadable);
-    if (mfs_dtype_width(tensor->dtype) > 0)
-        return true;
-    if (tensor->dtype != MFS_DTYPE_STRING || entry->sliced)
-        return mfs_refuse(error, "%s is of type %s%s, which modelfs cannot write; use TensorFlow",
-                          entry->key, mfs_dtype_name(tensor->dtype),
-                          entry->sliced ? " and sliced" : "");
-    uint32_t crc = 0;
-    g_autoptr(GBytes) encoded =
-        mfs_bundle_encode_lines(mfs_bundle_record(entry), values, &crc, error);
-    return encoded;
+    return mfs_dtype_width(entry->tensor.dtype) > 0 ||
+           mfs_refuse(error, "%s is of type %s, which modelfs cannot write; use TensorFlow",
+                      entry->key, mfs_dtype_name(entry->tensor.dtype));
 }
 
 bool mfs_bundle_check_addition(const MfsTensor *tensor, GError **error)
@@ -170,6 +160,7 @@ void mfs_bundle_edit_set_string(MfsBundleEdit *edit, const MfsBundleEntry *entry
 {
     Write write = {*mfs_bundle_record(entry)};
     write.encoded = mfs_bundle_encode_string(edit->bundle, string, &write.crc);
+    row_at(edit, write.record.row)->extent.size = g_bytes_get_size(write.encoded);
     add_write(edit, write, MFS_SHARD_RENAMED);
 }
 
@@ -206,22 +197,6 @@ void mfs_bundle_edit_add(MfsBundleEdit *edit, const char *key, size_t size, cons
     record.pieces->row = edit->rows->len;
     g_array_append_val(edit->rows, row);
     add_write(edit, (Write){record, tensor->data}, MFS_SHARD_OVERWRITTEN);
-}
-
-static bool encode_strings(MfsBundleEdit *edit, GError **error)
-{
-    for (guint i = 0; i < edit->writes->len; i++) {
-        Write *write = &g_array_index(edit->writes, Write, i);
-        if (write->record.entry.tensor.dtype != MFS_DTYPE_STRING)
-            continue;
-        if (!write->encoded)
-            write->encoded =
-                mfs_bundle_encode_lines(&write->record, &write->values, &write->crc, error);
-        if (!write->encoded)
-            return false;
-        row_at(edit, write->record.pieces->row)->extent.size = g_bytes_get_size(write->encoded);
-    }
-    return true;
 }
 
 /* `positions` are those of the shard's rows. Gives no file if the shard stays as it is. */
@@ -341,7 +316,7 @@ bool mfs_bundle_edit_stage(MfsBundleEdit *edit, MfsCommit *commit, GError **erro
     if (edit->is_empty)
         return true;
     g_autofree MfsFile **files = g_new0(MfsFile *, edit->bundle->shard_count);
-    if (!encode_strings(edit, error) || !stage_shards(edit, commit, files, error))
+    if (!stage_shards(edit, commit, files, error))
         return false;
     for (guint i = 0; i < edit->writes->len; i++)
         if (!write_values(edit, &g_array_index(edit->writes, Write, i), files, error))

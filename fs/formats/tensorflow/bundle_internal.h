@@ -97,10 +97,7 @@ uint32_t mfs_bundle_crc_of_length(const MfsBundle *bundle, uint32_t crc, uint64_
 extern const MfsDecoder mfs_bundle_string_decoder; /* its source is a record */
 
 void mfs_string_text_free(struct MfsStringText *text);
-/* The stored form of `values`, which has an element a line, and its checksum. */
-GBytes *mfs_bundle_encode_lines(const MfsBundleRecord *record, const MfsData *values, uint32_t *crc,
-                                GError **error);
-/* The same for a scalar. */
+/* The stored form of a scalar string, and its checksum. */
 GBytes *mfs_bundle_encode_string(const MfsBundle *bundle, GBytes *string, uint32_t *crc);
 
 /* bundle_space.c: where new bytes go in a shard. */

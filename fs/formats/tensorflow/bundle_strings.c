@@ -1,4 +1,4 @@
-/* Turns stored strings into lines of text, and back. */
+/* Turns stored strings into lines of text, and loads and stores single ones. */
 #include "bundle_internal.h"
 #include "checksum.h"
 #include "encode.h"
@@ -6,7 +6,6 @@
 #include "modelfs/base/limits.h"
 #include "modelfs/base/scope.h"
 
-#include <inttypes.h>
 #include <string.h>
 
 enum { MAX_TEXT_IN_MEMORY = 1 << 20 };
@@ -126,69 +125,17 @@ GBytes *mfs_bundle_load_string(const MfsBundleEntry *entry, GError **error)
     return g_string_free_to_bytes(g_steal_pointer(&string));
 }
 
-/* `lengths` has the varints, and `crc` their checksum. */
-static GBytes *join(const MfsBundle *bundle, GString *lengths, const char *elements, size_t size,
-                    uint32_t *crc)
-{
-    size_t start = lengths->len;
-    uint32_t masked = mfs_crc32c_mask(*crc);
-    mfs_encode_fixed(lengths, bundle->big_endian ? GUINT32_SWAP_LE_BE(masked) : masked, 4);
-    g_string_append_len(lengths, elements, (gssize)size);
-    *crc = mfs_crc32c(*crc, lengths->str + start, lengths->len - start);
-    return g_string_free_to_bytes(lengths);
-}
-
 GBytes *mfs_bundle_encode_string(const MfsBundle *bundle, GBytes *string, uint32_t *crc)
 {
     size_t size = 0;
     const char *bytes = g_bytes_get_data(string, &size);
-    GString *lengths = g_string_sized_new(size + 16);
-    mfs_encode_varint(lengths, size);
+    GString *stored = g_string_sized_new(size + 16);
+    mfs_encode_varint(stored, size);
+    size_t start = stored->len;
     *crc = mfs_bundle_crc_of_length(bundle, 0, size);
-    return join(bundle, lengths, bytes, size, crc);
-}
-
-/* Appends the element on the line at `*at`, and moves past it. Takes only what reading gives. */
-static bool take_line(const char **at, const char *end, GString *out)
-{
-    while (*at < end && **at != '\0') {
-        char byte = *(*at)++;
-        if (byte == '\n')
-            return true;
-        if (byte == '\\') {
-            int code = *at < end ? *(*at)++ : 0;
-            if (code != '\\' && code != 'n' && code != '0')
-                return false;
-            byte = (char)(code == 'n' ? '\n' : code == '0' ? '\0' : '\\');
-        }
-        g_string_append_c(out, byte);
-    }
-    return false;
-}
-
-GBytes *mfs_bundle_encode_lines(const MfsBundleRecord *record, const MfsData *values, uint32_t *crc,
-                                GError **error)
-{
-    g_autoptr(GBytes) text = mfs_data_load(values, MFS_MAX_PROTOBUF_BYTES, error);
-    if (!text)
-        return NULL;
-    size_t size = g_bytes_get_size(text);
-    const char *at = size ? g_bytes_get_data(text, NULL) : "";
-    const char *end = at + size;
-    g_autoptr(GString) lengths = g_string_new(NULL);
-    g_autoptr(GString) elements = g_string_new(NULL);
-    uint64_t count = mfs_piece_elements(record, record->pieces);
-    uint64_t lines = 0;
-    *crc = 0;
-    for (size_t start = 0; lines < count && take_line(&at, end, elements); lines++) {
-        mfs_encode_varint(lengths, elements->len - start);
-        *crc = mfs_bundle_crc_of_length(record->bundle, *crc, elements->len - start);
-        start = elements->len;
-    }
-    if (lines == count && at == end)
-        return join(record->bundle, g_steal_pointer(&lengths), elements->str, elements->len, crc);
-    g_set_error(error, MFS_ERROR, MFS_ERROR_REFUSED,
-                "%s holds %" PRIu64 " strings; write one a line, with \\\\, \\n and \\0 escaped",
-                record->entry.key, count);
-    return NULL;
+    uint32_t masked = mfs_crc32c_mask(*crc);
+    mfs_encode_fixed(stored, bundle->big_endian ? GUINT32_SWAP_LE_BE(masked) : masked, 4);
+    g_string_append_len(stored, bytes, (gssize)size);
+    *crc = mfs_crc32c(*crc, stored->str + start, stored->len - start);
+    return g_string_free_to_bytes(stored);
 }

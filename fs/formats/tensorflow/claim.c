@@ -207,6 +207,9 @@ static bool claim_by_text(MfsFolder *folder, const char *name, GBytes *head, Mfs
     if (g_str_equal(name, "saved_model.cpb"))
         return mfs_fail(error, MFS_ERROR_UNSUPPORTED,
                         "%s is a chunked SavedModel, which modelfs does not read yet", name);
+    if ((g_str_equal(name, "keras_metadata.pb") || g_str_equal(name, "fingerprint.pb")) &&
+        kind_of(folder, "saved_model.pb") == MFS_ANCHOR_SAVED_MODEL)
+        *claim = (MfsClaim){MFS_CLAIM_MODEL, g_strdup("saved_model.pb")};
     return claim_companion(folder, name, text, claim, error);
 }
 

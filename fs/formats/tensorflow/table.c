@@ -77,7 +77,9 @@ static GBytes *load_block(const MfsTable *table, Handle handle, GError **error)
     MfsCursor trailer = mfs_cursor(bytes + handle.size, TRAILER_SIZE);
     uint64_t type = mfs_cursor_uint(&trailer, 1);
     if (mfs_cursor_uint(&trailer, 4) != mfs_crc32c_mask(mfs_crc32c(0, bytes, handle.size + 1))) {
-        damaged_block(table, handle, "does not match its checksum", error);
+        g_set_error(error, MFS_ERROR, MFS_ERROR_CHECKSUM,
+                    "%s: the block at byte %" PRIu64 " does not match its checksum",
+                    mfs_file_name(table->file), handle.offset);
         return NULL;
     }
     if (type == BLOCK_PLAIN)

@@ -92,7 +92,7 @@ static bool check_edit(const MfsModel *model, const MfsEdits *edits, const MfsEn
     if (fate.removed)
         return prepare_key_change(model, error) &&
                mfs_usage_check_removal(tf1->checked, entry, error);
-    if (fate.values && !mfs_bundle_check_values(entry->origin, fate.values, error))
+    if (fate.values && !mfs_bundle_check_overwrite(entry->origin, error))
         return false;
     return !fate.name ||
            (prepare_key_change(model, error) && check_name(tf1, entry, fate.name, error) &&

@@ -130,7 +130,7 @@ static bool check_rename(const MfsModel *model, MfsFate fate, GError **error)
     const MfsEntry *entry = fate.entry;
     if (!check_components(fate.name, error))
         return false;
-    if (mfs_checkpoint_step(model, entry))
+    if (entry->kind == MFS_ENTRY_FOLDER || mfs_checkpoint_step(model, entry))
         return true;
     const MfsValue *value = entry->origin;
     size_t depth = mfs_checkpoint_slot_depth(value);

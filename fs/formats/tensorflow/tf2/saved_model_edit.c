@@ -79,6 +79,18 @@ static void plan_names(const GPtrArray *fates, MfsObjectPlan *plan)
     }
 }
 
+/* Keras's newer optimizer makes a step counter as it loads, and insists on restoring that. */
+static void remove_emptied_optimizers(MfsObjectPlan *plan)
+{
+    for (size_t id = 1; id < plan->objects->count; id++) {
+        const MfsObject *object = &plan->objects->all[id];
+        const MfsObject *counter = mfs_object_child(object, "_iterations");
+        if (counter && mfs_object_plan_fate_of(plan, counter)->removed &&
+            g_str_equal(object->identifier, "experimentalOptimizer"))
+            mfs_object_plan_fate(plan, id)->removed = true;
+    }
+}
+
 static bool changes_objects(const MfsObjectPlan *plan)
 {
     for (size_t id = 0; id < plan->objects->count; id++) {
@@ -147,8 +159,10 @@ bool mfs_saved_model_stage(const MfsModel *model, const MfsEdits *edits, MfsComm
     plan->closes_gaps = true;
     plan->repairs_slots = mfs_edits_repairs(edits);
     plan_names(fates, plan);
-    return mfs_tf2_store_plan_values(store, fates, plan, edit, error) &&
-           (!saved->layers ||
+    if (!mfs_tf2_store_plan_values(store, fates, plan, edit, error))
+        return false;
+    remove_emptied_optimizers(plan);
+    return (!saved->layers ||
             mfs_saved_layers_rewrite(saved->layers, edits, plan, &records, error)) &&
            (!edit || mfs_tf2_store_stage(store, plan, edit, commit, error)) &&
            stage_graph(saved->file, plan, commit, error) &&

@@ -144,7 +144,7 @@ static bool check_value_edit(const MfsModel *model, MfsFate fate, GError **error
                           "the object graph does not say what %s belongs to, as when a registered "
                           "saver wrote it; change it in TensorFlow",
                           name);
-    return !fate.values || mfs_bundle_check_values(value->stored, fate.values, error);
+    return !fate.values || mfs_bundle_check_overwrite(value->stored, error);
 }
 
 bool mfs_tf2_store_check_edit(const MfsModel *model, MfsFate fate, GError **error)
