@@ -19,6 +19,8 @@ unit_tests = [
   # formats/safetensors
 
   # formats/tensorflow
+  ['formats/tensorflow/slice_test.c', [formats_layer, tensorflow_schema]],
+  ['formats/tensorflow/table_test.c', formats_layer],
   ['formats/tensorflow/graph_test.c', [formats_layer, tensorflow_schema]],
   ['formats/tensorflow/proto_test.c', [formats_layer, tensorflow_schema]],
 
