@@ -251,8 +251,9 @@ static char *print_weight_map(const MfsKerasShards *shards, GHashTable *groups)
     GString *out = g_string_new("{");
     MFS_JSON_FOREACH (key, weight_map(shards)) {
         g_autofree char *group = group_of(key);
-        gpointer path = group;
-        if (g_hash_table_lookup_extended(groups, group, NULL, &path) && !path)
+        const char *path =
+            g_hash_table_contains(groups, group) ? g_hash_table_lookup(groups, group) : group;
+        if (!path)
             continue;
         g_autofree char *rooted = g_strconcat("/", path, NULL);
         size_t size;
