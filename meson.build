@@ -25,6 +25,7 @@ add_project_arguments(
 
 subdir('fs')
 subdir('mount-scripts')
+subdir('man')
 
 criterion = dependency('criterion', required: get_option('unit_tests'), include_type: 'system')
 if criterion.found()

@@ -1,0 +1,15 @@
+install_man(
+  'modelfs.1',
+  'modelfs.5',
+  'modelfs-hdf5.5',
+  'modelfs-keras.5',
+  'modelfs-safetensors.5',
+  'modelfs-tensorflow.5',
+  'modelfs-recipes.7',
+  'mount.modelfs.8',
+)
+install_symlink(
+  'umount.modelfs.8',
+  pointing_to: 'mount.modelfs.8',
+  install_dir: get_option('mandir') / 'man8',
+)

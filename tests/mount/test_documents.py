@@ -1,0 +1,89 @@
+"""The README's and the manual's examples print what they are shown to print."""
+
+import contextlib
+import os
+import pty
+import re
+import tempfile
+import threading
+
+import pytest
+
+from support import models
+from support.settings import FIXTURES, ROOT
+
+# What the examples call the fixtures that they do not call by name.
+ALIASES = {
+    "saved_model": "tf215_dup_custom",
+    "nested_model": "tf215_dup_nested",
+    "slots_model": "tf215_slots_captured",
+    "traced_model": "tf24_subclassed",
+    "ckpt": "tf114_ckpt_adam",
+    "sparse_ckpt": "tf114_ckpt_sparse",
+    "second.h5": "tf215_seq_b.h5",
+    "failed.h5": "tf215_failed_optimizer.h5",
+    "trained.h5": "tf215_seq.h5",
+}
+
+
+def manual_sessions():
+    """The examples below one heading are one session."""
+    for page in sorted(ROOT.glob("man/*.[1-8]")):
+        for part in re.split(r"^\.S[hs] ", page.read_text(), flags=re.M):
+            blocks = re.findall(r"^\.Bd -literal.*?\n(.*?)^\.Ed", part, re.M | re.S)
+            text = "".join(block for block in blocks if block.startswith("$ "))
+            text = text.replace(r"\&", "").replace(r"\e", "\\")
+            if text:
+                heading = part.partition("\n")[0]
+                yield pytest.param(text, id=f"{page.name}: {heading}")
+
+
+def copy_models_named_in(session, folder):
+    names = {path.name: path.name for path in FIXTURES.glob("*/models/*")} | ALIASES
+    for word in set(re.findall(r"[\w.]+", session)) & names.keys():
+        models.copy(models.fixture(names[word]), folder / word)
+
+
+def on_terminal(run, command, folder):
+    """Returns the command's exit status, and all that a terminal would show."""
+    screen, terminal = pty.openpty()
+
+    def record(into):
+        with contextlib.suppress(OSError):  # EIO, once the terminal is closed
+            while data := os.read(screen, 65536):
+                into.write(data)
+
+    with tempfile.TemporaryFile() as shown:
+        reader = threading.Thread(target=record, args=[shown])
+        reader.start()
+        env = {"COLUMNS": "100", "NO_COLOR": "1", "PAGER": "cat", "GIT_PAGER": "cat"}
+        options = {"cwd": folder, "stdout": terminal, "stderr": terminal, "status": None}
+        done = run("bash", "-c", command, env=env, **options)
+        os.close(terminal)
+        reader.join()
+        os.close(screen)
+        shown.seek(0)
+        return done.returncode, shown.read().decode()
+
+
+def replay(run, session, folder):
+    copy_models_named_in(session, folder)
+    steps = re.split(r"^\$ ", session, flags=re.M)[1:]
+    assert steps
+    for step in steps:
+        command, expected = re.split(r"(?<!\\)\n", step, maxsplit=1)
+        status, shown = on_terminal(run, command, folder)
+        # Blanks and line breaks are free, and "..." stands for anything.
+        pattern = ".*".join(re.escape("".join(part.split())) for part in expected.split("..."))
+        assert re.fullmatch(pattern, "".join(shown.split())), f"$ {command}\n{shown}"
+        assert status == 0 or (status == 1 and expected.strip(" .\n")), f"$ {command}\n{shown}"
+
+
+def test_the_readme(fuse, run, tmp_path):
+    blocks = re.findall(r"^```console\n(.*?)^```", (ROOT / "README.md").read_text(), re.M | re.S)
+    replay(run, "".join(blocks), tmp_path)
+
+
+@pytest.mark.parametrize("session", manual_sessions())
+def test_the_manual(fuse, run, tmp_path, session):
+    replay(run, session, tmp_path)
