@@ -12,16 +12,16 @@ _modelfs_offer() {
 
 _modelfs_flags() {
     case $1 in
-    mount) echo -f -o ;;
+    mount) echo -f --foreground -o ;;
     umount) echo --discard ;;
-    ls) echo -l --stats --json -o ;;
+    ls) echo -l --long --stats --json -o ;;
     cat) echo --npy --text --stats -o ;;
     diff) echo --atol --rtol --json -o ;;
     check) echo --fix -o ;;
     mv) echo -o ;;
-    rename) echo -n --duplicates -o ;;
-    rm) echo -n --optimizer -o ;;
-    *) echo -f -o --version ;;
+    rename) echo -n --dry-run --duplicates -o ;;
+    rm) echo -n --dry-run --optimizer -o ;;
+    *) echo -f --foreground -o --version ;;
     esac
 }
 

@@ -28,7 +28,7 @@ _modelfs() {
     local model=':model:_files' help='(- *)--help[show usage]'
     local view='*-o[options]:option:_modelfs_options'
     local edit='*-o[options]:option:_modelfs_edit_options'
-    local preview='-n[show what would change]'
+    local -a preview=({-n,--dry-run}'[show what would change]')
     local command=mount
     local -a commands=(
         'mount:mount a model'
@@ -53,13 +53,14 @@ _modelfs() {
 
     case $command in
     mount)
-        _arguments $help '(- *)--version[show the version]' '-f[stay in the foreground]' \
+        _arguments $help '(- *)--version[show the version]' \
+            {-f,--foreground}'[stay in the foreground]' \
             '*-o[options]:option:_modelfs_mount_options' $model ':mount point:_directories'
         ;;
     umount) _arguments $help '--discard[drop held edits]' ':mount point:_directories' ;;
     ls)
-        _arguments $help $view '-l[show dtype, shape and size]' '--stats[show statistics]' \
-            '--json[print JSON]' $model '::path:_modelfs_paths'
+        _arguments $help $view {-l,--long}'[show dtype, shape and size]' \
+            '--stats[show statistics]' '--json[print JSON]' $model '::path:_modelfs_paths'
         ;;
     cat)
         _arguments $help $view '(--text --stats)--npy[as a NumPy file]' \
