@@ -28,7 +28,7 @@ struct MfsHdf5Node {
     const MfsHdf5Node *first_child; /* children are sorted bytewise */
     const MfsHdf5Node *next_sibling;
     const MfsHdf5Node *same_as; /* an earlier hard link to it; a group's children are only there */
-    const char *target;         /* of a soft link, as stored */
+    const char *target;         /* of a soft link, as stored; FILE/PATH for an external one */
     MfsTensor tensor;           /* of a dataset or an external link; Keras's bfloat16 is known */
     bool has_attributes;
 };

@@ -48,12 +48,11 @@ static bool add_target(Lister *lister, MfsHdf5Link *link, const MfsHdf5Edge *edg
 {
     if (edge->kind == MFS_HDF5_RECORD_HARD_LINK)
         return add_object(lister, link, edge->object, depth, error);
-    if (edge->kind == MFS_HDF5_RECORD_SOFT_LINK) {
-        link->node.kind = MFS_HDF5_SOFT_LINK;
-        link->node.target = edge->text;
-    } else {
+    link->node.target = edge->text;
+    link->node.kind = MFS_HDF5_SOFT_LINK;
+    if (edge->kind == MFS_HDF5_RECORD_EXTERNAL_LINK) {
         link->node.kind = MFS_HDF5_EXTERNAL_LINK;
-        link->node.tensor = mfs_hdf5_unreadable(edge->text);
+        link->node.tensor = mfs_hdf5_unreadable("it is an external link, which is never followed");
     }
     return true;
 }

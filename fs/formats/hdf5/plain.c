@@ -21,16 +21,21 @@ static void append_path(GString *name, const char *path)
     }
 }
 
-/* A folder can have only one name, so a group's other hard links are shown as soft ones. */
+/*
+ * A folder can have only one name, so a group's other hard links are shown as soft ones. An
+ * external link's target is one component with a '/' in it, so it always dangles.
+ */
 static char *link_target(const MfsHdf5Node *node)
 {
     GString *target = g_string_new(NULL);
-    if (node->same_as)
+    if (node->same_as) {
         append_path(target, node->same_as->path);
-    else if (*node->target != '/')
-        append_path(target, node->parent->path);
-    if (!node->same_as)
+    } else if (node->kind == MFS_HDF5_EXTERNAL_LINK) {
+        mfs_name_append(target, node->target, strlen(node->target));
+    } else {
+        append_path(target, *node->target == '/' ? "" : node->parent->path);
         append_path(target, node->target);
+    }
     return g_string_free(target, false);
 }
 
@@ -40,7 +45,7 @@ static MfsEntry *add_entry(MfsCatalogue *catalogue, const MfsHdf5Node *node,
     g_autoptr(GString) name = g_string_new(NULL);
     mfs_name_append_key(name, node->path, strlen(node->path), '/');
     bool is_group = node->kind == MFS_HDF5_GROUP;
-    bool is_link = node->kind == MFS_HDF5_SOFT_LINK || (is_group && node->same_as);
+    bool is_link = node->target || (is_group && node->same_as);
     g_autofree char *target = is_link ? link_target(node) : NULL;
     /* A path has no NUL, and no '/' within a component, so its name and its key are the same. */
     MfsEntry entry = {.name = name->str, .key = name->str, .origin = (void *)node};

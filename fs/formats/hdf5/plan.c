@@ -157,7 +157,8 @@ static void plan_soft_links(Planner *planner)
     for (size_t i = 1; i < planner->hdf5->count; i++) {
         const MfsHdf5Node *node = mfs_hdf5_node(planner->hdf5, i);
         const char *path = planner->places[i].path;
-        g_autofree char *target = node->target && path ? new_target(planner, node) : NULL;
+        bool follows = node->kind == MFS_HDF5_SOFT_LINK && path;
+        g_autofree char *target = follows ? new_target(planner, node) : NULL;
         if (!target || strcmp(target, node->target) == 0)
             continue;
         mfs_message_add_number(planner->edits, MFS_HDF5_EDIT_RETARGET);

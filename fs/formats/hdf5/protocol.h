@@ -36,7 +36,7 @@ typedef enum {
 typedef enum {
     MFS_HDF5_RECORD_HARD_LINK,     /* name, address */
     MFS_HDF5_RECORD_SOFT_LINK,     /* name, target */
-    MFS_HDF5_RECORD_EXTERNAL_LINK, /* name, why it is unreadable */
+    MFS_HDF5_RECORD_EXTERNAL_LINK, /* name, target */
     MFS_HDF5_RECORD_GROUP,         /* has attributes */
     MFS_HDF5_RECORD_NAMED_TYPE,    /* has attributes */
     MFS_HDF5_RECORD_BROKEN,        /* why */

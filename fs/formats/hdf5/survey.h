@@ -10,7 +10,7 @@ typedef struct {
     MfsHdf5Record kind;
     union {
         MfsHdf5Object *object; /* of a hard link */
-        const char *text;      /* a soft link's target; why an external one is unreadable */
+        const char *text;      /* the target of any other */
     };
 } MfsHdf5Edge;
 

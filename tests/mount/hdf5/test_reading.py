@@ -208,7 +208,8 @@ def test_no_other_file_is_opened(model, mount, tmp_path):
         file.create_virtual_dataset("virtual", layout)
     os.mkfifo(pipe)
     mnt = mount(model)
-    assert_unreadable(mnt, "link", f"it is an external link to /w in {pipe}")
+    assert os.readlink(mnt / "link") == f"{pipe}//w".replace("/", "%2F")
+    assert not (mnt / "link").exists()
     assert_unreadable(mnt, "stored", "its values are in external storage")
     assert_unreadable(mnt, "virtual", "it is a virtual dataset")
 

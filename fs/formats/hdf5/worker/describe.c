@@ -28,15 +28,15 @@ static void add_unreadable(Describer *describer, const char *why)
     mfs_message_add_text(describer->record, why);
 }
 
-static char *explain_external(hid_t group, const char *name, const H5L_info_t *link)
+/* As h5ls writes it. */
+static char *external_target(hid_t group, const char *name, const H5L_info_t *link)
 {
     g_autofree char *value =
         link->type == H5L_TYPE_EXTERNAL ? mfs_link_value(group, name, link) : NULL;
     if (!value)
-        return g_strdup("it is a user-defined link, which is never followed");
+        return g_strdup("(user-defined)/");
     const char *file = value + 1; /* after a byte of flags */
-    return g_strdup_printf("it is an external link to %s in %s, which is never followed",
-                           file + strlen(file) + 1, file);
+    return g_strconcat(file, "/", file + strlen(file) + 1, NULL);
 }
 
 static herr_t describe_link(hid_t group, const char *name, const H5L_info_t *link, void *context)
@@ -50,7 +50,7 @@ static herr_t describe_link(hid_t group, const char *name, const H5L_info_t *lin
         add(describer, address == describer->root ? MFS_HDF5_ROOT_ADDRESS : address);
     } else {
         g_autofree char *text =
-            is_soft ? mfs_link_value(group, name, link) : explain_external(group, name, link);
+            is_soft ? mfs_link_value(group, name, link) : external_target(group, name, link);
         if (!text)
             return -1;
         add(describer, is_soft ? MFS_HDF5_RECORD_SOFT_LINK : MFS_HDF5_RECORD_EXTERNAL_LINK);
