@@ -53,18 +53,6 @@ static MfsKerasObject *first_copy(const Identifier *identifier, const MfsJsonVal
     return id ? g_hash_table_lookup(identifier->shared, id) : NULL;
 }
 
-static void join_copies(Identifier *identifier, MfsKerasObject *object, const MfsJsonValue *record)
-{
-    MfsKerasObject *first = first_copy(identifier, record);
-    char *id = first ? NULL : shared_id(record);
-    if (id)
-        g_hash_table_insert(identifier->shared, id, object);
-    if (first) {
-        object->next_copy = first->next_copy;
-        first->next_copy = object;
-    }
-}
-
 static void bind(Identifier *identifier, MfsKerasObject *object, const MfsJsonValue *record,
                  MfsKerasLayer *layer)
 {
@@ -76,8 +64,8 @@ static void bind(Identifier *identifier, MfsKerasObject *object, const MfsJsonVa
     object->layer = layer;
     if (layer && object->holds_tensors)
         mfs_keras_layer_mark_weights(layer);
-    if (layer)
-        join_copies(identifier, object, record);
+    if (mfs_json_get(record, "shared_object_id") && !first_copy(identifier, record))
+        g_hash_table_insert(identifier->shared, shared_id(record), object);
 }
 
 /* The stored object that the next `record` of a list stands for, if there is one. */

@@ -21,7 +21,6 @@ MfsKerasObject *mfs_keras_objects_add_unstored(MfsKerasObjects *objects, MfsKera
 {
     MfsKerasObject *object = mfs_catalogue_alloc(objects->catalogue, sizeof *object);
     *object = (MfsKerasObject){.parent = parent, .attribute = "", .link.data = object};
-    object->next_copy = object;
     if (parent) {
         object->depth = parent->depth + 1;
         g_queue_push_tail_link(&parent->children, &object->link);

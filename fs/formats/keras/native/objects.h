@@ -50,7 +50,6 @@ struct MfsKerasObject {
     const MfsJsonValue *config;
     MfsKerasLayer *layer;
     const MfsKerasPart *part;
-    MfsKerasObject *next_copy; /* a ring, for a layer that several models share */
 
     /* Set by mfs_keras_add_entries(). */
     const MfsEntry *folder;

@@ -89,22 +89,6 @@ static bool check_move(const MfsKerasNative *native, const MfsEntry *entry, cons
                       name);
 }
 
-/* Keras makes one layer of all the copies, and would give it the name of just one. */
-static bool check_copies(const MfsKerasObject *object, const char *name, const MfsEdits *edits,
-                         GError **error)
-{
-    for (const MfsKerasObject *copy = object->next_copy; copy != object; copy = copy->next_copy) {
-        g_autofree char *other = mfs_keras_edited_name(copy->layer, edits);
-        if (g_strcmp0(name, other) != 0)
-            return mfs_refuse(error,
-                              "'%s' and '%s' are one shared layer; give both the new name in one "
-                              "modelfs rename",
-                              object->folder->name,
-                              copy->folder ? copy->folder->name : copy->layer->name);
-    }
-    return true;
-}
-
 /* Whether Keras chooses the object's name or path, whatever the file says. */
 static bool is_named_by_keras(const MfsKerasObject *object)
 {
@@ -124,9 +108,7 @@ static bool check_rename(const MfsModel *model, const MfsEntry *entry, const Mfs
             error, "Keras names '%s' itself when it builds the model; rename a layer instead",
             entry->name);
     if (object->layer && model->layout == MFS_LAYOUT_NAMES)
-        return mfs_keras_check_layer_edit(object->layer, edits, !native->objects->is_keras3,
-                                          error) &&
-               check_copies(object, name, edits, error);
+        return mfs_keras_check_layer_edit(object->layer, edits, !native->objects->is_keras3, error);
     if (!name || strchr(name, '/'))
         return mfs_refuse(error, "'%s' cannot leave the object that holds it; rename it in place",
                           entry->name);
