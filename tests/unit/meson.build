@@ -12,6 +12,7 @@ unit_tests = [
   ['formats/hdf5/container_test.c', formats_layer],
 
   # formats/keras
+  ['formats/keras/builtin_test.c', formats_layer],
   ['formats/keras/fit_test.c', formats_layer],
   ['formats/keras/renames_test.c', formats_layer],
   ['formats/keras/scope_test.c', formats_layer],
