@@ -105,7 +105,8 @@ static MfsExit serve(Job *job)
         mfs_complain("warning: %s is read-only: %s", job->model,
                      mfs_session_why_read_only(session));
 
-    g_autofree char *source = g_canonicalize_filename(job->model, NULL);
+    g_autofree char *absolute = g_canonicalize_filename(job->model, NULL);
+    g_autofree char *source = mfs_printable(absolute);
     MfsMountOptions mount_options = {source,       job->mount_point, options->passed, options->uid,
                                      options->gid, options->umask,   announce,        job};
     MfsMount *mount = mfs_mount_new(session, &mount_options, &error);

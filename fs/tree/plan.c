@@ -129,6 +129,24 @@ static bool rename_below(Execution *execution, const MfsNode *folder, const char
     return true;
 }
 
+/* A folder that will have a tensor's name will show with a mark. */
+static void mark_scopes(GArray *changes, GHashTable *files)
+{
+    g_autoptr(GString) marked = g_string_new(NULL);
+    for (guint i = 0; i < changes->len; i++) {
+        char **path = &g_array_index(changes, MfsChange, i).new_path;
+        g_string_truncate(marked, 0);
+        for (char *c = *path; *c; c++) {
+            g_autofree char *scope = *c == '/' ? g_strndup(*path, (size_t)(c - *path)) : NULL;
+            if (scope && g_hash_table_contains(files, scope))
+                g_string_append_c(marked, '@');
+            g_string_append_c(marked, *c);
+        }
+        g_free(*path);
+        *path = g_strdup(marked->str);
+    }
+}
+
 GArray *mfs_plan_carry_out(const MfsPlan *plan, GError **error)
 {
     g_autoptr(GHashTable) files = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
@@ -139,5 +157,6 @@ GArray *mfs_plan_carry_out(const MfsPlan *plan, GError **error)
     if (!rename_below(&execution, plan->session->tree.root, "", error) ||
         !mfs_session_check_fates(plan->session, renamed, error))
         return NULL;
+    mark_scopes(changes, files);
     return g_steal_pointer(&changes);
 }
