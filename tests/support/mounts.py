@@ -1,5 +1,6 @@
 """Mounts models, and makes sure that none outlives its test."""
 
+import contextlib
 import os
 import re
 import subprocess
@@ -88,6 +89,23 @@ class Mount:
 
     def tree(self, **options):
         return read_tree(self.path, **options)
+
+    def memory(self):
+        """The bytes that the daemon has resident."""
+        pages = Path(f"/proc/{self.daemon.pid}/statm").read_text().split()[1]
+        return int(pages) * os.sysconf("SC_PAGE_SIZE")
+
+    def is_sanitized(self):
+        """A sanitizer holds freed memory back, so memory() then says little."""
+        return b"san_init" in self._modelfs.path.read_bytes()
+
+    def descriptors(self):
+        """What the daemon has open."""
+        targets = []
+        for entry in Path(f"/proc/{self.daemon.pid}/fd").iterdir():
+            with contextlib.suppress(FileNotFoundError):
+                targets.append(os.readlink(entry))
+        return targets
 
     def unmount(self, status=0):
         """A plain unmount. Waits for the daemon, so held edits are committed, and checks its end."""

@@ -1,10 +1,12 @@
 # A line for each file, such as ['base/json_test.c', base_layer]: its path and the layer it tests.
 unit_tests = [
   # base
+  ['base/cursor_test.c', base_layer],
   ['base/json_test.c', base_layer],
   ['base/worker_test.c', base_layer],
 
   # model
+  ['model/edits_test.c', model_layer],
   ['model/npy_test.c', model_layer],
   ['model/values_test.c', model_layer],
 
@@ -25,7 +27,10 @@ unit_tests = [
   ['formats/tensorflow/graph_test.c', [formats_layer, tensorflow_schema]],
   ['formats/tensorflow/proto_test.c', [formats_layer, tensorflow_schema]],
 
-  # tree and above
+  # any format, and the tree
+  ['formats/succession_test.c', formats_layer],
+  ['tree/filename_test.c', tree_layer],
+  ['tree/session_test.c', tree_layer],
 ]
 
 executable('unruly_worker', 'base/unruly_worker.c', dependencies: base_layer)

@@ -1,0 +1,249 @@
+"""Naming a model, the near misses, mount options, and what makes a mount read-only."""
+
+import errno
+import gzip
+import io
+import os
+import pickle
+import shutil
+import tarfile
+import zipfile
+
+import pytest
+
+from support.models import fixture
+from support.mounts import is_mounted
+from support.tree import read_tree, snapshot
+
+LFS_POINTER = b"version https://git-lfs.github.com/spec/v1\noid sha256:00\nsize 12\n"
+
+
+def archive(kind):
+    content = io.BytesIO()
+    if kind == "zip":
+        with zipfile.ZipFile(content, "w") as file:
+            file.write(fixture("net.h5"), "net.h5")
+    else:
+        with tarfile.open(fileobj=content, mode="w") as file:
+            file.add(fixture("net_savedmodel"), "model")
+    return content.getvalue()
+
+
+NEAR_MISSES = {
+    "a Git LFS pointer": lambda: LFS_POINTER,
+    "an HTML page": lambda: b"\xef\xbb\xbf\n<!DOCTYPE html><html><body>Sign in</body></html>",
+    "an empty file": lambda: b"",
+    "a gzip archive; unpack it": lambda: gzip.compress(fixture("net.h5").read_bytes()),
+    "a zip archive; unpack it": lambda: archive("zip"),
+    "a tar archive; unpack it": lambda: archive("tar"),
+    "a Python pickle": lambda: pickle.dumps({"w": 1}),
+    "not a model that modelfs reads": lambda: b"some notes about a training run\n",
+}
+
+
+def refused_mount(modelfs, model, folder, *options, status=2):
+    message = modelfs(model, folder, *options, status=status).stderr
+    assert message.startswith("modelfs: ")
+    assert message.count("\n") == 1
+    assert not is_mounted(folder)
+    assert not folder.exists()
+    return message
+
+
+@pytest.mark.usefixtures("fuse")
+@pytest.mark.parametrize("name", ["model.h5", "model.safetensors", "model.keras"])
+@pytest.mark.parametrize("what", NEAR_MISSES)
+def test_a_near_miss_is_named_for_what_it_is(modelfs, tmp_path, name, what):
+    (tmp_path / name).write_bytes(NEAR_MISSES[what]())
+    message = refused_mount(modelfs, tmp_path / name, tmp_path / "mnt")
+    assert what in message
+    assert name in message
+
+
+@pytest.mark.usefixtures("fuse")
+@pytest.mark.parametrize("name", ["net.h5", "net.keras", "net.safetensors"])
+def test_a_cut_off_download_is_named(modelfs, copy_model, tmp_path, name):
+    model = copy_model(name)
+    os.truncate(model, model.stat().st_size * 3 // 4)
+    assert "cut off" in refused_mount(modelfs, model, tmp_path / "mnt")
+
+
+@pytest.mark.parametrize("file", ["saved_model.pb", "variables/variables.index"])
+def test_a_pointer_among_a_models_files_is_named(modelfs, copy_model, file):
+    model = copy_model("net_savedmodel")
+    (model / file).write_bytes(LFS_POINTER)
+    assert f"{file} is a Git LFS pointer" in modelfs("ls", model, status=2).stderr
+
+
+@pytest.mark.usefixtures("fuse")
+def test_a_missing_model_an_empty_folder_and_a_pipe_are_refused(modelfs, tmp_path):
+    (tmp_path / "empty").mkdir()
+    os.mkfifo(tmp_path / "pipe")
+    for name, cause in (
+        ("absent.h5", "No such file or directory"),
+        ("empty", "the folder holds no model"),
+        ("pipe", "pipe is not a regular file"),
+    ):
+        assert f"{tmp_path / name}: {cause}" in refused_mount(
+            modelfs, tmp_path / name, tmp_path / "m"
+        )
+
+
+def test_without_the_device_a_mount_names_the_remedy_and_commands_work(run, tmp_path):
+    if run("unshare", "-rm", "true", status=None).returncode != 0:
+        pytest.skip("hiding /dev/fuse needs a mount namespace")
+    hidden = ("unshare", "-rm", "sh", "-c", 'mount -t tmpfs none /dev && exec modelfs "$@"', "-")
+    message = run(*hidden, fixture("net.safetensors"), tmp_path / "mnt", status=1).stderr
+    assert message.startswith("modelfs: cannot open /dev/fuse: No such file or directory; run ")
+    assert message.count("\n") == 1
+    assert "head/bias" in run(*hidden, "ls", fixture("net.safetensors")).stdout
+
+
+@pytest.mark.parametrize("name", ["net.h5", "net.keras", "net.safetensors"])
+def test_content_counts_and_not_the_suffix(modelfs, tmp_path, name):
+    shutil.copy(fixture(name), tmp_path / "MODEL.BIN")
+    (tmp_path / "notes.txt").write_text("epoch 3 was best\n")
+    expected = modelfs("ls", fixture(name)).stdout
+    assert modelfs("ls", tmp_path / "MODEL.BIN").stdout == expected
+    assert modelfs("ls", tmp_path).stdout == expected
+
+
+def test_several_candidates_are_listed(modelfs, tmp_path):
+    for name in ("net.h5", "net.safetensors"):
+        shutil.copy(fixture(name), tmp_path)
+    assert modelfs("ls", tmp_path, status=2).stderr == (
+        f"modelfs: {tmp_path}: it holds several models; name one of: "
+        f"{tmp_path}/net.h5, {tmp_path}/net.safetensors\n"
+    )
+
+
+def test_a_serving_export_is_found_one_level_down(modelfs, tmp_path):
+    shutil.copytree(fixture("net_savedmodel"), tmp_path / "1")
+    assert "head/bias" in modelfs("ls", tmp_path).stdout
+
+
+def test_a_link_to_one_file_is_edited_at_its_target(modelfs, copy_model, tmp_path):
+    model = copy_model("net.safetensors")
+    (tmp_path / "latest").symlink_to(model)
+    modelfs("mv", tmp_path / "latest", "head", "top")
+    assert (tmp_path / "latest").is_symlink()
+    assert "top/bias" in modelfs("ls", model).stdout
+
+
+def link_one_file(model):
+    (model / "saved_model.pb").rename(model.parent / "elsewhere")
+    (model / "saved_model.pb").symlink_to(model.parent / "elsewhere")
+    return model
+
+
+def move_into_cache(model):
+    snapshots = model.parent / "hub/models--org--net/snapshots"
+    snapshots.mkdir(parents=True)
+    return model.rename(snapshots / "0123abc")
+
+
+READ_ONLY = {
+    "variables.index is not writable": lambda m: (
+        (m / "variables/variables.index").chmod(0o444) or m
+    ),
+    "the folder of saved_model.pb is not writable": lambda m: m.chmod(0o555) or m,
+    "saved_model.pb is reached through a symlink": link_one_file,
+    "it lies in a Hugging Face cache": move_into_cache,
+}
+
+
+@pytest.mark.parametrize("why", READ_ONLY)
+def test_a_protected_model_mounts_read_only_and_its_copy_is_editable(
+    mount, modelfs, copy_model, tmp_path, why
+):
+    model = READ_ONLY[why](copy_model("net_savedmodel"))
+    before = snapshot(model)
+    mnt = mount(model, "edit")
+    with pytest.raises(OSError, match=os.strerror(errno.EROFS)):
+        (mnt / "head").rename(mnt / "top")
+    assert f"{why}; -o output=NEW edits a copy" in mnt.log()
+    assert why in modelfs("mv", model, "head", "top", status=1).stderr
+    assert "head/ -> top/" in modelfs("rename", "-n", model, "s/^head/top/").stdout
+
+    modelfs("mv", model, "head", "top", "-o", f"output={tmp_path / 'new'}")
+    assert "top/bias" in modelfs("ls", tmp_path / "new").stdout
+    assert not any(path.is_symlink() for path in (tmp_path / "new").rglob("*"))
+    assert snapshot(model) == before
+
+
+@pytest.mark.parametrize(
+    "name", ["net.h5", "net.keras", "net_savedmodel", "sharded", "tf114_ckpt_adam"]
+)
+def test_output_mounts_an_editable_copy(mount, copy_model, tmp_path, name):
+    model = copy_model(name)
+    before = snapshot(model.parent)
+    with mount(model, f"output={tmp_path / 'new'}") as mnt:
+        tree = mnt.tree()
+        path = max(tree, key=lambda path: len(tree[path]))
+        tree[path] = bytes(len(tree[path]))
+        (mnt / path).write_bytes(tree[path])
+    assert snapshot(model.parent) == before
+    assert (tmp_path / "new").is_dir() == model.is_dir()
+    assert mount(tmp_path / "new").tree() == tree
+    assert not list(tmp_path.glob(".modelfs*"))
+
+
+def test_a_checkpoints_prefix_is_copied_to_a_prefix(modelfs, tmp_path):
+    (index,) = fixture("tf114_ckpt_two_shards").glob("*.index")
+    prefix = index.with_suffix("")
+    modelfs("rename", prefix, "s/^/new_/", "-o", f"output={tmp_path / 'out'}")
+    assert sorted(read_tree(tmp_path)) == sorted(
+        "out" + path.name.removeprefix(prefix.name)
+        for path in index.parent.glob(f"{prefix.name}.*")
+    )
+    assert modelfs("ls", tmp_path / "out").stdout.startswith("new_")
+
+
+def test_output_never_replaces_and_a_refusal_leaves_no_copy(modelfs, tmp_path):
+    (tmp_path / "taken").write_text("precious")
+    arguments = ("mv", fixture("net.h5"), "head/bias", "head/kernel", "-o")
+    assert "already exists" in modelfs(*arguments, f"output={tmp_path}/taken", status=2).stderr
+    assert "never replaces" in modelfs(*arguments, f"output={tmp_path}/new", status=1).stderr
+    assert read_tree(tmp_path, folders=True) == {"taken": b"precious"}
+
+
+def test_mounts_own_options_are_accepted(mount):
+    options = (
+        "rw,defaults,user,nofail,noauto,_netdev,x-systemd.automount,noexec,nosuid,nodev,relatime"
+    )
+    mnt = mount(fixture("net.safetensors"), options, "max_read=65536", "ro")
+    with open("/proc/self/mounts") as mounts:
+        (line,) = (line.split() for line in mounts if f" {mnt} " in line)
+    assert line[0] == str(fixture("net.safetensors"))
+    assert {"ro", "noexec", "default_permissions", "max_read=65536"} <= set(line[3].split(","))
+    assert len(mnt.tree()) == 10
+
+
+@pytest.mark.usefixtures("fuse")
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ("weights-only", "unknown option -o weights-only; did you mean weights_only?"),
+        ("layout=flat", "the layouts are names and stored"),
+        ("ro,edit", "-o ro does not go with -o edit"),
+        ("uid=me", "-o uid=me: a number is expected"),
+    ],
+)
+def test_a_bad_option_is_explained(modelfs, tmp_path, options, message):
+    assert message in refused_mount(modelfs, fixture("net.h5"), tmp_path / "mnt", "-o", options)
+
+
+def test_a_mount_may_cover_its_own_model(mount, run, modelfs, copy_model):
+    model = copy_model("net_savedmodel")
+    with mount(model, at=model) as mnt:
+        run("mv", mnt / "head", mnt / "top")
+    assert "top/bias" in modelfs("ls", model).stdout
+
+
+def test_a_dead_mount_is_named_and_can_be_cleared(mount, modelfs):
+    mnt = mount(fixture("net.safetensors"), "ro")
+    mnt.daemon.kill()
+    mnt.daemon.wait()
+    assert "is a dead mount" in modelfs(fixture("net.h5"), mnt, status=1).stderr
+    modelfs("umount", mnt)
+    assert not is_mounted(mnt)
