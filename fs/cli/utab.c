@@ -17,7 +17,7 @@ static int is_at(Entry *entry, void *mount_point)
     return mnt_fs_streq_target(entry, mount_point);
 }
 
-/* A copy of the kernel's entry for the topmost mount there, with utab's options merged in. */
+/* The kernel's entry for the topmost mount there, with utab's options merged in. */
 static Entry *find_mount(const char *mount_point)
 {
     g_autoptr(Table) mounts = mnt_new_table();
@@ -26,7 +26,8 @@ static Entry *find_mount(const char *mount_point)
     if (mnt_table_parse_mtab(mounts, NULL) == 0)
         mnt_table_find_next_fs(mounts, newest_first, is_at, (void *)mount_point, &found);
     mnt_free_iter(newest_first);
-    return found ? mnt_copy_fs(NULL, found) : NULL;
+    mnt_ref_fs(found); /* mnt_copy_fs() leaks in util-linux 2.38 */
+    return found;
 }
 
 /* libmount takes either a path whose entry is to go, or an entry to add. */
