@@ -73,14 +73,25 @@ static MfsExit compare(MfsSession *a, MfsSession *b, const MfsTolerance *toleran
     return conclude(&report, paths);
 }
 
+/* What was never written is not in the tree, and two such models must not just pass for equal. */
+static MfsSession *open_model(const MfsInvocation *invocation, const char *path)
+{
+    MfsSession *session = mfs_command_open(invocation, path);
+    size_t missing = session ? mfs_survey_summary(session).missing : 0;
+    if (missing > 0)
+        mfs_complain("warning: %s: %zu missing tensor%s not compared; see modelfs check", path,
+                     missing, mfs_plural(missing));
+    return session;
+}
+
 static MfsExit run(const MfsInvocation *invocation)
 {
     MfsTolerance tolerance = {0};
     if (!parse_tolerance(atol_text, &tolerance.absolute) ||
         !parse_tolerance(rtol_text, &tolerance.relative))
         return mfs_complain_of_usage("diff", "a tolerance is a number that is not negative");
-    g_autoptr(MfsSession) a = mfs_command_open(invocation, invocation->operands[0]);
-    g_autoptr(MfsSession) b = a ? mfs_command_open(invocation, invocation->operands[1]) : NULL;
+    g_autoptr(MfsSession) a = open_model(invocation, invocation->operands[0]);
+    g_autoptr(MfsSession) b = a ? open_model(invocation, invocation->operands[1]) : NULL;
     if (!b)
         return MFS_EXIT_TROUBLE;
     return compare(a, b, atol_text || rtol_text ? &tolerance : NULL, invocation->operands);

@@ -89,6 +89,13 @@ def test_a_missing_shard_is_named(copy_model, mount, modelfs):
     assert all("layers/1/" in row[1] and f"{SECOND} is missing" in row[2] for row in rows)
     assert f"{SECOND} is missing" in modelfs("check", model, status=1).stdout
     assert f"{SECOND} is missing" in modelfs("mv", model, "_orig_mod", "x", status=1).stderr
+    assert "3 missing tensors not compared" in modelfs("diff", model, model).stderr
+
+
+def test_a_shard_that_git_lfs_has_not_fetched_is_named(copy_model, modelfs):
+    model = copy_model("sharded")
+    (model / FIRST).write_text("version https://git-lfs.github.com/spec/v1\noid sha256:00\n")
+    assert f"{FIRST} is a Git LFS pointer" in modelfs("ls", model, status=2).stderr
 
 
 def test_a_key_that_no_shard_holds_stays_listed(copy_model, modelfs):
