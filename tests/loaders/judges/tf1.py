@@ -24,24 +24,17 @@ def prefix_of(model):
     return tf.train.latest_checkpoint(model)
 
 
-def stored(array):
-    array = np.asarray(array)
+def describe(value):
+    """[dtype, shape, the bytes of its file in hex]"""
+    array = np.asarray(value)
     if array.dtype.kind in "OS":
-        return b"".join(item + b"\n" for item in array.flat).hex()
-    return array.tobytes().hex()
-
-
-def read_prefix(prefix):
-    reader = tf.train.NewCheckpointReader(prefix)
-    return {
-        key: [dtype.name, list(np.shape(reader.get_tensor(key))), stored(reader.get_tensor(key))]
-        for key, dtype in reader.get_variable_to_dtype_map().items()
-    }
+        return ["string", array.shape, b"".join(item + b"\n" for item in array.flat).hex()]
+    return [array.dtype.name, array.shape, array.tobytes().hex()]
 
 
 def read(model):
-    """{key: [dtype, shape, bytes in hex]}"""
-    return read_prefix(prefix_of(model))
+    reader = tf.train.NewCheckpointReader(prefix_of(model))
+    return {key: describe(reader.get_tensor(key)) for key in reader.get_variable_to_shape_map()}
 
 
 def meta_graphs(model):

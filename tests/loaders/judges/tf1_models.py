@@ -2,8 +2,9 @@
 
 import numpy as np
 import tensorflow.compat.v1 as tf
+from tensorflow.python.ops import lookup_ops
 
-from .tf1 import feeds, new_session
+from .tf1 import describe, feeds, new_session
 
 
 def weight(name, shape=(2, 2), **options):
@@ -80,8 +81,14 @@ def misleading_names():
     loss_of(weight("Adam/kernel"), product)
 
 
+def named_after_its_optimizer():
+    """The whole network lies in a scope called Adam, its frozen variable and its output too."""
+    with tf.variable_scope("Adam"):
+        loss_of(weight("w"), weight("frozen", trainable=False))
+
+
 def table_and_metric():
-    table = tf.contrib.lookup.MutableHashTable(tf.string, tf.int64, -1, name="counts")
+    table = lookup_ops.MutableHashTable(tf.string, tf.int64, -1, name="counts")
     tf.add_to_collection("train_op", table.insert(["red"], tf.constant([7], tf.int64)))
     weight("seen", collections=["variables", "metric_variables"], trainable=False)
     loss_of(weight("w"))
@@ -128,6 +135,15 @@ def write(folder, kind, *arguments):
         session.run(tf.global_variables_initializer())
         session.run(tf.get_collection("train_op"), feeds(graph))
         saver.save(session, folder + "/model")
+
+
+def values_of_v1(prefix):
+    """As a Saver restores them: the checkpoint reader lacks most types in this format."""
+    with tf.Graph().as_default(), new_session() as session:
+        tf.train.import_meta_graph(prefix + ".meta").restore(session, prefix + "-?????-of-?????")
+        values = session.run({variable.op.name: variable for variable in tf.global_variables()})
+    values["cols"] = np.hstack([values.pop("cols/part_0"), values.pop("cols/part_1")])
+    return {name: describe(value) for name, value in values.items()}
 
 
 def write_keras_export(folder):

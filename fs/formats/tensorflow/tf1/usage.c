@@ -17,6 +17,8 @@ static const MfsVariable an_output;
 typedef struct {
     const MfsBody *body;
     GPtrArray *queue;
+    GHashTable *saver_scopes;
+    bool *is_network; /* for each node: it is computed from an input or a trainable variable */
 } Trace;
 
 /* An operation that changes the variable at its first input. */
@@ -37,15 +39,53 @@ static bool is_observer(const Tf__Node *node)
            mfs_node_is(node, "VarIsInitializedOp") || g_str_has_suffix(node->op, "Summary");
 }
 
-static bool is_output(const MfsNode *node)
+static GHashTable *find_saver_scopes(const MfsMetaGraph *meta)
+{
+    GHashTable *scopes = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    for (guint i = 0; i < meta->savers->len; i++) {
+        const MfsSaverOp *op = meta->savers->pdata[i];
+        g_hash_table_add(scopes, g_path_get_dirname(op->node->def->name));
+    }
+    return scopes;
+}
+
+static bool *find_network(const MfsBody *body)
+{
+    bool *is_network = g_new0(bool, body->count);
+    g_autoptr(GPtrArray) queue = g_ptr_array_new();
+    for (MfsNode *node = body->nodes; node < body->nodes + body->count; node++)
+        if (mfs_node_is(node->def, "Placeholder") || (node->owner && node->owner->is_trainable))
+            g_ptr_array_add(queue, node);
+    for (guint next = 0; next < queue->len; next++) {
+        const MfsNode *node = queue->pdata[next];
+        if (is_network[node - body->nodes])
+            continue;
+        is_network[node - body->nodes] = true;
+        for (size_t i = 0; i < node->use_count; i++)
+            g_ptr_array_add(queue, node->uses[i].node);
+    }
+    return is_network;
+}
+
+/* A Saver makes copies that it never uses, and an optimizer works out more than it needs. */
+static bool is_left_over(const Trace *trace, const MfsNode *node)
+{
+    if (mfs_node_is(node->def, "ReadVariableOp"))
+        return true;
+    g_autofree char *scope = g_path_get_dirname(node->def->name);
+    if (mfs_node_is(node->def, "Identity") && g_hash_table_contains(trace->saver_scopes, scope))
+        return true;
+    return !trace->is_network[node - trace->body->nodes] && mfs_tf1_is_optimizer_name(scope);
+}
+
+static bool is_output(const Trace *trace, const MfsNode *node)
 {
     /* A loop does not run with some of its nodes cut out. */
     if (mfs_node_is(node->def, "Enter") || mfs_node_is(node->def, "RefEnter"))
         return true;
     if (node->owner)
         return node->owner->is_aliased;
-    return node->use_count == 0 && !is_update(node->def) &&
-           !mfs_node_is(node->def, "ReadVariableOp") && !mfs_tf1_is_optimizer_name(node->def->name);
+    return node->use_count == 0 && !is_update(node->def) && !is_left_over(trace, node);
 }
 
 static const MfsVariable *updated_variable(const MfsNode *update)
@@ -87,10 +127,12 @@ static void serve_sources(Trace *trace, const MfsNode *node, size_t first,
 static void trace_meta_graph(const MfsMetaGraph *meta)
 {
     g_autoptr(GPtrArray) queue = g_ptr_array_new();
-    Trace trace = {meta->body, queue};
+    g_autoptr(GHashTable) saver_scopes = find_saver_scopes(meta);
+    g_autofree bool *is_network = find_network(meta->body);
+    Trace trace = {meta->body, queue, saver_scopes, is_network};
     mfs_references_visit_signatures(meta->def, serve_signature, &trace);
     for (MfsNode *node = meta->body->nodes; node < meta->body->nodes + meta->body->count; node++) {
-        if (is_output(node))
+        if (is_output(&trace, node))
             serve(&trace, node, &an_output);
         if (is_update(node->def))
             serve_sources(&trace, node, 1, updated_variable(node));
