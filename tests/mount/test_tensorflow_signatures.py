@@ -9,7 +9,7 @@ from support.models import fixture
 def signatures(mount, run):
     def read(name):
         text = run("cat", mount(fixture(name), "ro") / ".modelfs/signatures").stdout
-        return [row.split("\t") for row in text.splitlines() if not row.startswith("callable\t")]
+        return [row.split("\t") for row in text.splitlines()]
 
     return read
 
@@ -23,7 +23,7 @@ def test_a_sparse_input_is_three_tensors(signatures):
 
 
 def test_a_traced_call_wants_a_list_with_batch_size_one(signatures):
-    assert [row[1:] for row in signatures("tf24_subclassed") if row[0] == "call"] == [
+    assert [row[1:] for row in signatures("tf24_subclassed") if row[0] == "call()"] == [
         ["input", "data[0] (M15)", "float32", "[1,3]"],
         ["input", "data[1] (H1)", "float32", "[1,3]"],
         ["input", "data[2] (H4)", "float32", "[1,3]"],
@@ -46,9 +46,14 @@ def test_each_meta_graph_is_listed_under_its_tags(signatures):
 
 
 def test_python_arguments_tell_the_options_apart(signatures):
-    rows = [row for row in signatures("tf215_keras_adam") if row[0].startswith("__call__ (option")]
+    rows = [row for row in signatures("tf215_keras_adam") if row[0].startswith("__call__() option")]
     assert {row[2] for row in rows if row[3] == "python"} == {
         "training=False",
         "training=True",
         "mask=None",
     }
+
+
+def test_a_text_graph_says_why_nothing_is_listed(signatures):
+    ((note,),) = signatures("tf114_saved_model_pbtxt")
+    assert note.startswith("# the graph in saved_model.pbtxt is in text format")

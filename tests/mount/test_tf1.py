@@ -79,3 +79,16 @@ def test_keys_that_the_graph_restores_but_the_bundle_lacks_are_missing(copy_mode
     (model / "model-288.meta").write_bytes(other.read_bytes())
     rows = [row.split("\t")[:2] for row in mount(model).report("collisions").splitlines()]
     assert rows == [["missing", "cols"], ["missing", "emb"]]
+
+
+def test_a_refused_commit_can_be_mended_and_tried_again(copy_model, mount, run):
+    model = copy_model("tf114_ckpt_adam")
+    with mount(model, "edit") as mnt:
+        run("mv", mnt / "beta1_power", mnt / "p")
+        (mnt / "p@").mkdir()
+        run("mv", mnt / "beta2_power", mnt / "p@/read")
+        run("sync", mnt, status=1)
+        assert CLASH.format("p/read") in mnt.log()
+        run("mv", mnt / "p@/read", mnt / "p@/q")
+    assert {"p", "p@/q"} <= mount(model).tensors().keys()
+    assert mount(model).report("collisions") == ""

@@ -15,8 +15,6 @@
 #define FREE_OVERHEAD ((uint64_t)16 << 20)
 #define OVERHEAD_PER_BYTE 32
 #define MAX_OVERHEAD ((uint64_t)768 << 20)
-/* protobuf-c's note of each field that it has scanned, and the field's place in an array. */
-#define FIELD_OVERHEAD 64
 
 typedef struct Owned {
     void *object;
@@ -160,6 +158,15 @@ static bool check_lossless(const ProtobufCFieldDescriptor *known, MfsCursor cont
                                known->name, flaw);
 }
 
+/* A field takes a place in an array. protobuf-c also notes it: the first few on the stack. */
+static uint64_t field_overhead(size_t position, bool is_known)
+{
+    const size_t noted_on_stack = 16;
+    const uint64_t note = 64;
+    return sizeof(ProtobufCBinaryData) + (is_known ? 0 : sizeof(ProtobufCMessageUnknownField)) +
+           (position < noted_on_stack ? 0 : note);
+}
+
 /* Finds beforehand what protobuf-c would not survive: it bounds neither depth nor memory. */
 static bool scan(MfsPool *pool, const ProtobufCMessageDescriptor *type, MfsCursor message,
                  int depth, GError **error)
@@ -169,11 +176,12 @@ static bool scan(MfsPool *pool, const ProtobufCMessageDescriptor *type, MfsCurso
                         MFS_MAX_NESTING);
     uint64_t seen = 0; /* no message of ours has 64 fields */
     pool->overhead += type->sizeof_message;
-    for (MfsWireField field; mfs_wire_next(&message, &field);) {
-        if (!charge(pool, FIELD_OVERHEAD, error))
-            return false;
+    size_t position = 0;
+    for (MfsWireField field; mfs_wire_next(&message, &field); position++) {
         const ProtobufCFieldDescriptor *known =
             protobuf_c_message_descriptor_get_field(type, field.number);
+        if (!charge(pool, field_overhead(position, known != NULL), error))
+            return false;
         if (!known || field.type != PROTOBUF_C_WIRE_TYPE_LENGTH_PREFIXED)
             continue;
         uint64_t bit = UINT64_C(1) << (known - type->fields);

@@ -61,7 +61,8 @@ static bool add_members(MfsRows *rows, const char *before, const char *after,
 static bool add_tensor_spec(MfsRows *rows, const char *path, const Tf__TensorSpec *spec,
                             GError **error)
 {
-    bool name_adds_nothing = !*spec->name || strcmp(spec->name, path) == 0;
+    bool name_adds_nothing =
+        !*spec->name || g_str_equal(spec->name, path) || g_str_equal(spec->name, "unknown");
     g_autofree char *label =
         name_adds_nothing ? g_strdup(path) : g_strdup_printf("%s (%s)", path, spec->name);
     return mfs_rows_add_tensor(rows, label, spec->dtype, spec->shape, error);
@@ -181,8 +182,8 @@ static bool add_function(MfsRows *rows, const char *name, const Tf__SavedFunctio
         const char *trace_name = function->concrete_functions[i];
         const Tf__ConcreteFunction *trace = g_hash_table_lookup(traces, trace_name);
         g_autofree char *callable = function->n_concrete_functions == 1
-                                        ? g_strdup(name)
-                                        : g_strdup_printf("%s (option %zu)", name, i + 1);
+                                        ? g_strdup_printf("%s()", name)
+                                        : g_strdup_printf("%s() option %zu", name, i + 1);
         rows->callable = callable;
         if (!mfs_rows_charge(rows, strlen(callable) + strlen(trace_name), error) ||
             (trace && !add_trace(rows, spec, trace, error)))

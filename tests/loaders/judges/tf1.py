@@ -110,6 +110,13 @@ def observe(model):
     return [observe_meta_graph(model, meta) for meta in meta_graphs(model)]
 
 
+def save_again(model):
+    """The keys that the stored Saver writes after it has restored the model."""
+    meta = meta_graphs(model)[0]
+    with restored(model, meta) as session:
+        return keys_saved_by(tf.train.Saver(saver_def=meta.saver_def), session)
+
+
 def train_with_new_adam(model):
     """The loss before and after some steps of a second Adam."""
     with restored(model, meta_graphs(model)[0]) as session:

@@ -119,7 +119,18 @@ def many(count):
 
 def v1_shards():
     """Each type that the format has, and slices in two shards."""
-    for name in ["float32", "float64", "int8", "int16", "int32", "int64", "uint8", "bool", "complex64", "complex128"]:
+    for name in [
+        "float32",
+        "float64",
+        "int8",
+        "int16",
+        "int32",
+        "int64",
+        "uint8",
+        "bool",
+        "complex64",
+        "complex128",
+    ]:
         tf.Variable(np.array([[-3, 0, 100], [1, 2, -128]]).astype(name), name=name)
     tf.Variable(np.float16([1.5, -2]), name="float16")
     tf.Variable(["ab", ""], name="string")

@@ -1,5 +1,7 @@
 """Removals, overwrites and additions in TF1 models, as TensorFlow sees them."""
 
+import json
+
 import numpy as np
 import pytest
 
@@ -46,6 +48,14 @@ def test_a_stripped_model_computes_the_same(
     for graph in judge(version)("tf1.structure", model):
         assert graph["dangling"] == []
         assert not [node for node in graph["nodes"] if node.startswith(tuple(state))]
+
+
+@pytest.mark.parametrize("name", ["tf24_keras_adam", "tf215_keras_adam"])
+def test_a_stripped_tf2_graph_can_still_save(name, copy_model, modelfs, tf219):
+    model = copy_model(name)
+    modelfs("rm", model, "--optimizer")
+    keys = modelfs("ls", "-o", "layout=stored", "--json", model).stdout
+    assert tf219("tf1.save_again", model) == sorted(row["key"] for row in json.loads(keys))
 
 
 def test_a_second_adam_trains_after_a_strip(copy_model, modelfs, tf114):

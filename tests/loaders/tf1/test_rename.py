@@ -100,8 +100,7 @@ def test_a_key_that_is_no_node_moves_alone(
 def test_a_table_is_restored_under_its_new_key(original, copy_model, modelfs, tf114):
     model = copy_model(original("table_and_metric"))
     modelfs("mv", model, "counts-keys", "colours")
-    (after,) = tf114("tf1.observe", model)
-    assert after["stored saver"] == ["colours", "counts-values", "seen", "w"]
+    assert tf114("tf1.save_again", model) == ["colours", "counts-values", "seen", "w"]
 
 
 def test_the_users_nodes_keep_their_names(original, copy_model, modelfs, tf114):

@@ -1,6 +1,7 @@
 #include "graph_file.h"
 
 #include "../signatures.h"
+#include "modelfs/base/escape.h"
 #include "modelfs/model/name.h"
 #include "roles.h"
 
@@ -99,8 +100,11 @@ bool mfs_graph_file_signatures(const MfsGraphFile *graph, GString *out, GError *
 {
     if (!graph->file)
         return true;
-    if (is_text_format(graph->file))
-        return mfs_fail(error, MFS_ERROR_UNSUPPORTED, "%s", graph->why_unusable);
+    if (is_text_format(graph->file)) {
+        g_autofree char *note = mfs_printable(graph->why_unusable);
+        g_string_append_printf(out, "# %s\n", note);
+        return true;
+    }
     return graph->is_saved_model ? mfs_signatures_of_saved_model(graph->file, out, error)
                                  : mfs_signatures_of_meta_graph(graph->file, out, error);
 }

@@ -10,7 +10,7 @@
 typedef struct {
     MfsBundle *bundle;
     MfsGraphFile graph;
-    MfsGraphs *checked; /* loaded by the first check of an edit, and kept for the next */
+    MfsGraphs *checked; /* loaded by the first check of an edit, and used up by staging */
 } Tf1Model;
 
 static void close_model(void *state)
@@ -33,13 +33,6 @@ static bool verify(const MfsModel *model, MfsDamageVisitor visit, void *context,
     return !tf1->bundle || mfs_bundle_verify(tf1->bundle, model->catalogue, visit, context, error);
 }
 
-static MfsGraphs *load_for_editing(const MfsModel *model, GError **error)
-{
-    const Tf1Model *tf1 = model->state;
-    return mfs_graphs_load(tf1->graph.file, tf1->graph.is_saved_model, model->catalogue,
-                           MFS_POOL_FOR_EDITING, error);
-}
-
 /* Leaves `checked` NULL for a checkpoint that has no graph. */
 static bool prepare_key_change(const MfsModel *model, GError **error)
 {
@@ -51,7 +44,8 @@ static bool prepare_key_change(const MfsModel *model, GError **error)
                                  "graph; load it in Keras and save it as .h5 or with model.save");
     if (tf1->checked || !tf1->graph.file)
         return true;
-    tf1->checked = load_for_editing(model, error);
+    tf1->checked = mfs_graphs_load(tf1->graph.file, tf1->graph.is_saved_model, model->catalogue,
+                                   MFS_POOL_FOR_EDITING, error);
     if (tf1->checked)
         mfs_usage_trace(tf1->checked);
     return tf1->checked != NULL;
@@ -138,7 +132,7 @@ static void edit_bundle(MfsBundleEdit *edit, const MfsEdits *edits, const MfsFat
 
 static bool stage(const MfsModel *model, const MfsEdits *edits, MfsCommit *commit, GError **error)
 {
-    const Tf1Model *tf1 = model->state;
+    Tf1Model *tf1 = model->state;
     if (!check_whole_optimizer(model->catalogue, edits, error))
         return false;
     g_autoptr(GPtrArray) fates = mfs_edits_fates(edits);
@@ -155,10 +149,12 @@ static bool stage(const MfsModel *model, const MfsEdits *edits, MfsCommit *commi
     if (!keys_change || !tf1->graph.file)
         return mfs_bundle_edit_stage(edit, commit, error);
 
+    if (!prepare_key_change(model, error))
+        return false;
     /* The graph may yet refuse, so it is edited before any weights are copied. */
-    g_autoptr(MfsGraphs) graphs = load_for_editing(model, error);
+    g_autoptr(MfsGraphs) graphs = g_steal_pointer(&tf1->checked);
     ProtobufCBinaryData bytes;
-    return graphs && mfs_graphs_edit(graphs, edits, &bytes, error) &&
+    return mfs_graphs_edit(graphs, edits, &bytes, error) &&
            mfs_bundle_edit_stage(edit, commit, error) &&
            mfs_commit_write(commit, mfs_file_name(tf1->graph.file), bytes.data, bytes.len, error);
 }

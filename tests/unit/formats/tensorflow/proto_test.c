@@ -81,7 +81,7 @@ Test(proto, a_swarm_of_empty_messages_is_refused)
 Test(proto, the_budget_is_for_the_whole_pool_until_it_is_reset)
 {
     g_autoptr(MfsPool) pool = mfs_pool_new(MFS_POOL_FOR_READING);
-    g_autoptr(GByteArray) swarm = empty_objects(80000);
+    g_autoptr(GByteArray) swarm = empty_objects(50000);
     const ProtobufCMessageDescriptor *type = &tf__object_graph__descriptor;
     cr_assert(mfs_proto_unpack(pool, type, swarm->data, swarm->len, NULL));
     cr_assert_null(mfs_proto_unpack(pool, type, swarm->data, swarm->len, NULL));
