@@ -46,7 +46,9 @@ static void add_collision(Search *search, const char *kind, const char *harm, GP
         return;
     }
     unsigned number = 1;
-    for (guint i = 1; harm && i < nodes->len; i++) {
+    const MfsEntry *first = ((const MfsNode *)nodes->pdata[0])->entry;
+    bool is_curable = harm && !(first && first->is_inseparable);
+    for (guint i = 1; is_curable && i < nodes->len; i++) {
         const MfsNode *node = nodes->pdata[i];
         MfsMarks marks;
         g_free(mfs_filename_stem(node->filename, &marks));
@@ -169,7 +171,7 @@ static void append_collision(GString *out, const MfsSession *session, const MfsC
     g_string_append_c(out, '\t');
     append_printable(out, collision->harm ? collision->harm
                                           : "harmless: no loader or saver goes by this name");
-    if (collision->harm)
+    if (collision->components->len > 0)
         append_remedy(out, session, collision);
     g_string_append_c(out, '\n');
 }

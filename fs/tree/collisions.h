@@ -7,7 +7,7 @@ typedef struct {
     const char *kind;      /* "duplicate" or "layer" */
     const char *harm;      /* NULL if it does none */
     GPtrArray *nodes;      /* MfsNode */
-    GPtrArray *components; /* a free one for each node but the first, if it does harm */
+    GPtrArray *components; /* a free one for each node but the first, if that cures harm */
 } MfsCollision;
 
 /* An array of MfsCollision. */

@@ -23,6 +23,7 @@ struct MfsEntry {
     const char *target;         /* for a link, the name it leads to, which need not exist */
     const char *variable_name;  /* where a TF2 checkpoint records one */
     const char *duplicate_harm; /* what breaks if another entry has its name; NULL for nothing */
+    bool is_inseparable;        /* no rename can cure that, so `duplicate_harm` gives the remedy */
     void *origin;               /* the format's own record of it; NULL if an edit adds it */
     bool added;                 /* by an edit: it is in no catalogue yet */
 };
