@@ -155,6 +155,26 @@ def test_the_optimizer_goes_whole_and_gives_its_space_back(layout, copy_model, m
     assert model.stat().st_size < size - 1000000
 
 
+@pytest.mark.parametrize(
+    ("layers", "folder"),
+    [({"a": ["a_W"], "b": ["b_W"]}, ""), ({"sequential_1": ["a/W:0", "b/W:0"]}, "sequential_1/")],
+    ids=["flattened by Keras 1", "listed by Keras 2.0"],
+)
+def test_a_nested_sequential_without_a_name(layers, folder, modelfs, mount, tmp_path):
+    def config(*names):
+        inner = [{"class_name": "Dense", "config": {"name": name}} for name in names]
+        nested = {"class_name": "Sequential", "config": inner}
+        return json.dumps({"class_name": "Sequential", "config": [nested]})
+
+    model = save_weights(tmp_path / "m.h5", layers)
+    with h5py.File(model, "r+") as file:
+        file.attrs["model_config"] = config("a", "b")
+    modelfs("mv", model, f"{folder}a", f"{folder}c")
+    assert set(mount(model, "ro").tensors()) == {f"{folder}c/W", f"{folder}b/W"}
+    with h5py.File(model) as file:
+        assert file.attrs["model_config"] == config("c", "b")
+
+
 def test_keras_1_keeps_the_order_of_its_slots(copy_model, modelfs):
     model = copy_model("keras122_seq.h5")
     modelfs("mv", model, "dense_1", "a")
@@ -197,9 +217,10 @@ def test_refusals(name, command, reason, copy_model, modelfs):
 @pytest.mark.parametrize(
     ("document", "script", "reason"),
     [
-        ("config.json", 's/"head"/"top"/', "stores nothing for the layer 'top'|lacks the layer"),
+        ("config.json", 's/"head"/"top"/', "lacks the layer 'head'"),
         ("config.json", 's/"name": "tanh"/"name": "act"/', "refers to a layer 'tanh'"),
         ("config.json", 's/"units": 1/"units": 7/', 'depend on its "units"'),
+        ("config.json", 's/"trainable": false/"trainable": true/', "whether 'dense' is"),
         ("config.json", 's/"outer"/"other"/', "write that to meta/name"),
         ("training_config.json", 's/"aux"/"side"/', "'side', which is no output"),
         ("training_config.json", 's/"loss"/"lost"/', 'Keras needs "loss"'),
@@ -211,7 +232,7 @@ def test_documents_that_do_not_fit_are_refused(document, script, reason, copy_mo
     before = model.read_bytes()
     with mount(model, "edit") as mnt:
         assert run("sed", "-i", script, mnt / ".modelfs/meta" / document, status=None).returncode
-        assert any(words in mnt.log() for words in reason.split("|"))
+        assert reason in mnt.log()
     assert model.read_bytes() == before
 
 

@@ -119,6 +119,12 @@ def test_collisions(name, expected, mount):
     assert sorted((line[0], line[1].split()[-1]) for line in lines) == expected
 
 
+def test_no_rename_is_offered_for_layers_that_cannot_be_told_apart(modelfs):
+    report = modelfs("check", fixture("tf215_failed_layers.h5"), status=1).stdout
+    assert "rebuild the model in Keras" in report
+    assert "modelfs mv" not in report
+
+
 def test_missing_slots_come_with_their_remedy(mount):
     lines = collisions(mount(fixture("tf215_failed_optimizer.h5"), "ro"))
     missing = [line for line in lines if line[0] == "missing"]
@@ -134,7 +140,7 @@ def test_missing_slots_come_with_their_remedy(mount):
         ("tf215_rnn.h5", ["input steps float32 [?,3,2]", "output gru float32 [?,2]"]),
         (
             "keras122_func.h5",
-            ["input a float32 [?,3]", "output head ? [?,2]", "output aux ? [?,1]"],
+            ["input a float32 [?,3]", "output head float32 [?,2]", "output aux float32 [?,1]"],
         ),
         (
             "tf215_func.h5",

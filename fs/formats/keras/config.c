@@ -99,6 +99,12 @@ bool mfs_keras_layer_is_wrapped(const MfsKerasLayer *layer)
     return false;
 }
 
+bool mfs_keras_layer_is_frozen(const MfsKerasLayer *layer)
+{
+    const MfsJsonValue *trainable = mfs_json_get(layer->config, "trainable");
+    return trainable && !mfs_json_is_true(trainable);
+}
+
 void mfs_keras_layer_mark_weights(MfsKerasLayer *layer)
 {
     for (; layer && !layer->has_weights; layer = layer->parent)

@@ -42,6 +42,8 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(MfsKerasConfig, mfs_keras_config_free)
 MfsKerasLayer *mfs_keras_layer_find(const MfsKerasLayer *model, const char *name);
 /* Whether a wrapper holds it, at any depth. */
 bool mfs_keras_layer_is_wrapped(const MfsKerasLayer *layer);
+/* Whether its own config says that it is not trainable. */
+bool mfs_keras_layer_is_frozen(const MfsKerasLayer *layer);
 /* Notes that the file stores weights for `layer`, and so for all that hold it. */
 void mfs_keras_layer_mark_weights(MfsKerasLayer *layer);
 

@@ -7,11 +7,18 @@
 /* Keras's own layers that are sure to have weights. Of a custom class we cannot know. */
 static bool class_has_weights(const char *class_name)
 {
-    return g_regex_match_simple("^(Q?Dense|EinsumDense|Embedding|PReLU|MultiHeadAttention|"
-                                "(Batch|Layer|Group)?Normalization|(CuDNN)?(LSTM|GRU)|(Simple)?RNN|"
-                                "Bidirectional|(Separable|Depthwise)?Conv(olution|LSTM)?[123]D"
-                                "(Transpose)?|LocallyConnected[12]D)$",
-                                class_name, 0, 0);
+    return mfs_keras_class_is(
+        class_name,
+        " Dense EinsumDense Embedding PReLU MultiHeadAttention Normalization BatchNormalization "
+        "LayerNormalization GroupNormalization SimpleRNN GRU LSTM CuDNNGRU CuDNNLSTM Bidirectional "
+        "Conv1D Conv2D Conv3D Conv1DTranspose Conv2DTranspose Conv3DTranspose Convolution1D "
+        "Convolution2D Convolution3D SeparableConv1D SeparableConv2D DepthwiseConv1D "
+        "DepthwiseConv2D ConvLSTM1D ConvLSTM2D ConvLSTM3D LocallyConnected1D LocallyConnected2D ");
+}
+
+static bool has_weights(const MfsKerasLayer *layer)
+{
+    return layer->has_weights || class_has_weights(layer->class_name);
 }
 
 static bool spans_equal(const MfsJsonValue *a, const MfsJsonValue *b)
@@ -93,7 +100,7 @@ static bool check_counterpart(const MfsKerasLayer *written, const MfsKerasLayer 
 {
     if (written)
         return check_layer(written, stored, binding, error);
-    if (!stored->has_weights && binding != MFS_KERAS_BOUND_BY_NAME)
+    if (!has_weights(stored) && binding != MFS_KERAS_BOUND_BY_NAME)
         return true;
     return mfs_refuse(error,
                       "the config lacks the layer '%s', which the model stores; keep it, and "
@@ -164,7 +171,7 @@ static bool check_class(const MfsKerasLayer *written, const MfsKerasLayer *store
 {
     if (!stored->parent || g_str_equal(written->class_name, stored->class_name))
         return true;
-    if (!stored->has_weights)
+    if (!has_weights(stored))
         return !class_has_weights(written->class_name) || check_new_layer(written, binding, error);
     if (binding != MFS_KERAS_BOUND_BY_CLASS)
         return true;
@@ -174,18 +181,34 @@ static bool check_class(const MfsKerasLayer *written, const MfsKerasLayer *store
                       stored->name, stored->class_name);
 }
 
+/* A list of weights has the trainable ones first. Only in a plain layer is that one order anyway.
+ */
+static bool check_frozen(const MfsKerasLayer *written, const MfsKerasLayer *stored, GError **error)
+{
+    bool is_plain =
+        stored->parent && !stored->parent->parent && class_has_weights(stored->class_name);
+    if (is_plain || !has_weights(stored) ||
+        mfs_keras_layer_is_frozen(written) == mfs_keras_layer_is_frozen(stored))
+        return true;
+    return mfs_refuse(error,
+                      "the order of the stored weights depends on whether '%s' is \"trainable\"; "
+                      "change that in Keras, after loading",
+                      stored->name);
+}
+
 static bool check_layer(const MfsKerasLayer *written, const MfsKerasLayer *stored,
                         MfsKerasBinding binding, GError **error)
 {
+    if (binding == MFS_KERAS_BOUND_BY_ORDER && !check_frozen(written, stored, error))
+        return false;
     if (!check_class(written, stored, binding, error))
         return false;
     if (stored->layers)
         return check_members(written, stored, binding, error);
-    bool has_weights = stored->has_weights || class_has_weights(stored->class_name);
-    if (has_weights && !check_settings(written, stored, error))
+    if (has_weights(stored) && !check_settings(written, stored, error))
         return false;
     /* A wrapper's weights are those of what it wraps. */
-    if (stored->wrapped && !written->wrapped && has_weights)
+    if (stored->wrapped && !written->wrapped && has_weights(stored))
         return mfs_refuse(error, "the layer '%s' no longer wraps a layer; keep its \"layer\"",
                           stored->name);
     return !stored->wrapped || !written->wrapped ||

@@ -6,6 +6,12 @@ bool mfs_keras_is_record(const MfsJsonValue *value)
            mfs_json_get(value, "config");
 }
 
+bool mfs_keras_class_is(const char *class_name, const char *words)
+{
+    g_autofree char *word = g_strdup_printf(" %s ", class_name);
+    return strstr(words, word);
+}
+
 const MfsJsonValue *mfs_keras_record_name(const MfsJsonValue *record)
 {
     const MfsJsonValue *name = mfs_json_get(record, "name");

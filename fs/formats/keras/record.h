@@ -1,4 +1,4 @@
-/* Where names occur in the JSON of a layer or a model. Every function takes NULL. */
+/* Where names occur in the JSON of a layer or a model. Any MfsJsonValue may be NULL. */
 #pragma once
 
 #include "modelfs/base/json.h"
@@ -10,6 +10,8 @@ typedef struct {
 } MfsKerasReference;
 
 bool mfs_keras_is_record(const MfsJsonValue *value);
+/* Whether `class_name` is one of `words`, each of which has a space on either side. */
+bool mfs_keras_class_is(const char *class_name, const char *words);
 /* The string by which a model refers to the record. */
 const MfsJsonValue *mfs_keras_record_name(const MfsJsonValue *record);
 /* The array of a model's records, or NULL if it is no model. */

@@ -85,12 +85,6 @@ static Shape after_batch(Shape input, Shape rest)
     return shape;
 }
 
-static bool is_any(const char *class_name, const char *words)
-{
-    g_autofree char *word = g_strdup_printf(" %s ", class_name);
-    return strstr(words, word);
-}
-
 static int channel_axis(const MfsJsonValue *config, int rank)
 {
     bool first = mfs_json_equals(mfs_json_get(config, "data_format"), "channels_first") ||
@@ -114,7 +108,8 @@ static Shape spatial_output(const MfsKerasLayer *layer, Shape input, int rank)
         return unknown_shape;
     if (strstr(layer->class_name, "Conv"))
         return with_size(of_rank(rank, input), axis, either(layer->config, "filters", "nb_filter"));
-    if (!is_any(layer->class_name, " ZeroPadding1D ZeroPadding2D UpSampling1D UpSampling2D ") &&
+    if (!mfs_keras_class_is(layer->class_name,
+                            " ZeroPadding1D ZeroPadding2D UpSampling1D UpSampling2D ") &&
         !strstr(layer->class_name, "Pool"))
         return unknown_shape;
     int64_t channels = input.rank == rank ? input.dims[axis] : UNKNOWN;
@@ -142,22 +137,23 @@ static Shape layer_output(const MfsKerasLayer *layer, Shape input)
     const MfsJsonValue *units = either(layer->config, "units", "output_dim");
     if (layer->layers)
         return model_output(layer, input);
-    if (is_any(kind, " InputLayer Activation Softmax ReLU LeakyReLU PReLU ELU Dropout Masking "
-                     "SpatialDropout1D SpatialDropout2D GaussianNoise Rescaling Identity "
-                     "BatchNormalization LayerNormalization GroupNormalization Normalization "))
+    if (mfs_keras_class_is(
+            kind, " InputLayer Activation Softmax ReLU LeakyReLU PReLU ELU Dropout Masking "
+                  "SpatialDropout1D SpatialDropout2D GaussianNoise Rescaling Identity "
+                  "BatchNormalization LayerNormalization GroupNormalization Normalization "))
         return input;
-    if (is_any(kind, " Dense "))
+    if (mfs_keras_class_is(kind, " Dense "))
         return with_size(input, input.rank - 1, units);
-    if (is_any(kind, " Flatten "))
+    if (mfs_keras_class_is(kind, " Flatten "))
         return of_rank(2, input);
-    if (is_any(kind, " Reshape "))
+    if (mfs_keras_class_is(kind, " Reshape "))
         return after_batch(input, read_shape(mfs_json_get(layer->config, "target_shape")));
-    if (is_any(kind, " LSTM GRU SimpleRNN "))
+    if (mfs_keras_class_is(kind, " LSTM GRU SimpleRNN "))
         return recurrent_output(layer, input, units);
-    if (is_any(kind, " TimeDistributed ") && layer->wrapped &&
-        is_any(layer->wrapped->class_name, " Dense "))
+    if (mfs_keras_class_is(kind, " TimeDistributed ") && layer->wrapped &&
+        mfs_keras_class_is(layer->wrapped->class_name, " Dense "))
         return layer_output(layer->wrapped, input);
-    if (is_any(kind, " Bidirectional ") && layer->wrapped &&
+    if (mfs_keras_class_is(kind, " Bidirectional ") && layer->wrapped &&
         !mfs_json_is(mfs_json_get(layer->config, "merge_mode"), MFS_JSON_NULL))
         return recurrent_output(layer->wrapped, input, NULL);
     return spatial_rank(kind) ? spatial_output(layer, input, spatial_rank(kind)) : unknown_shape;
@@ -167,7 +163,7 @@ static Shape layer_output(const MfsKerasLayer *layer, Shape input)
 static Shape merged_output(const MfsKerasCall *call, const Shape *shapes)
 {
     const char *kind = call->layer->class_name;
-    if (!is_any(kind, " Add Subtract Multiply Average Maximum Minimum Concatenate "))
+    if (!mfs_keras_class_is(kind, " Add Subtract Multiply Average Maximum Minimum Concatenate "))
         return unknown_shape;
     Shape shape = shapes[((MfsKerasCall *)call->inputs->pdata[0])->index];
     for (guint i = 1; i < call->inputs->len; i++) {
@@ -178,7 +174,7 @@ static Shape merged_output(const MfsKerasCall *call, const Shape *shapes)
             if (other->dims[axis] != shape.dims[axis])
                 shape.dims[axis] = UNKNOWN;
     }
-    return is_any(kind, " Concatenate ") ? of_rank(shape.rank, shape) : shape;
+    return mfs_keras_class_is(kind, " Concatenate ") ? of_rank(shape.rank, shape) : shape;
 }
 
 static Shape call_input(const MfsKerasCall *call, const Shape *shapes, Shape model_input)
@@ -221,6 +217,15 @@ static Shape model_output(const MfsKerasLayer *model, Shape input)
     return shapes[((MfsKerasCall *)graph->outputs->pdata[0])->index];
 }
 
+/* A nested model has no dtype of its own. Where it has several outputs, the first stands in. */
+static const MfsKerasLayer *innermost_output(const MfsKerasLayer *layer)
+{
+    g_autoptr(GPtrArray) outputs = mfs_keras_output_layers(layer->record);
+    const MfsKerasLayer *inner =
+        outputs->len > 0 ? mfs_keras_layer_find(layer, outputs->pdata[0]) : NULL;
+    return inner ? innermost_output(inner) : layer;
+}
+
 /* A layer's dtype is a string, or the record of a policy such as "mixed_float16". */
 static char *dtype_of(const MfsKerasLayer *layer)
 {
@@ -229,7 +234,7 @@ static char *dtype_of(const MfsKerasLayer *layer)
         value = mfs_json_get(mfs_json_get(value, "config"), "name");
     g_autofree char *dtype = mfs_json_string(value, NULL);
     if (!dtype)
-        return g_strdup("?");
+        return g_strdup("float32"); /* Keras's default */
     return g_strdup(g_str_has_prefix(dtype, "mixed_") ? dtype + strlen("mixed_") : dtype);
 }
 
@@ -283,7 +288,7 @@ void mfs_keras_append_signatures(const MfsKerasConfig *config, GString *out)
         const MfsKerasLayer *layer = mfs_keras_layer_find(model, layers->pdata[i]);
         const MfsKerasCall *call = graph ? graph->outputs->pdata[i] : NULL;
         if (layer)
-            append_row(out, model, "output", names->pdata[i], layer,
+            append_row(out, model, "output", names->pdata[i], innermost_output(layer),
                        call ? shapes[call->index] : unknown_shape);
     }
 }

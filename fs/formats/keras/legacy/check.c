@@ -43,7 +43,7 @@ static bool check_listed_layer(const MfsLegacy *legacy, const MfsLegacyList *lis
     if (g_str_equal(name, MFS_LEGACY_OWN_GROUP) || mfs_name_below(name, MFS_LEGACY_OWN_GROUP))
         return mfs_refuse(error, "Keras keeps the name " MFS_LEGACY_OWN_GROUP
                                  " for the model's own weights; choose another");
-    if (list->twin && list->twin->count > 0)
+    if (mfs_legacy_shares_weights(list))
         return mfs_refuse(error,
                           "two layers are called '%s', and the file lists weights for one only; "
                           "rebuild the model in Keras, and copy the weights over",

@@ -6,8 +6,10 @@
 
 #define LOST "no edit can bring it back, so save the model again, with distinct names"
 
-static const char same_layer_name[] =
-    "Keras cannot tell the two layers apart, and gives both the same weights or fails to load";
+#define SAME_NAME "Keras cannot tell these layers apart"
+#define NO_CURE                                                                                    \
+    ", and the file does not show which is which; rebuild the model in Keras, and copy the "       \
+    "weights over"
 
 const char *mfs_legacy_folder_name(const MfsLegacy *legacy, const MfsLegacyList *list,
                                    const MfsEdits *edits)
@@ -37,12 +39,15 @@ static bool add_folder(MfsCatalogue *catalogue, MfsLegacyItem *item, const MfsEn
 {
     g_autoptr(GString) name = g_string_new(within ? within->name : "");
     mfs_name_append_key(name, layer_name, strlen(layer_name), '/');
+    bool is_inseparable = (item->layer && item->layer->is_ambiguous) ||
+                          (item->list && mfs_legacy_shares_weights(item->list));
     MfsEntry folder = {
         .kind = MFS_ENTRY_FOLDER,
         .name = name->str,
         .key = item->node ? mfs_hdf5_key(catalogue, item->node) : NULL,
         .within = within,
-        .duplicate_harm = same_layer_name,
+        .duplicate_harm = is_inseparable ? SAME_NAME NO_CURE : SAME_NAME,
+        .is_inseparable = is_inseparable,
         .origin = item,
     };
     item->entry = mfs_catalogue_add(catalogue, &folder, error);
@@ -196,10 +201,10 @@ static void report_layer(MfsCatalogue *catalogue, const MfsLegacyList *list)
 {
     g_autoptr(GString) name = g_string_new(NULL);
     mfs_name_append_key(name, list->name, strlen(list->name), '/');
-    if (list->twin && list->twin->count > 0)
+    if (mfs_legacy_shares_weights(list))
         mfs_catalogue_add_finding(catalogue, MFS_FINDING_MISSING, name->str,
                                   "two layers have this name, and the file lists weights for one "
-                                  "only; look under unlisted/ for the other's");
+                                  "only; the other's are under unlisted/, if they were saved");
     else if (!list->twin && list->layer && list->layer->is_input)
         mfs_catalogue_add_finding(catalogue, MFS_FINDING_DEFECT, name->str,
                                   "the save failed before this input's group, so the model does "

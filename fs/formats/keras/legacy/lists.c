@@ -42,6 +42,11 @@ const MfsHdf5Node *mfs_legacy_find_root(const MfsHdf5 *hdf5)
     return group && first_piece(hdf5, group, "layer_names") ? group : NULL;
 }
 
+bool mfs_legacy_shares_weights(const MfsLegacyList *list)
+{
+    return list->twin ? list->twin->count > 0 : list->has_twin && list->count > 0;
+}
+
 bool mfs_legacy_is_within(const MfsHdf5Node *node, const MfsHdf5Node *group)
 {
     while (node && node != group)
@@ -110,6 +115,7 @@ static void take_group(MfsLegacy *legacy, MfsCatalogue *catalogue, MfsLegacyList
     MfsLegacyItem **item = &legacy->items[group->index];
     if (*item) {
         list->twin = (*item)->list;
+        (*item)->list->has_twin = true;
         return;
     }
     *item = mfs_catalogue_alloc(catalogue, sizeof(MfsLegacyItem));
@@ -151,13 +157,22 @@ static GHashTable *index_config(const MfsKerasConfig *config)
     return index;
 }
 
+/* Until Keras 2.2.3, one Sequential within another was listed by a name that the config lacks. */
+static MfsKerasLayer *find_nameless(const MfsKerasConfig *config, const GPtrArray *names, guint i)
+{
+    const GPtrArray *layers = config ? config->model->layers : NULL;
+    MfsKerasLayer *layer = layers && layers->len == names->len ? layers->pdata[i] : NULL;
+    return layer && !*layer->name ? layer : NULL;
+}
+
 void mfs_legacy_match_layers(const MfsKerasConfig *config, const GPtrArray *names,
                              GPtrArray *layers)
 {
     g_autoptr(GHashTable) index = index_config(config);
     for (guint i = 0; i < names->len; i++) {
         GQueue *namesakes = g_hash_table_lookup(index, names->pdata[i]);
-        g_ptr_array_add(layers, namesakes ? g_queue_pop_head(namesakes) : NULL);
+        g_ptr_array_add(layers,
+                        namesakes ? g_queue_pop_head(namesakes) : find_nameless(config, names, i));
     }
 }
 

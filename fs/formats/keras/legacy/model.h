@@ -32,6 +32,7 @@ struct MfsLegacyList {
     const char *name;          /* of the layer; NULL for the other two */
     const MfsHdf5Node *group;  /* NULL if it was never written */
     const MfsLegacyList *twin; /* the layer of the same name that has taken the group */
+    bool has_twin;             /* it is that layer for another */
     MfsKerasLayer *layer;      /* if the config has it */
     const MfsEntry *folder;
     MfsLegacyItem *weights;
@@ -69,6 +70,8 @@ const MfsHdf5Node *mfs_legacy_find_root(const MfsHdf5 *hdf5);
 void mfs_legacy_write_list(const MfsLegacy *legacy, MfsHdf5Batch *batch,
                            const MfsHdf5Node *old_group, const char *path, const char *attribute,
                            const GPtrArray *names);
+/* Whether two layers of one name have a single list of weights between them. */
+bool mfs_legacy_shares_weights(const MfsLegacyList *list);
 bool mfs_legacy_is_within(const MfsHdf5Node *node, const MfsHdf5Node *group);
 
 /* entries.c */

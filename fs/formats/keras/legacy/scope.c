@@ -126,12 +126,9 @@ static bool reaches_layer(const MfsScope *scope)
 
 static bool is_frozen(const MfsKerasLayer *layer)
 {
-    for (; layer; layer = layer->parent) {
-        const MfsJsonValue *trainable = mfs_json_get(layer->config, "trainable");
-        if (trainable && !mfs_json_is_true(trainable))
-            return true;
-    }
-    return false;
+    while (layer && !mfs_keras_layer_is_frozen(layer))
+        layer = layer->parent;
+    return layer != NULL;
 }
 
 /* Namesakes list their weights in their own order, but frozen ones list theirs last. */
