@@ -178,6 +178,8 @@ def test_trouble_exits_2(tmp_path, modelfs):
 
 def test_colour_is_for_terminals_that_want_it(pair, modelfs):
     command = ["diff", *pair({"w": np.zeros(1)}, {"w": np.ones(1)})]
-    assert "\033[33mchanged " in on_terminal(modelfs, *command, status=1, env={"NO_COLOR": ""})
-    assert "\033" not in on_terminal(modelfs, *command, status=1, env={"NO_COLOR": "1"})
+    assert (
+        "\033[33mchanged " in on_terminal(modelfs, *command, status=1, env={"NO_COLOR": ""}).stdout
+    )
+    assert "\033" not in on_terminal(modelfs, *command, status=1, env={"NO_COLOR": "1"}).stdout
     assert "\033" not in modelfs(*command, status=1).stdout

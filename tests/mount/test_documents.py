@@ -1,16 +1,13 @@
 """The README's and the manual's examples print what they are shown to print."""
 
-import contextlib
-import os
-import pty
 import re
-import tempfile
-import threading
+import subprocess
 
 import pytest
 
 from support import models
 from support.settings import FIXTURES, ROOT
+from support.terminal import on_terminal
 
 # What the examples call the fixtures that they do not call by name.
 ALIASES = {
@@ -44,35 +41,17 @@ def copy_models_named_in(session, folder):
         models.copy(models.fixture(names[word]), folder / word)
 
 
-def on_terminal(run, command, folder):
-    """Returns the command's exit status, and all that a terminal would show."""
-    screen, terminal = pty.openpty()
-
-    def record(into):
-        with contextlib.suppress(OSError):  # EIO, once the terminal is closed
-            while data := os.read(screen, 65536):
-                into.write(data)
-
-    with tempfile.TemporaryFile() as shown:
-        reader = threading.Thread(target=record, args=[shown])
-        reader.start()
-        env = {"COLUMNS": "100", "NO_COLOR": "1", "PAGER": "cat", "GIT_PAGER": "cat"}
-        options = {"cwd": folder, "stdout": terminal, "stderr": terminal, "status": None}
-        done = run("bash", "-c", command, env=env, **options)
-        os.close(terminal)
-        reader.join()
-        os.close(screen)
-        shown.seek(0)
-        return done.returncode, shown.read().decode()
-
-
 def replay(run, session, folder):
     copy_models_named_in(session, folder)
     steps = re.split(r"^\$ ", session, flags=re.M)[1:]
     assert steps
+    # A dumb terminal gets no colour and no progress bar.
+    env = {"TERM": "dumb", "COLUMNS": "100", "GIT_PAGER": "cat"}
+    options = {"cwd": folder, "env": env, "stderr": subprocess.STDOUT, "status": None}
     for step in steps:
         command, expected = re.split(r"(?<!\\)\n", step, maxsplit=1)
-        status, shown = on_terminal(run, command, folder)
+        done = on_terminal(run, "bash", "-c", command, **options)
+        status, shown = done.returncode, done.stdout
         # Blanks and line breaks are free, and "..." stands for anything.
         pattern = ".*".join(re.escape("".join(part.split())) for part in expected.split("..."))
         assert re.fullmatch(pattern, "".join(shown.split())), f"$ {command}\n{shown}"

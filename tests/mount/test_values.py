@@ -75,7 +75,7 @@ def test_cat_and_ls_give_what_the_mount_shows(mount, modelfs):
 def test_a_terminal_gets_histograms(tmp_path, modelfs):
     values = np.repeat([0, 8, 16, np.nan], [800, 400, 1, 3]).astype("float32")
     model = files.write(tmp_path / "model", {"w": values})
-    row = on_terminal(modelfs, "ls", "--stats", model).splitlines()[1]
+    row = on_terminal(modelfs, "ls", "--stats", model).stdout.splitlines()[1]
     assert row.endswith("0 █       ▄      ▁        16  w  float32[1204] zeros=800 nan=3")
 
 
