@@ -16,6 +16,7 @@ typedef struct {
     size_t child_count;
     GArray *texts; /* MfsHdf5Text, sorted by name */
     bool holds_references;
+    bool is_only_link; /* of a dataset, by the file's own count */
     atomic_bool attributes_hung;
     bool is_broken; /* libhdf5 cannot open it */
 } MfsHdf5Link;
@@ -28,7 +29,7 @@ struct MfsHdf5 {
     MfsHdf5Link *links;
     size_t count;
     size_t texts_loaded; /* for so many of the links */
-    bool has_shared_objects;
+    bool has_shared_groups;
     atomic_uint hangs;
     atomic_bool attributes_hung; /* when all were asked for */
     GStringChunk *strings;

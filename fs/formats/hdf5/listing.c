@@ -88,13 +88,14 @@ static bool add_object(Lister *lister, MfsHdf5Link *link, MfsHdf5Object *object,
 {
     link->address = object->address;
     link->holds_references = object->holds_references;
+    link->is_only_link = object->has_one_link;
     link->is_broken = object->is_broken;
     link->node.kind = object->kind;
     link->node.tensor = object->tensor;
     link->node.has_attributes = object->has_attributes;
     link->node.same_as = object->node;
     if (object->node) {
-        lister->hdf5->has_shared_objects = true;
+        lister->hdf5->has_shared_groups |= object->kind == MFS_HDF5_GROUP;
         return true;
     }
     object->node = &link->node;

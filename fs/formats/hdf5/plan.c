@@ -93,7 +93,7 @@ static bool needs_unlink(const Planner *planner, const MfsHdf5Node *node)
     if (planner->places[node->index].path)
         return false;
     return planner->places[node->parent->index].path ||
-           (planner->hdf5->has_shared_objects &&
+           (planner->hdf5->has_shared_groups &&
             g_hash_table_contains(planner->batch->removed, node));
 }
 

@@ -40,7 +40,8 @@ typedef enum {
     MFS_HDF5_RECORD_GROUP,         /* has attributes */
     MFS_HDF5_RECORD_NAMED_TYPE,    /* has attributes */
     MFS_HDF5_RECORD_BROKEN,        /* why */
-    /* has attributes, holds references, MfsDtype, width, swap, shape, MfsHdf5Storage */
+    /* has attributes, holds references, has one link, MfsDtype, width, swap, shape, MfsHdf5Storage
+     */
     MFS_HDF5_RECORD_DATASET,
     MFS_HDF5_RECORD_COUNT,
 } MfsHdf5Record;

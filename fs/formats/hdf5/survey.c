@@ -76,6 +76,7 @@ static bool take_dataset(Surveyor *surveyor, MfsCursor *reply, GError **error)
     MfsHdf5Object *dataset = conclude(surveyor, MFS_HDF5_DATASET);
     dataset->has_attributes = mfs_cursor_varint(reply);
     dataset->holds_references = mfs_cursor_varint(reply);
+    dataset->has_one_link = mfs_cursor_varint(reply);
     dataset->tensor = mfs_hdf5_values_take(surveyor->hdf5, dataset->address, reply);
     return ++surveyor->datasets <= MFS_MAX_TENSORS ||
            mfs_fail(error, MFS_ERROR_LIMIT, "it is past the limit of %d tensors", MFS_MAX_TENSORS);
@@ -100,6 +101,13 @@ static bool take_record(void *context, MfsCursor *reply, GError **error)
     return true;
 }
 
+/* Asking again cannot mend a senseless record, as its object is already concluded. */
+static bool take_sound_record(void *surveyor, MfsCursor *reply, GError **error)
+{
+    return take_record(surveyor, reply, error) &&
+           (!reply->failed || mfs_damaged(error, "damaged: libhdf5 describes it senselessly"));
+}
+
 static bool describe_more(Surveyor *surveyor, bool flush_each, GError **error)
 {
     const GPtrArray *objects = surveyor->survey->objects;
@@ -109,7 +117,8 @@ static bool describe_more(Surveyor *surveyor, bool flush_each, GError **error)
     for (guint i = surveyor->described; i < end; i++)
         mfs_message_add_number(request, ((MfsHdf5Object *)objects->pdata[i])->address);
     surveyor->first_edge = surveyor->survey->edges->len;
-    return mfs_hdf5_ask(surveyor->hdf5, MFS_HDF5_QUICK, request, take_record, surveyor, error) &&
+    return mfs_hdf5_ask(surveyor->hdf5, MFS_HDF5_QUICK, request, take_sound_record, surveyor,
+                        error) &&
            (surveyor->described == end || mfs_damaged(error, "libhdf5 left objects out"));
 }
 

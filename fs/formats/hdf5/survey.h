@@ -19,6 +19,7 @@ struct MfsHdf5Object {
     MfsHdf5Kind kind;
     bool has_attributes;
     bool holds_references;
+    bool has_one_link;
     bool is_broken;
     MfsTensor tensor;
     guint first_edge;

@@ -153,6 +153,7 @@ static MfsData take_storage(MfsHdf5Values *values, MfsDtype dtype, MfsCursor *re
         return (MfsData){dtype == MFS_DTYPE_STRING ? 0 : size, .unreadable = why};
     if (values->storage == MFS_HDF5_STORAGE_RANGE)
         return data_of_range(values, offset, size);
+    reply->failed |= values->width > MFS_HDF5_MAX_LIBRARY_CHUNK;
     if (values->storage != MFS_HDF5_STORAGE_STRINGS)
         return keep(values, &decoder, size);
     if (size > mfs_hdf5_string_limit(values->hdf5))
@@ -166,7 +167,7 @@ MfsTensor mfs_hdf5_values_take(MfsHdf5 *hdf5, uint64_t address, MfsCursor *reply
     MfsHdf5Values values = {hdf5, address};
     values.width = mfs_message_choice(reply, UINT32_MAX);
     values.swap = mfs_message_choice(reply, sizeof(uint64_t) + 1);
-    reply->failed |= mfs_dtype_width(dtype) && mfs_dtype_width(dtype) != values.width;
+    reply->failed |= mfs_dtype_width(dtype) ? mfs_dtype_width(dtype) != values.width : values.swap;
 
     uint64_t dims[MFS_MAX_RANK];
     values.shape = mfs_message_shape(reply, dims);

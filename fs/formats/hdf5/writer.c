@@ -9,6 +9,7 @@ typedef struct {
     MfsCommit *commit;
     MfsFile *to;
     uint64_t offset;
+    bool punches;
 } Writer;
 
 static bool tell(MfsWorker *worker, const GByteArray *request, MfsFile *file, GError **error)
@@ -56,9 +57,10 @@ static bool edit(const Writer *writer, MfsWorker *worker, MfsFile *file, uint64_
 static void punch_out_lost(const Writer *writer)
 {
     const MfsHdf5 *hdf5 = writer->batch->hdf5;
-    for (guint i = 0; !hdf5->has_shared_objects && i < writer->plan->lost->len; i++) {
-        const MfsData *data = &((const MfsHdf5Node *)writer->plan->lost->pdata[i])->tensor.data;
-        if (mfs_data_is_range(data))
+    for (guint i = 0; !hdf5->has_shared_groups && i < writer->plan->lost->len; i++) {
+        const MfsHdf5Node *dataset = writer->plan->lost->pdata[i];
+        const MfsData *data = &dataset->tensor.data;
+        if (mfs_hdf5_link(dataset)->is_only_link && mfs_data_is_range(data))
             (void)fallocate(mfs_file_fd(writer->to), FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE,
                             (off_t)(writer->offset + data->offset - hdf5->offset),
                             (off_t)data->size);
@@ -70,7 +72,8 @@ static bool write_copy(const Writer *writer, GError **error)
     const MfsHdf5 *hdf5 = writer->batch->hdf5;
     if (!mfs_file_copy(writer->to, writer->offset, hdf5->file, hdf5->offset, hdf5->size, error))
         return false;
-    punch_out_lost(writer);
+    if (writer->punches)
+        punch_out_lost(writer);
     g_autoptr(MfsWorker) worker = mfs_hdf5_worker_new();
     g_autoptr(GByteArray) finish = g_byte_array_new();
     mfs_message_add_number(finish, MFS_HDF5_FINISH);
@@ -79,7 +82,7 @@ static bool write_copy(const Writer *writer, GError **error)
 }
 
 /* An image that libhdf5 cannot copy faithfully is no failure, but then it is not `*repacked`. */
-static bool try_repack(const Writer *writer, bool *repacked, GError **error)
+static bool try_repack(Writer *writer, bool *repacked, GError **error)
 {
     MfsFile *changes = mfs_commit_scratch(writer->commit, error);
     g_autoptr(MfsWorker) worker = mfs_hdf5_worker_new();
@@ -95,6 +98,8 @@ static bool try_repack(const Writer *writer, bool *repacked, GError **error)
         g_propagate_error(error, g_steal_pointer(&problem));
         return false;
     }
+    /* In a damaged file, what is removed might overlap what stays. */
+    writer->punches = g_error_matches(problem, MFS_ERROR, MFS_ERROR_UNSUPPORTED);
     return mfs_file_truncate(changes, 0, error) &&
            (*repacked || mfs_file_truncate(writer->to, writer->offset, error));
 }

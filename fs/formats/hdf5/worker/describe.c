@@ -193,6 +193,7 @@ static bool describe_dataset(Describer *describer, hid_t id, const MfsObjectInfo
     add(describer, MFS_HDF5_RECORD_DATASET);
     add(describer, object->attribute_count > 0);
     add(describer, type.holds_references);
+    add(describer, object->link_count == 1);
     add(describer, type.dtype);
     add(describer, type.width);
     add(describer, type.swap);

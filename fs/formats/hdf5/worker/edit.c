@@ -7,7 +7,7 @@
 
 #include <unistd.h>
 
-static MfsImage image;
+static MfsImage image = {.is_for_edit = true};
 static MfsHid file = H5I_INVALID_HID;
 
 bool mfs_serve_begin(MfsCursor *request, const int *fds, GError **error)

@@ -6,7 +6,7 @@
 
 #define PAGE (64 << 10)
 #define METADATA_CACHE (512 << 10) /* as stored; decoded, it takes twenty times as much */
-#define EDITING_CACHE (64 << 20)   /* holds all the names in a huge group, which each edit needs */
+#define EDITING_CACHE (32 << 20)   /* holds all the names in a huge group, which each edit needs */
 
 typedef struct {
     H5FD_t public;
@@ -131,6 +131,8 @@ static herr_t driver_read(H5FD_t *file, H5FD_mem_t type, hid_t transfer G_GNUC_U
                           size_t size, void *buffer)
 {
     MfsImage *image = ((Driver *)file)->image;
+    if (image->is_for_edit)
+        mfs_worker_step(0);
     image->value_reads += type == H5FD_MEM_DRAW;
     if (image->probing && type == H5FD_MEM_DRAW) {
         image->probed = (MfsExtent){.offset = at, .size = size};
@@ -181,7 +183,7 @@ static const H5FD_class_t driver_class = {
     .fl_map = H5FD_FLMAP_DICHOTOMY,
 };
 
-static hid_t new_access(size_t cache_limit, H5F_libver_t oldest_format)
+static hid_t new_access(const MfsImage *image, H5F_libver_t oldest_format)
 {
     static hid_t driver;
     if (!driver)
@@ -194,7 +196,9 @@ static hid_t new_access(size_t cache_limit, H5F_libver_t oldest_format)
     H5Pget_mdc_config(access, &cache);
     cache.set_initial_size = true;
     cache.initial_size = cache.min_size = METADATA_CACHE;
-    cache.max_size = cache_limit;
+    cache.max_size = image->is_for_edit ? EDITING_CACHE : METADATA_CACHE;
+    cache.incr_mode = H5C_incr__off; /* it still grows for a large entry */
+    cache.decr_mode = H5C_decr__off;
     H5Pset_mdc_config(access, &cache);
     return access;
 }
@@ -202,8 +206,7 @@ static hid_t new_access(size_t cache_limit, H5F_libver_t oldest_format)
 hid_t mfs_image_open(MfsImage *image, unsigned mode)
 {
     /* What an edit adds is in the oldest encoding, so that whatever read the file still can. */
-    size_t cache_limit = mode == H5F_ACC_RDWR ? EDITING_CACHE : METADATA_CACHE;
-    g_auto(MfsHid) access = new_access(cache_limit, H5F_LIBVER_EARLIEST);
+    g_auto(MfsHid) access = new_access(image, H5F_LIBVER_EARLIEST);
     if (image->base.size && !image->written)
         image->written = g_malloc0(image->base.size / PAGE / 8 + 1);
     being_opened = image;
@@ -214,7 +217,7 @@ hid_t mfs_image_open(MfsImage *image, unsigned mode)
 
 hid_t mfs_image_create(MfsImage *image, hid_t properties, H5F_libver_t oldest_format)
 {
-    g_auto(MfsHid) access = new_access(EDITING_CACHE, oldest_format);
+    g_auto(MfsHid) access = new_access(image, oldest_format);
     being_opened = image;
     hid_t file = H5Fcreate("image", H5F_ACC_TRUNC, properties, access);
     being_opened = NULL;

@@ -19,6 +19,7 @@ typedef struct {
     uint8_t *written;    /* a bit for each page of `base` */
     uint64_t size_limit; /* if not 0, writes past it fail */
     int errnum;          /* of the first failed read or write, which the library may overlook */
+    bool is_for_edit;    /* in which one call of the library can be long, and needs more cache */
     bool counts_progress;
     uint64_t value_reads;
     bool probing; /* a read of values is not made, but noted in `probed` */
