@@ -59,7 +59,9 @@ def test_mv_cures_name_already_exists(name, copy_model, mount, run, judge):
         assert tf("tf2.graph", model) == tf("tf2.graph", fixture(name))
 
 
-@pytest.mark.parametrize("name", ["tf24_keras_adam", "tf215_keras_adam", "tf215_keras_legacy_adam"])
+@pytest.mark.parametrize(
+    "name", ["tf24_keras_adam", "tf215_keras_adam", *["tf215_keras_legacy_adam"] * LONG]
+)
 def test_a_keras_model_renamed_all_over_trains_the_same(name, copy_model, mount, judge):
     tf = judge(version_of(name))
     model = copy_model(name)
@@ -100,7 +102,7 @@ def test_renamed_variables_show_in_the_eager_loader(name, copy_model, mount, tf2
         assert tf219("tf2.graph", model) == before["outputs"]
 
 
-@pytest.mark.parametrize("version", ["tf219", *(["tf24", "tf215"] if LONG else [])])
+@pytest.mark.parametrize("version", ["tf219", *["tf24", "tf215"] * LONG])
 def test_layers_are_renamed_wherever_they_are_mentioned(version, tmp_path, mount, judge):
     tf, model = judge(version), tmp_path / "medley"
     tf("tf2_models.medley", model)
@@ -131,9 +133,13 @@ def test_a_layer_within_a_scope_is_renamed(tmp_path, modelfs, tf219):
     assert (after["weights"][0], after["outputs"]) == ("scope/stem/kernel", before["outputs"])
 
 
-APPLICATIONS = [("VGG16", {"include_top": False})] if LONG else []
-APPLICATIONS += [("MobileNetV3Small", {"classes": 3}), ("DenseNet121", {"classes": 3})] * LONG
-APPLICATIONS += [("MobileNet", {"alpha": 0.25, "classes": 3})]
+APPLICATIONS = [("VGG16", {"include_top": False})]
+if LONG:
+    APPLICATIONS += [
+        ("MobileNet", {"alpha": 0.25, "classes": 3}),
+        ("MobileNetV3Small", {"classes": 3}),
+        ("DenseNet121", {"classes": 3}),
+    ]
 
 
 @pytest.mark.parametrize(("name", "options"), APPLICATIONS)

@@ -146,6 +146,13 @@ def test_a_config_that_does_not_fit_is_refused(old, new, reason, copy_model, mou
     assert snapshot(model) == snapshot(fixture("tf215_keras_adam"))
 
 
+def test_a_config_with_tuples_in_it_is_accepted(copy_model, mount, run):
+    model = copy_model("net_savedmodel")
+    with mount(model, "edit") as mnt:
+        run("sed", "-i", "s/relu/tanh/", mnt / ".modelfs/meta/config.json")
+    assert '"tanh"' in mount(model).report("meta/config.json")
+
+
 def test_no_tensor_can_be_added(copy_model, mount, run):
     mnt = mount(copy_model("tf215_module"), "edit")
     run("cp", mnt / ".modelfs/npy/odd.npy", mnt / ".modelfs/npy/new.npy", status=1)

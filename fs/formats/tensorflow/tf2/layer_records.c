@@ -17,54 +17,50 @@ static void append_span(GString *out, const MfsJsonValue *value)
 }
 
 /* The record as an .h5 file has it, without the loader's notes. */
-static bool parse_config(MfsSavedLayers *layers, const MfsJsonValue *record, GError **error)
+static GBytes *config_text(const MfsKerasLayer *model)
 {
     GString *text = g_string_new("{\"class_name\":");
-    mfs_json_append_string(text, layers->root->class_name, strlen(layers->root->class_name));
+    mfs_json_append_string(text, model->class_name, strlen(model->class_name));
     g_string_append(text, ",\"config\":");
-    const MfsJsonValue *config = mfs_json_get(record, "config");
-    if (mfs_json_is(config, MFS_JSON_OBJECT))
-        append_span(text, config);
-    else
-        g_string_append(text, "{}");
-    g_autoptr(GBytes) spaced = g_string_free_to_bytes(g_string_append_c(text, '}'));
-    g_autoptr(MfsJson) json = mfs_json_parse(spaced, error);
-    g_autoptr(GBytes) compact = json ? mfs_json_compact(json) : NULL;
-    layers->config = compact ? mfs_keras_config_parse(compact, error) : NULL;
-    if (layers->config && mfs_json_count(config) > 0)
-        mfs_catalogue_add_text(layers->catalogue, MFS_DOCUMENT_JSON, CONFIG, compact);
-    return layers->config;
+    append_span(text, model->config);
+    return g_string_free_to_bytes(g_string_append_c(text, '}'));
 }
 
-static void mark_weights(const MfsSavedLayers *layers)
+/* The root's record in the form in which written text arrives, so that the two can be compared. */
+static MfsKerasConfig *parse_compact(const MfsSavedLayers *layers, GError **error)
 {
-    g_autoptr(GHashTable) pairs = mfs_saved_layers_pair(layers, layers->root, layers->config);
-    for (guint i = 0; i < layers->config->all->len; i++) {
-        const MfsSavedLayer *saved = g_hash_table_lookup(pairs, layers->config->all->pdata[i]);
+    g_autoptr(GBytes) text = mfs_json_compact(layers->config->json);
+    MfsKerasConfig *config = mfs_keras_config_parse(text, error);
+    if (!config)
+        return NULL;
+    g_autoptr(GHashTable) pairs = mfs_saved_layers_pair(layers, layers->root, config);
+    for (guint i = 0; i < config->all->len; i++) {
+        const MfsSavedLayer *saved = g_hash_table_lookup(pairs, config->all->pdata[i]);
         const MfsObject *list = saved ? mfs_object_child(saved->object, "variables") : NULL;
         if (list && list->edge_count > 0)
-            mfs_keras_layer_mark_weights(layers->config->all->pdata[i]);
+            mfs_keras_layer_mark_weights(config->all->pdata[i]);
     }
+    return config;
 }
 
-bool mfs_saved_layers_add_documents(MfsSavedLayers *layers, GError **error)
+void mfs_saved_layers_add_documents(MfsSavedLayers *layers)
 {
     if (!layers->root)
-        return true;
-    g_autoptr(MfsJson) json = mfs_json_parse(mfs_saved_layer_record(layers->root), error);
-    if (!json || !parse_config(layers, mfs_json_root(json), error))
-        return false;
-    mark_weights(layers);
-    g_autoptr(GBytes) name = g_bytes_new(layers->root->name, strlen(layers->root->name));
+        return;
+    const MfsKerasLayer *model = layers->config->model;
+    g_autoptr(GBytes) name = g_bytes_new(model->name, strlen(model->name));
     mfs_catalogue_add_text(layers->catalogue, MFS_DOCUMENT_MODEL_NAME, "name", name);
-    const MfsJsonValue *training = mfs_json_get(mfs_json_root(json), "training_config");
+    if (mfs_json_count(model->config) > 0) {
+        g_autoptr(GBytes) text = config_text(model);
+        mfs_catalogue_add_text(layers->catalogue, MFS_DOCUMENT_JSON, CONFIG, text);
+    }
+    const MfsJsonValue *training = mfs_json_get(model->record, "training_config");
     if (mfs_json_is(training, MFS_JSON_OBJECT)) {
-        GString *span = g_string_new(NULL);
-        append_span(span, training);
-        g_autoptr(GBytes) text = g_string_free_to_bytes(span);
+        size_t size = 0;
+        const char *span = mfs_json_span(training, &size);
+        g_autoptr(GBytes) text = g_bytes_new(span, size);
         mfs_catalogue_add_text(layers->catalogue, MFS_DOCUMENT_JSON, TRAINING_CONFIG, text);
     }
-    return true;
 }
 
 /* What `names` means for `config`, which describes `top`. */
@@ -109,9 +105,10 @@ GBytes *mfs_saved_layers_accept(const MfsSavedLayers *layers, const MfsEdits *ed
     g_autoptr(MfsKerasRenames) renames = root_renames(layers, edits);
     if (g_str_equal(document->name, TRAINING_CONFIG))
         return mfs_keras_accept_compile(text, layers->config, renames, error);
-    if (!check_only_config(text, error))
+    g_autoptr(MfsKerasConfig) stored = parse_compact(layers, error);
+    if (!stored || !check_only_config(text, error))
         return NULL;
-    return mfs_keras_accept_record(text, layers->config, renames, MFS_KERAS_BOUND_BY_NAME, error);
+    return mfs_keras_accept_record(text, stored, renames, MFS_KERAS_BOUND_BY_NAME, error);
 }
 
 GBytes *mfs_saved_layers_render(const MfsSavedLayers *layers, const MfsEdits *edits,
@@ -134,6 +131,7 @@ typedef struct {
     const MfsSavedLayers *layers;
     GHashTable *names;
     GBytes *training_config;
+    MfsKerasConfig *old_config;
     MfsKerasConfig *config; /* as written */
     GHashTable *written;    /* from a saved layer to its part of that, where it has changed */
     GHashTable *stored;     /* from a saved layer to its part of the config as it was */
@@ -143,6 +141,7 @@ typedef struct {
 static void rewriting_clear(Rewriting *rewriting)
 {
     g_hash_table_unref(rewriting->names);
+    g_clear_pointer(&rewriting->old_config, mfs_keras_config_free);
     g_clear_pointer(&rewriting->config, mfs_keras_config_free);
     g_hash_table_unref(rewriting->written);
     g_hash_table_unref(rewriting->stored);
@@ -162,13 +161,14 @@ static bool differ(const MfsJsonValue *a, const MfsJsonValue *b)
 static bool find_written_layers(Rewriting *rewriting, GBytes *text, GError **error)
 {
     const MfsSavedLayers *layers = rewriting->layers;
-    rewriting->config = mfs_keras_config_parse(text, error);
+    MfsKerasConfig *old = rewriting->old_config = parse_compact(layers, error);
+    rewriting->config = old ? mfs_keras_config_parse(text, error) : NULL;
     if (!rewriting->config)
         return false;
-    g_autoptr(GHashTable) before = mfs_saved_layers_pair(layers, layers->root, layers->config);
+    g_autoptr(GHashTable) before = mfs_saved_layers_pair(layers, layers->root, old);
     g_autoptr(GHashTable) after = mfs_saved_layers_pair(layers, layers->root, rewriting->config);
-    for (guint i = 0; i < layers->config->all->len; i++) {
-        MfsKerasLayer *stored = layers->config->all->pdata[i];
+    for (guint i = 0; i < old->all->len; i++) {
+        MfsKerasLayer *stored = old->all->pdata[i];
         g_hash_table_insert(rewriting->stored, g_hash_table_lookup(before, stored), stored);
     }
     for (guint i = 0; i < rewriting->config->all->len; i++) {

@@ -123,6 +123,7 @@ static bool is_model(const MfsObject *object)
 static bool parse_records(MfsSavedLayers *layers, GError **error)
 {
     g_autoptr(GPtrArray) models = g_ptr_array_new();
+    g_autoptr(GPtrArray) described = g_ptr_array_new();
     g_autoptr(GPtrArray) configs =
         g_ptr_array_new_with_free_func((GDestroyNotify)mfs_keras_config_free);
     for (guint i = 0; i < layers->all->len; i++) {
@@ -136,11 +137,15 @@ static bool parse_records(MfsSavedLayers *layers, GError **error)
         layer->class_name = g_strdup(config->model->class_name);
         if (is_model(layer->object)) {
             g_ptr_array_add(models, layer);
-            g_ptr_array_add(configs, g_steal_pointer(&config));
+            g_ptr_array_add(described, config->model);
         }
+        if (layer == layers->root)
+            layers->config = g_steal_pointer(&config);
+        else if (is_model(layer->object))
+            g_ptr_array_add(configs, g_steal_pointer(&config));
     }
     for (guint i = 0; i < models->len; i++)
-        add_members(layers, models->pdata[i], ((MfsKerasConfig *)configs->pdata[i])->model);
+        add_members(layers, models->pdata[i], described->pdata[i]);
     return true;
 }
 

@@ -30,7 +30,7 @@ typedef struct {
     GHashTable *by_folder;  /* from a name to the layers that share it */
     GBytes *file;           /* keras_metadata.pb, if there is one */
     MfsSavedLayer *root;    /* if what was saved is itself of Keras */
-    MfsKerasConfig *config; /* of the root, as meta/config.json shows it */
+    MfsKerasConfig *config; /* the root's record */
 } MfsSavedLayers;
 
 /* layers.c */
@@ -56,7 +56,7 @@ GHashTable *mfs_saved_layers_new_names(const MfsSavedLayers *layers, const MfsEd
 
 /* layer_records.c */
 
-bool mfs_saved_layers_add_documents(MfsSavedLayers *layers, GError **error);
+void mfs_saved_layers_add_documents(MfsSavedLayers *layers);
 /* As in MfsBackend. */
 GBytes *mfs_saved_layers_accept(const MfsSavedLayers *layers, const MfsEdits *edits,
                                 const MfsDocument *document, GBytes *text, GError **error);

@@ -87,9 +87,9 @@ static bool read_layers(MfsModel *model, GError **error)
 {
     MfsSavedModel *saved = model->state;
     g_autoptr(GError) problem = NULL;
-    g_autoptr(MfsSavedLayers) layers = mfs_saved_layers_read(model, saved->store.objects, &problem);
-    if (layers && mfs_saved_layers_add_documents(layers, &problem)) {
-        saved->layers = g_steal_pointer(&layers);
+    saved->layers = mfs_saved_layers_read(model, saved->store.objects, &problem);
+    if (saved->layers) {
+        mfs_saved_layers_add_documents(saved->layers);
     } else if (g_error_matches(problem, MFS_ERROR, MFS_ERROR_DAMAGED)) {
         mfs_catalogue_add_finding(model->catalogue, MFS_FINDING_DEFECT, NULL,
                                   "Keras cannot load the model: %s; tf.saved_model.load() can",
