@@ -1,0 +1,112 @@
+"""The benchmark's models. Each is made once, and kept in the work folder."""
+
+import json
+import shutil
+import struct
+import subprocess
+from pathlib import Path
+
+import h5py
+import numpy as np
+
+from support.settings import LOADERS
+
+from .measure import Unavailable
+
+WIDTH = 819  # 400 kernels of 819 x 819 float32 are 1 GiB
+PEERS = Path(__file__).with_name("peers.py")
+
+
+def tensorflow_python():
+    python = LOADERS / "tf219/bin/python"
+    if not python.exists():
+        raise Unavailable("needs TensorFlow, which tests/run installs if micromamba is on PATH")
+    return python
+
+
+def kernels(count, width=WIDTH):
+    rng = np.random.default_rng(0)
+    for number in range(count):
+        yield f"layer_{number}", rng.standard_normal((width, width), "f4")
+
+
+def write_keras_weights(path, count, width=WIDTH, **storage):
+    """The layout of Keras's save_weights."""
+    with h5py.File(path, "w") as file:
+        names = []
+        for name, kernel in kernels(count, width):
+            group = file.create_group(name)
+            group.attrs["weight_names"] = np.array([f"{name}/kernel:0"], "S")
+            group.create_dataset(f"{name}/kernel:0", data=kernel, **storage)
+            names.append(name)
+        file.attrs["layer_names"] = np.array(names, "S")
+
+
+def write_safetensors(path, keys, shape, arrays):
+    size = 4 * int(np.prod(shape))
+    header = json.dumps(
+        {
+            key: {"dtype": "F32", "shape": shape, "data_offsets": [n * size, (n + 1) * size]}
+            for n, key in enumerate(keys)
+        }
+    )
+    header += " " * (-len(header) % 8)
+    with path.open("wb") as file:
+        file.write(struct.pack("<Q", len(header)) + header.encode())
+        file.writelines(arrays)
+
+
+def write_kernels_as_safetensors(path, count, width=WIDTH):
+    keys = [f"layer_{number}.kernel" for number in range(count)]
+    write_safetensors(path, keys, [width, width], (k for _, k in kernels(count, width)))
+
+
+def write_tiny_hdf5(path, count, per_folder):
+    value = np.arange(4, dtype="f4")
+    space = h5py.h5s.create_simple(value.shape)
+    with h5py.File(path, "w") as file:
+        for number in range(count):
+            if number % per_folder == 0:
+                group = file.create_group(f"group_{number // per_folder}")
+            dataset = h5py.h5d.create(group.id, b"t%d" % number, h5py.h5t.IEEE_F32LE, space)
+            dataset.write(space, space, value)
+
+
+def write_tiny_safetensors(path, count, per_folder):
+    keys = [f"g{number // per_folder}.t{number}" for number in range(count)]
+    write_safetensors(path, keys, [4], [bytes(16 * count)])
+
+
+def save_with_keras(path, kind):
+    command = [tensorflow_python(), PEERS, f"save_{kind}", path, "400", str(WIDTH)]
+    subprocess.run(command, check=True, capture_output=True)
+
+
+class Inputs:
+    def __init__(self, folder):
+        self.folder = folder
+        self.makers = {
+            "keras.h5": lambda path: save_with_keras(path, "h5"),
+            "saved_model": lambda path: save_with_keras(path, "model"),
+            "checkpoint": lambda path: save_with_keras(path, "checkpoint"),
+            "copy.h5": lambda path: shutil.copyfile(self["keras.h5"], path),
+            "gzip.h5": lambda path: write_keras_weights(path, 400, compression="gzip"),
+            "5000.h5": lambda path: write_keras_weights(path, 5000, 232),
+            "400.safetensors": lambda path: write_kernels_as_safetensors(path, 400),
+            "tenth.safetensors": lambda path: write_kernels_as_safetensors(path, 400, 259),
+            "5000.safetensors": lambda path: write_kernels_as_safetensors(path, 5000, 232),
+            "one.safetensors": lambda path: write_kernels_as_safetensors(path, 1, 16384),
+            "100k.h5": lambda path: write_tiny_hdf5(path, 100_000, 1000),
+            "flat100k.h5": lambda path: write_tiny_hdf5(path, 100_000, 100_000),
+            "1m.h5": lambda path: write_tiny_hdf5(path, 1_000_000, 1000),
+            "100k.safetensors": lambda path: write_tiny_safetensors(path, 100_000, 100_000),
+            "1m.safetensors": lambda path: write_tiny_safetensors(path, 1_000_000, 100_000),
+        }
+
+    def __getitem__(self, name):
+        path = self.folder / name
+        if not path.exists():
+            unfinished = self.folder / f"unfinished-{name}"
+            self.makers[name](unfinished)
+            unfinished.rename(path)
+        return path

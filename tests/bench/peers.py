@@ -1,0 +1,64 @@
+"""What people do today, in Python. usage: peers.py FUNCTION ARGUMENT..."""
+
+import sys
+
+
+def datasets(path):
+    import h5py
+
+    with h5py.File(path, "r") as file:
+        found = []
+        file.visititems(lambda _, item: found.append(item))
+        yield from (item for item in found if isinstance(item, h5py.Dataset))
+
+
+def read_all(path):
+    for dataset in datasets(path):
+        dataset[()]
+
+
+def statistics(path):
+    """The figures of /.modelfs/stats, but for the hash."""
+    import numpy as np
+
+    for dataset in datasets(path):
+        values = dataset[()]
+        is_finite = np.isfinite(values)
+        finite = values if is_finite.all() else values[is_finite]
+        nan = np.count_nonzero(np.isnan(values))
+        print(
+            *(finite.min(), finite.max(), finite.mean(dtype="f8"), finite.std(dtype="f8")),
+            *(np.count_nonzero(values == 0), nan, values.size - finite.size - nan),
+        )
+
+
+def list_variables(path):
+    import tensorflow as tf
+
+    print(tf.train.list_variables(f"{path}/variables/variables"))
+
+
+def network(count, width):
+    import tf_keras as keras
+
+    layers = (
+        keras.layers.Dense(int(width), use_bias=False, name=f"layer_{number}")
+        for number in range(int(count))
+    )
+    return keras.Sequential([keras.Input((int(width),)), *layers])
+
+
+def save_h5(path, count, width):
+    network(count, width).save(path, save_format="h5")
+
+
+def save_model(path, count, width):
+    network(count, width).save(path, save_format="tf")
+
+
+def save_checkpoint(path, count, width):
+    network(count, width).save_weights(f"{path}/ckpt")
+
+
+if __name__ == "__main__":
+    globals()[sys.argv[1]](*sys.argv[2:])
