@@ -5,28 +5,26 @@
 
 MfsModel *mfs_model_ref(MfsModel *model)
 {
-    return g_atomic_rc_box_acquire(model);
+    model->references++;
+    return model;
 }
 
-static void clear_model(void *pointer)
+void mfs_model_unref(MfsModel *model)
 {
-    MfsModel *model = pointer;
+    if (!model || --model->references > 0)
+        return;
     if (model->backend)
         model->backend->close(model->state);
     mfs_catalogue_free(model->catalogue);
     mfs_folder_unref(model->folder);
     g_free(model->anchor);
-}
-
-void mfs_model_unref(MfsModel *model)
-{
-    if (model)
-        g_atomic_rc_box_release_full(model, clear_model);
+    g_free(model);
 }
 
 MfsModel *mfs_place_open(const MfsPlace *place, MfsLayout layout, GError **error)
 {
-    g_autoptr(MfsModel) model = g_atomic_rc_box_new0(MfsModel);
+    g_autoptr(MfsModel) model = g_new0(MfsModel, 1);
+    model->references = 1;
     model->format = place->format;
     model->folder = mfs_folder_ref(place->folder);
     model->anchor = g_strdup(place->anchor);

@@ -10,7 +10,7 @@ const MfsView *const mfs_views[MFS_VIEW_COUNT] = {
     [MFS_VIEW_TEXT] = &mfs_view_text,
 };
 
-static const MfsReport shapes = {".shapes", mfs_report_shapes};
+static const MfsReport shapes = {".shapes", mfs_report_shapes, .is_listed = true};
 static const MfsReport reports[] = {
     {"collisions", mfs_report_collisions}, {"log", mfs_report_log, .is_live = true},
     {"pending", mfs_report_pending},       {"signatures", mfs_report_signatures},

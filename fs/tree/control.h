@@ -7,7 +7,8 @@
 typedef struct MfsReport {
     const char *filename;
     bool (*write)(MfsSession *session, GString *out, GError **error);
-    bool is_live; /* it changes even when the tree does not */
+    bool is_live;   /* it changes even when the tree does not */
+    bool is_listed; /* so it comes along when a whole tree is copied onto the mount */
 } MfsReport;
 
 /* By MfsViewId; NULL for the raw view. */

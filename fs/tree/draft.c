@@ -39,8 +39,9 @@ static void retract(MfsHandle *handle)
     draft->taken = false;
 }
 
-/* Gives the file that is about to reach at least to `end`. */
-static MfsFile *prepare(MfsHandle *handle, uint64_t end, GError **error)
+/* Gives the file that is about to take these bytes, or with none, to end at `offset`. */
+static MfsFile *prepare(MfsHandle *handle, uint64_t offset, const void *bytes, size_t size,
+                        GError **error)
 {
     MfsDraft *draft = &handle->draft;
     MfsNode *node = handle->spot.node;
@@ -55,8 +56,8 @@ static MfsFile *prepare(MfsHandle *handle, uint64_t end, GError **error)
     }
     if (node->kind == MFS_NODE_SCRATCH)
         return node->extra->scratch;
-    if (!mfs_store_check_extent(handle->spot, end, error) ||
-        (!draft->file && !start(handle, !draft->from_empty && end > 0, error)))
+    if (!mfs_store_check_piece(handle->session, handle->spot, offset, bytes, size, error) ||
+        (!draft->file && !start(handle, !draft->from_empty && offset + size > 0, error)))
         return NULL;
     draft->dirty = true;
     g_clear_error(&draft->refusal);
@@ -115,7 +116,7 @@ bool mfs_handle_write(MfsHandle *handle, uint64_t offset, const void *bytes, siz
 {
     MFS_EDIT_SCOPE(handle->session);
     GError *cause = NULL;
-    MfsFile *file = prepare(handle, offset + size, &cause);
+    MfsFile *file = prepare(handle, offset, bytes, size, &cause);
     if (!file || !mfs_file_write(file, offset, bytes, size, &cause))
         return spoil(handle, cause, error);
     bool at_end = offset + size == mfs_file_size(file);
@@ -127,7 +128,7 @@ bool mfs_handle_truncate(MfsHandle *handle, uint64_t size, GError **error)
 {
     MFS_EDIT_SCOPE(handle->session);
     GError *cause = NULL;
-    MfsFile *file = prepare(handle, size, &cause);
+    MfsFile *file = prepare(handle, size, NULL, 0, &cause);
     if (file && size < mfs_file_size(file))
         retract(handle);
     return (file && mfs_file_truncate(file, size, &cause)) || spoil(handle, cause, error);

@@ -32,6 +32,9 @@ static MfsHandle *new_handle(MfsSession *session, uint64_t number, GError **erro
         return NULL;
     }
     spot.node->references++;
+    if (session->mode == MFS_MODE_EDIT && spot.node->kind == MFS_NODE_TENSOR)
+        mfs_node_extra(spot.node)->opened_size =
+            (uint64_t)mfs_spot_describe(session, spot).stat.st_size;
     MfsHandle *handle = g_new(MfsHandle, 1);
     *handle = (MfsHandle){session, spot, content_of(session, spot)};
     return handle;
@@ -134,6 +137,21 @@ MfsHandle *mfs_handle_create(MfsSession *session, uint64_t folder, const char *f
     return mfs_handle_open(session, inode->number, O_RDWR | O_TRUNC, error);
 }
 
+/* Freeing a node is an edit to the tree, but a reader must not otherwise wait for a commit. */
+static void let_go(MfsSession *session, MfsNode *node)
+{
+    {
+        MFS_LOCK_SCOPE(&session->lock);
+        if (node->references > 1) {
+            node->references--;
+            return;
+        }
+    }
+    MFS_EDIT_SCOPE(session);
+    MFS_LOCK_SCOPE(&session->lock);
+    mfs_tree_unref(&session->tree, node);
+}
+
 void mfs_handle_close(MfsHandle *handle)
 {
     if (!handle)
@@ -144,8 +162,7 @@ void mfs_handle_close(MfsHandle *handle)
         mfs_draft_close(handle);
     }
     mfs_snapshot_unref(handle->snapshot);
-    MFS_LOCK_SCOPE(&session->lock);
-    mfs_tree_unref(&session->tree, handle->spot.node);
+    let_go(session, handle->spot.node);
     g_free(handle);
 }
 

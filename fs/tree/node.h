@@ -40,7 +40,8 @@ typedef struct {
     uint64_t text_epoch;
     MfsFile *scratch;
     bool was_opened_to_write;
-    uint64_t version; /* counts the times that its content was replaced */
+    uint64_t opened_size; /* under `edit`, where a file can outlive its entry */
+    uint64_t version;     /* counts the times that its content was replaced */
     struct timespec mtime;
 } MfsNodeExtra;
 

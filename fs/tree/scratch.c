@@ -28,7 +28,9 @@ static bool is_scratch_name(const MfsSession *session, MfsSpot folder, const cha
         if (!g_regex_match(pattern, filename, 0, &match))
             continue;
         g_autofree char *target = g_match_info_fetch(match, 1);
-        found = !target || !*target || could_be_written(session, folder, target);
+        g_autofree char *dotted = g_strconcat(".", target, NULL); /* rsync adds no second dot */
+        found = !target || !*target || could_be_written(session, folder, target) ||
+                could_be_written(session, folder, dotted);
     }
     return found;
 }

@@ -16,7 +16,7 @@ static struct stat identity_of(const MfsModel *model)
         mode_t others = state.st_mode & S_IRWXO;
         if (mfs_folder_is_member(model->folder, mfs_file_name(files->pdata[i])))
             identity.st_mode &= same_owner ? state.st_mode : S_IRWXU | others << 3 | others;
-        else
+        else /* an asset is only ever read */
             identity.st_mode &= state.st_mode | S_IRWXU | S_IWGRP | S_IWOTH;
         if (state.st_mtim.tv_sec > identity.st_mtim.tv_sec)
             identity.st_mtim = state.st_mtim;

@@ -3,9 +3,11 @@
 #include "control.h"
 #include "modelfs/base/limits.h"
 
+#include <stdatomic.h>
 #include <string.h>
 
 struct MfsSnapshot {
+    atomic_int references;
     MfsData data;
     /* What `data` depends on. */
     MfsModel *model;
@@ -34,7 +36,8 @@ static bool read_view(void *source, uint64_t offset, void *buffer, size_t size, 
 
 static MfsSnapshot *new_snapshot(MfsData data)
 {
-    MfsSnapshot *snapshot = g_atomic_rc_box_new0(MfsSnapshot);
+    MfsSnapshot *snapshot = g_new0(MfsSnapshot, 1);
+    snapshot->references = 1;
     pthread_mutex_init(&snapshot->making, NULL);
     snapshot->data = snapshot->tensor.data = data;
     if (data.file)
@@ -86,22 +89,19 @@ MfsSnapshot *mfs_snapshot_take(MfsSession *session, MfsSpot spot, GError **error
 
 MfsSnapshot *mfs_snapshot_ref(MfsSnapshot *snapshot)
 {
-    return g_atomic_rc_box_acquire(snapshot);
-}
-
-static void clear_snapshot(void *pointer)
-{
-    MfsSnapshot *snapshot = pointer;
-    g_bytes_unref(snapshot->text);
-    mfs_file_unref(snapshot->tensor.data.file);
-    mfs_model_unref(snapshot->model);
-    pthread_mutex_destroy(&snapshot->making);
+    snapshot->references++;
+    return snapshot;
 }
 
 void mfs_snapshot_unref(MfsSnapshot *snapshot)
 {
-    if (snapshot)
-        g_atomic_rc_box_release_full(snapshot, clear_snapshot);
+    if (!snapshot || --snapshot->references > 0)
+        return;
+    g_bytes_unref(snapshot->text);
+    mfs_file_unref(snapshot->tensor.data.file);
+    mfs_model_unref(snapshot->model);
+    pthread_mutex_destroy(&snapshot->making);
+    g_free(snapshot);
 }
 
 const MfsData *mfs_snapshot_data(const MfsSnapshot *snapshot)

@@ -159,8 +159,10 @@ static uint64_t size_of(MfsSession *session, MfsSpot spot)
         g_autofree char *text = mfs_spot_link_text(session, node);
         return strlen(text);
     }
-    if (node->kind != MFS_NODE_TENSOR || !node->entry)
+    if (node->kind != MFS_NODE_TENSOR)
         return 0;
+    if (!node->entry) /* removed and committed, but still open */
+        return node->extra->opened_size;
     return spot.view == MFS_VIEW_RAW ? mfs_data_size(&node->entry->tensor.data)
                                      : mfs_views[spot.view]->size(&node->entry->tensor);
 }
@@ -170,7 +172,9 @@ static bool can_change(MfsSpot spot)
     const MfsNode *node = spot.node;
     if (node->kind == MFS_NODE_DOCUMENT)
         return mfs_control_is_generated(node);
-    return node->kind != MFS_NODE_REPORT && spot.view <= MFS_VIEW_NPY;
+    if (node->kind == MFS_NODE_REPORT)
+        return node->extra->report->is_listed;
+    return spot.view <= MFS_VIEW_NPY;
 }
 
 static mode_t mode_of(const MfsSession *session, MfsSpot spot)

@@ -44,6 +44,8 @@ bool mfs_store_check_writable(MfsSession *session, MfsSpot spot, GError **error)
         return mfs_session_check_mode(
             session, document->kind == MFS_DOCUMENT_MODEL_NAME ? MFS_MODE_RENAME : MFS_MODE_EDIT,
             error);
+    if (node->kind == MFS_NODE_REPORT && node->extra->report->is_listed)
+        return mfs_session_check_mode(session, MFS_MODE_EDIT, error);
     if (spot.view > MFS_VIEW_NPY ||
         (node->kind != MFS_NODE_TENSOR && node->kind != MFS_NODE_NEWCOMER))
         return mfs_refuse(error, "this file only shows the model; what can be written are tensors, "
@@ -62,8 +64,27 @@ static bool refuse_size(const MfsTensor *tensor, const char *written, GError **e
                       mfs_dtype_name(tensor->dtype), shape->str, tensor->data.size, written);
 }
 
-bool mfs_store_check_extent(MfsSpot spot, uint64_t end, GError **error)
+/* /.shapes takes only its own text, so that `cp -r` of a whole tree works if the shapes agree. */
+static bool check_same_text(MfsSession *session, MfsNode *node, uint64_t offset, const void *bytes,
+                            size_t size, bool is_all, GError **error)
 {
+    MFS_LOCK_SCOPE(&session->lock);
+    GBytes *text = mfs_control_text(session, node, error);
+    if (!text)
+        return false;
+    size_t length;
+    const char *own = g_bytes_get_data(text, &length);
+    bool fits = is_all ? size == length : offset + size <= length;
+    return (fits && (size == 0 || memcmp(own + offset, bytes, size) == 0)) ||
+           mfs_refuse(error, "it only shows the model's paths, types and shapes, and these differ");
+}
+
+bool mfs_store_check_piece(MfsSession *session, MfsSpot spot, uint64_t offset, const void *bytes,
+                           size_t size, GError **error)
+{
+    if (spot.node->kind == MFS_NODE_REPORT)
+        return check_same_text(session, spot.node, offset, bytes, size, false, error);
+    uint64_t end = offset + size;
     const MfsEntry *entry = spot.node->entry;
     if (document_of(spot) && end > MFS_MAX_JSON_BYTES)
         return mfs_refuse(error, "the limit is %d bytes of JSON", MFS_MAX_JSON_BYTES);
@@ -202,8 +223,13 @@ static bool store_document(MfsSession *session, MfsNode *node, MfsFile *content,
 static bool store(MfsSession *session, MfsSpot spot, MfsFile *content, GError **error)
 {
     if (!mfs_store_check_writable(session, spot, error) ||
-        !mfs_store_check_extent(spot, mfs_file_size(content), error))
+        !mfs_store_check_piece(session, spot, mfs_file_size(content), NULL, 0, error))
         return false;
+    if (spot.node->kind == MFS_NODE_REPORT) {
+        g_autoptr(GBytes) text = mfs_file_load(content, 0, mfs_file_size(content), error);
+        return text && check_same_text(session, spot.node, 0, g_bytes_get_data(text, NULL),
+                                       g_bytes_get_size(text), true, error);
+    }
     if (document_of(spot))
         return store_document(session, spot.node, content, error);
     return spot.view == MFS_VIEW_NPY ? store_npy(session, spot.node, content, error)

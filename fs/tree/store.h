@@ -13,8 +13,9 @@ typedef struct {
 } MfsFormer;
 
 bool mfs_store_check_writable(MfsSession *session, MfsSpot spot, GError **error);
-/* Refuses what cannot be the start of this content, so that the write fails and not the close. */
-bool mfs_store_check_extent(MfsSpot spot, uint64_t end, GError **error);
+/* Refuses what cannot be a piece of this content, so that the write fails and not the close. */
+bool mfs_store_check_piece(MfsSession *session, MfsSpot spot, uint64_t offset, const void *bytes,
+                           size_t size, GError **error);
 /* `content` may be kept, so it must not shrink unless mfs_store_retract() is called. */
 bool mfs_store(MfsSession *session, MfsSpot spot, MfsFile *content, GError **error);
 

@@ -72,6 +72,7 @@ def test_an_open_file_survives_its_removal_and_the_commit(mount, copy_model, run
         run("rm", mnt / "head/kernel")
         run("sync", mnt)
         assert file.read() == expected
+        assert os.fstat(file.fileno()).st_size == len(expected)
 
 
 @pytest.mark.parametrize("name", ["net.h5", "net_savedmodel", "net.safetensors"])

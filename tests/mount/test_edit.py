@@ -11,6 +11,7 @@ import numpy as np
 import pytest
 
 from support import safetensors_files
+from support.models import fixture
 from support.mounts import is_mounted
 from support.tree import snapshot
 
@@ -180,6 +181,20 @@ def test_a_folder_removed_and_copied_back_is_an_overwrite(mount, model, run, tmp
     run("cp", "-r", tmp_path / "head", mnt)
     assert sorted(mnt.report("pending").splitlines()) == ["write\thead/bias", "write\thead/kernel"]
     assert (mnt / "head/kernel").read_bytes() == NEW
+
+
+@pytest.mark.parametrize("tool", ["cp -r", "cp -a", "rsync -aI"])
+def test_a_whole_tree_is_copied_over_another(mount, model, run, tool):
+    source, mnt = mount(fixture("net_tuned.h5"), "ro", "weights_only"), mount(model, "edit")
+    run(*tool.split(), f"{source}/.", mnt)
+    assert mnt.tree(shapes=True) == source.tree(shapes=True)
+
+
+def test_shapes_takes_no_other_text(mount, model, run):
+    mnt = mount(model, "edit")
+    run("bash", "-c", "echo other > .shapes", cwd=mnt, status=1)
+    run("sed", "-i", "$d", mnt / ".shapes", status=4)
+    assert mnt.log().count("types and shapes, and these differ") >= 2
 
 
 def test_modes_and_times_are_accepted_and_change_nothing(mount, model, run):

@@ -13,6 +13,7 @@ typedef struct MfsFormat MfsFormat;
 typedef struct MfsBackend MfsBackend;
 
 typedef struct {
+    _Atomic int references;
     /* Given to the format. */
     const MfsFormat *format;
     MfsFolder *folder;
