@@ -26,7 +26,7 @@ static Entry *find_mount(const char *mount_point)
     if (mnt_table_parse_mtab(mounts, NULL) == 0)
         mnt_table_find_next_fs(mounts, newest_first, is_at, (void *)mount_point, &found);
     mnt_free_iter(newest_first);
-    mnt_ref_fs(found); /* mnt_copy_fs() leaks in util-linux 2.38 */
+    mnt_ref_fs(found);
     return found;
 }
 
@@ -34,6 +34,8 @@ static Entry *find_mount(const char *mount_point)
 static void change_table(const char *removed, Entry *added)
 {
     g_autoptr(Update) update = mnt_new_update();
+    if (added) /* libmount works the root out afresh, and leaks its copy of one that is given */
+        mnt_fs_set_root(added, NULL);
     if (mnt_update_set_fs(update, 0, removed, added) == 0)
         mnt_update_table(update, NULL);
 }
