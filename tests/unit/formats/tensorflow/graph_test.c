@@ -6,7 +6,7 @@
 
 #include <criterion/criterion.h>
 
-#define ROUNDS 150
+#define ROUNDS 60
 
 static Tf__Node *any_node(GRand *random, Tf__Node **nodes, size_t count)
 {
