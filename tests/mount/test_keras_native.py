@@ -153,6 +153,12 @@ def test_renames_keep_the_name_attributes_in_step(name, copy_model, mount):
     }
 
 
+def test_a_name_like_a_class_does_not_rename_the_weights(copy_model, mount):
+    mnt = mount(copy_model("k3_subclassed.weights.h5"))
+    (mnt / "first").rename(mnt / "dense")
+    assert sorted(os.listdir(mnt / "dense")) == ["0", "1"]
+
+
 def test_an_unnamed_attribute_moves_in_the_default_layout(copy_model, modelfs):
     model = copy_model("k3_subclassed.weights.h5")
     with h5py.File(model, "a") as file:

@@ -211,7 +211,10 @@ static const char *without_count(const Identifier *identifier, const char *text)
     return keep(identifier, stem);
 }
 
-/* For an object that the config does not show. Its default name, too, is its class and a count. */
+/*
+ * For an object that the config does not show. A default name, too, is a class and a count; but
+ * only a cell's is read so, since renaming a layer must not rename its weights.
+ */
 static void infer(const Identifier *identifier, MfsKerasObject *object)
 {
     const MfsKerasPart *part = object->part;
@@ -220,7 +223,7 @@ static void infer(const Identifier *identifier, MfsKerasObject *object)
         object->class_name = part->class_name;
     else if (mfs_keras_object_is_listed(object))
         object->class_name = without_count(identifier, object->attribute);
-    else if (object->stored_name && object->parent)
+    else if (object->stored_name && g_str_equal(object->attribute, "cell"))
         object->class_name = without_count(identifier, object->stored_name);
 }
 
