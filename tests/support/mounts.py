@@ -15,7 +15,7 @@ from .tree import read_table, read_tree
 def mount_points():
     """Every modelfs mount of this namespace, dead ones included."""
     points = []
-    for line in Path("/proc/self/mounts").read_bytes().splitlines():
+    for line in Path("/proc/self/mounts").read_bytes().split(b"\n")[:-1]:
         _, point, kind = line.split(b" ")[:3]
         if kind == b"fuse.modelfs":
             plain = re.sub(rb"\\([0-7]{3})", lambda code: bytes([int(code[1], 8)]), point)
