@@ -50,27 +50,28 @@ MfsStep *mfs_commit_add_step(MfsCommit *commit, MfsStepKind kind, const char *na
     return step;
 }
 
-static MfsFile *open_at(int parent, const char *leaf, int flags, const char *name, GError **error)
+static MfsFile *open_at(const MfsFolder *folder, int parent, const char *leaf, int flags,
+                        const char *name, GError **error)
 {
     int fd = openat(parent, leaf, flags | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC, 0600);
     if (fd < 0) {
         mfs_error_set_errno(error, errno, "cannot stage %s", name);
         return NULL;
     }
-    return mfs_file_adopt(fd, name, error);
+    return mfs_file_watch(mfs_file_adopt(fd, name, error), folder->doubt);
 }
 
 MfsFile *mfs_commit_create_file(const MfsCommit *commit, const char *our_name,
                                 const char *name_in_messages, GError **error)
 {
-    return open_at(commit->folder->fd, our_name, O_RDWR | O_CREAT | O_EXCL, name_in_messages,
-                   error);
+    return open_at(commit->folder, commit->folder->fd, our_name, O_RDWR | O_CREAT | O_EXCL,
+                   name_in_messages, error);
 }
 
 MfsFile *mfs_commit_open_file(const MfsFolder *folder, const char *our_name,
                               const char *name_in_messages, GError **error)
 {
-    return open_at(folder->fd, our_name, O_RDONLY, name_in_messages, error);
+    return open_at(folder, folder->fd, our_name, O_RDONLY, name_in_messages, error);
 }
 
 static bool check_same_file(MfsFile *a, MfsFile *b, GError **error)
@@ -141,7 +142,8 @@ MfsFile *mfs_commit_extend(MfsCommit *commit, const char *name, GError **error)
 
     const char *leaf;
     MFS_AUTO_FD parent = mfs_folder_open_parent(commit->folder, name, &leaf, error);
-    g_autoptr(MfsFile) writer = parent < 0 ? NULL : open_at(parent, leaf, O_RDWR, name, error);
+    g_autoptr(MfsFile) writer =
+        parent < 0 ? NULL : open_at(commit->folder, parent, leaf, O_RDWR, name, error);
     if (!writer || !check_same_file(writer, old, error))
         return NULL;
     MfsStep *step = mfs_commit_add_step(commit, MFS_STEP_EXTEND, name, old);
@@ -174,6 +176,11 @@ MfsFolder *mfs_commit_preview(MfsCommit *commit, GError **error)
         mfs_folder_overlay(commit->preview, step->name, step->reader);
     }
     return commit->preview;
+}
+
+bool mfs_commit_has_steps(const MfsCommit *commit)
+{
+    return commit->steps->len > 0;
 }
 
 bool mfs_commit_took_effect(const MfsCommit *commit)

@@ -25,7 +25,7 @@ static bool has_state(const MfsFolder *folder, const char *name, MfsFileState wa
     const char *leaf;
     MFS_AUTO_FD parent = mfs_folder_open_parent(folder, name, &leaf, NULL);
     struct stat state;
-    return parent >= 0 && fstatat(parent, leaf, &state, AT_SYMLINK_NOFOLLOW) == 0 &&
+    return parent >= 0 && mfs_folder_stat(folder, name, &state, AT_SYMLINK_NOFOLLOW) &&
            S_ISREG(state.st_mode) && mfs_file_state_equal(mfs_file_state_of(&state), wanted) &&
            (inode == 0 || inode == state.st_ino);
 }
@@ -33,7 +33,7 @@ static bool has_state(const MfsFolder *folder, const char *name, MfsFileState wa
 static bool exists(const MfsFolder *folder, const char *our_name)
 {
     struct stat state;
-    return fstatat(folder->fd, our_name, &state, AT_SYMLINK_NOFOLLOW) == 0 || errno != ENOENT;
+    return mfs_folder_stat(folder, our_name, &state, AT_SYMLINK_NOFOLLOW) || errno != ENOENT;
 }
 
 static Standing standing_of(const MfsFolder *folder, const char *anchor, const GArray *note,
@@ -67,22 +67,29 @@ static bool is_half_done(const MfsFolder *folder, const char *anchor, const GArr
            is_unswitched(folder, anchor, note, note->len - 1);
 }
 
-/* The steps of a commit that is half done. None if it never began to switch, or got to the end. */
-static GArray *read_open_note(const MfsFolder *folder, const char *anchor, GError **error)
+static GArray *read_note(const MfsFolder *folder, const char *anchor, GError **error)
 {
     g_autofree char *name = mfs_intent_note_name(anchor);
     if (!exists(folder, name))
         return mfs_intent_new();
     g_autoptr(MfsFile) file = mfs_commit_open_file(folder, name, name, error);
     g_autoptr(GBytes) text =
-        file ? mfs_file_load(file, 0, MIN(mfs_file_size(file), MAX_NOTE_BYTES), error) : NULL;
+        file ? mfs_file_load(file, 0, mfs_file_size_up_to(file, MAX_NOTE_BYTES), error) : NULL;
     GArray *note =
         text ? mfs_intent_parse(g_bytes_get_data(text, NULL), g_bytes_get_size(text), error) : NULL;
     if (!note)
         g_prefix_error(error, "cannot read the note of an interrupted commit, %s: ", name);
-    else if (!is_half_done(folder, anchor, note))
-        g_array_set_size(note, 0);
     return note;
+}
+
+/* The steps of a commit that is half done. None if it never began to switch, or got to the end. */
+static GArray *read_open_note(MfsFolder *folder, const char *anchor, GError **error)
+{
+    mfs_folder_check_answered(folder, NULL); /* whoever met an earlier failure has been told */
+    g_autoptr(GArray) note = read_note(folder, anchor, error);
+    if (note && !is_half_done(folder, anchor, note))
+        g_array_set_size(note, 0);
+    return mfs_folder_check_answered(folder, error) ? g_steal_pointer(&note) : NULL;
 }
 
 bool mfs_commit_check_complete(MfsFolder *folder, const char *anchor, GError **error)
@@ -104,8 +111,8 @@ static bool has_models_owner(const MfsCommit *commit)
     g_autofree char *note_name = mfs_intent_note_name(commit->anchor);
     struct stat note;
     struct stat anchor;
-    return fstatat(commit->folder->fd, note_name, &note, AT_SYMLINK_NOFOLLOW) == 0 &&
-           fstatat(commit->folder->fd, commit->anchor, &anchor, 0) == 0 &&
+    return mfs_folder_stat(commit->folder, note_name, &note, AT_SYMLINK_NOFOLLOW) &&
+           mfs_folder_stat(commit->folder, commit->anchor, &anchor, 0) &&
            note.st_uid == anchor.st_uid;
 }
 
@@ -141,10 +148,10 @@ MfsCommit *mfs_commit_resume(MfsFolder *folder, const char *anchor, GError **err
         return NULL;
     commit->resumed = true;
     commit->has_note = true;
-    for (guint i = 0; i < note->len; i++)
-        if (!resume_step(commit, note, i, error))
-            return NULL;
-    return g_steal_pointer(&commit);
+    bool resumed = true;
+    for (guint i = 0; resumed && i < note->len; i++)
+        resumed = resume_step(commit, note, i, error);
+    return mfs_folder_check_answered(folder, error) && resumed ? g_steal_pointer(&commit) : NULL;
 }
 
 void mfs_commit_sweep(const MfsCommit *commit)

@@ -108,8 +108,9 @@ static bool prepare(MfsCommit *commit, GError **error)
         if (!make_durable(commit, commit->steps->pdata[i], error))
             return false;
     /* The look at the model comes last, as syncing takes long and a framework does not lock. */
-    return mfs_progress_advance(0, error) && perform_all(commit, MFS_STEP_CREATE, error) &&
-           write_note(commit, error) && mfs_folder_check_unchanged(commit->folder, error);
+    return mfs_folder_check_answered(commit->folder, error) && mfs_progress_advance(0, error) &&
+           perform_all(commit, MFS_STEP_CREATE, error) && write_note(commit, error) &&
+           mfs_folder_check_unchanged(commit->folder, error);
 }
 
 /* A note may have come with a download, so it can replace only what proves to be the model. */

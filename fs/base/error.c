@@ -14,6 +14,12 @@ void mfs_error_set_errno(GError **error, int errnum, const char *format, ...)
     g_set_error(error, MFS_SYSTEM_ERROR, errnum, "%s: %s", what, g_strerror(errnum));
 }
 
+bool mfs_errno_is_answer(int errnum)
+{
+    return errnum == ENOENT || errnum == ENOTDIR || errnum == ELOOP || errnum == ENAMETOOLONG ||
+           errnum == EACCES || errnum == EPERM || errnum == EROFS;
+}
+
 int mfs_error_to_errno(const GError *error)
 {
     /* After EXDEV, mv would copy and delete; after EINVAL or ENOSYS, it would mislead or retry. */

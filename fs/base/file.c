@@ -11,10 +11,12 @@ struct MfsFile {
     atomic_int references;
     int fd;
     char *name;
+    MfsDoubt *doubt;
     pthread_mutex_t lock; /* guards what follows */
     struct stat expected;
     char *location;
     bool writing;
+    bool settling; /* the writing is over, but the state that it left is not yet known */
 };
 
 bool mfs_stat_same_file(const struct stat *a, const struct stat *b)
@@ -44,7 +46,8 @@ MfsFile *mfs_file_adopt(int fd, const char *name, GError **error)
 {
     MFS_AUTO_FD owned = fd;
     struct stat state;
-    if (fstat(fd, &state) != 0) {
+    int flags = fcntl(fd, F_GETFL);
+    if (flags < 0 || fstat(fd, &state) != 0) {
         mfs_error_set_errno(error, errno, "%s", name);
         return NULL;
     }
@@ -56,9 +59,16 @@ MfsFile *mfs_file_adopt(int fd, const char *name, GError **error)
     file->references = 1;
     file->fd = mfs_steal_fd(&owned);
     file->name = g_strdup(name);
-    file->writing = (fcntl(fd, F_GETFL) & O_ACCMODE) != O_RDONLY;
+    file->writing = (flags & O_ACCMODE) != O_RDONLY;
     pthread_mutex_init(&file->lock, NULL);
     expect(file, &state);
+    return file;
+}
+
+MfsFile *mfs_file_watch(MfsFile *file, MfsDoubt *doubt)
+{
+    if (file)
+        file->doubt = mfs_doubt_ref(doubt);
     return file;
 }
 
@@ -114,6 +124,7 @@ void mfs_file_unref(MfsFile *file)
     pthread_mutex_destroy(&file->lock);
     g_free(file->location);
     g_free(file->name);
+    mfs_doubt_unref(file->doubt);
     g_free(file);
 }
 
@@ -132,7 +143,15 @@ uint64_t mfs_file_size(MfsFile *file)
     MFS_LOCK_SCOPE(&file->lock);
     struct stat now;
     bool ask = file->writing && fstat(file->fd, &now) == 0;
+    if (file->writing && !ask)
+        mfs_doubt_note(file->doubt, file->name);
     return (uint64_t)(ask ? now.st_size : file->expected.st_size);
+}
+
+uint64_t mfs_file_size_up_to(MfsFile *file, uint64_t limit)
+{
+    uint64_t size = mfs_file_size(file);
+    return MIN(size, limit);
 }
 
 struct stat mfs_file_stat(MfsFile *file)
@@ -147,13 +166,21 @@ void mfs_file_unsettle(MfsFile *file)
     file->writing = true;
 }
 
+static bool settle(MfsFile *file, GError **error)
+{
+    struct stat now;
+    file->settling = fstat(file->fd, &now) != 0;
+    if (file->settling)
+        return mfs_fail_errno(error, errno, "%s", file->name);
+    expect(file, &now);
+    file->writing = false;
+    return true;
+}
+
 void mfs_file_settle(MfsFile *file)
 {
     MFS_LOCK_SCOPE(&file->lock);
-    struct stat now;
-    if (fstat(file->fd, &now) == 0)
-        expect(file, &now);
-    file->writing = false;
+    settle(file, NULL);
 }
 
 bool mfs_file_check_range(MfsFile *file, uint64_t offset, uint64_t size, GError **error)
@@ -190,7 +217,7 @@ bool mfs_file_check_unchanged(MfsFile *file, GError **error)
 {
     MFS_LOCK_SCOPE(&file->lock);
     if (file->writing)
-        return true;
+        return !file->settling || settle(file, error);
     struct stat now;
     if (fstat(file->fd, &now) != 0)
         return mfs_fail_errno(error, errno, "%s", file->name);
@@ -211,8 +238,10 @@ bool mfs_file_read(MfsFile *file, uint64_t offset, void *buffer, size_t size, GE
         return mfs_file_check_range(file, offset, size, error);
     for (size_t done = 0; done < size;) {
         ssize_t got = pread(file->fd, (char *)buffer + done, size - done, (off_t)(offset + done));
-        if (got < 0 && errno != EINTR)
+        if (got < 0 && errno != EINTR) {
+            mfs_doubt_note(file->doubt, file->name);
             return mfs_fail_errno(error, errno, "cannot read %s", file->name);
+        }
         if (got == 0)
             return mfs_file_check_range(file, offset, size, error) && fail_rewritten(file, error);
         done += (size_t)MAX(got, 0);

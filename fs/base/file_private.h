@@ -1,11 +1,15 @@
 /* What folders and commits may do to a file, and formats may not. */
 #pragma once
 
+#include "doubt.h"
 #include "modelfs/base/file.h"
+
+/* Has its failures recorded in `doubt` too. Gives `file`, which may be NULL. */
+MfsFile *mfs_file_watch(MfsFile *file, MfsDoubt *doubt);
 
 /* While we write a file ourselves, its size is asked of the system and no change makes it stale. */
 void mfs_file_unsettle(MfsFile *file);
-/* Takes the file's present state as the one to expect from now on. */
+/* Takes the file's present state, as soon as it can be had, as the one to expect from then on. */
 void mfs_file_settle(MfsFile *file);
 
 /* A writable file with no name, in the folder `folder_fd`. */

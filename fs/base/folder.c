@@ -7,7 +7,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-static MfsFolder *folder_of(int fd, const char *path, GError **error)
+static MfsFolder *folder_of(int fd, const char *path, MfsDoubt *doubt, GError **error)
 {
     if (fd < 0) {
         mfs_error_set_errno(error, errno, "%s", path);
@@ -17,6 +17,7 @@ static MfsFolder *folder_of(int fd, const char *path, GError **error)
     folder->references = 1;
     folder->fd = fd;
     folder->path = g_strdup(path);
+    folder->doubt = doubt ? mfs_doubt_ref(doubt) : mfs_doubt_new();
     folder->lock_fd = -1;
     pthread_mutex_init(&folder->mutex, NULL);
     folder->files = g_ptr_array_new_with_free_func((GDestroyNotify)mfs_file_unref);
@@ -31,12 +32,13 @@ MfsFolder *mfs_folder_new(const char *path, GError **error)
 {
     g_autofree char *absolute = realpath(path, NULL);
     int fd = open(path, O_PATH | O_DIRECTORY | O_CLOEXEC);
-    return folder_of(fd, absolute ? absolute : path, error);
+    return folder_of(fd, absolute ? absolute : path, NULL, error);
 }
 
 MfsFolder *mfs_folder_new_preview(MfsFolder *folder, GError **error)
 {
-    MfsFolder *preview = folder_of(fcntl(folder->fd, F_DUPFD_CLOEXEC, 0), folder->path, error);
+    MfsFolder *preview =
+        folder_of(fcntl(folder->fd, F_DUPFD_CLOEXEC, 0), folder->path, folder->doubt, error);
     for (guint i = 0; preview && i < folder->files->len; i++)
         mfs_folder_overlay(preview, mfs_file_name(folder->files->pdata[i]),
                            folder->files->pdata[i]);
@@ -60,6 +62,7 @@ void mfs_folder_unref(MfsFolder *folder)
     pthread_mutex_destroy(&folder->mutex);
     mfs_close_fd(&folder->lock_fd);
     close(folder->fd);
+    mfs_doubt_unref(folder->doubt);
     g_free(folder->path);
     g_free(folder);
 }
@@ -109,8 +112,10 @@ int mfs_folder_open_parent(const MfsFolder *folder, const char *name, const char
         MFS_AUTO_FD above = fd;
         fd = openat(above, component, O_PATH | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
     }
-    if (fd < 0)
+    if (fd < 0) {
+        mfs_doubt_note(folder->doubt, name);
         mfs_error_set_errno(error, errno, "%s", name);
+    }
     return fd;
 }
 
@@ -148,6 +153,21 @@ static MfsFile *open_regular(int parent, const char *leaf, const char *name, boo
     return mfs_file_adopt(fd, name, error);
 }
 
+static MfsFile *open_watched(const MfsFolder *folder, int parent, const char *leaf,
+                             const char *name, bool follow, GError **error)
+{
+    GError *cause = NULL;
+    MfsFile *file = open_regular(parent, leaf, name, follow, &cause);
+    if (file)
+        return mfs_file_watch(file, folder->doubt);
+    if (cause->domain == MFS_SYSTEM_ERROR) {
+        errno = cause->code;
+        mfs_doubt_note(folder->doubt, name);
+    }
+    g_propagate_error(error, cause);
+    return NULL;
+}
+
 static MfsFile *find_or_open(MfsFolder *folder, const char *name, bool follow, GError **error)
 {
     void *known = g_hash_table_lookup(folder->by_name, name);
@@ -157,11 +177,12 @@ static MfsFile *find_or_open(MfsFolder *folder, const char *name, bool follow, G
         return known ? mfs_file_ref(known) : NULL;
     }
     if (follow)
-        return check_confined(name, error) ? open_regular(folder->fd, name, name, true, error)
-                                           : NULL;
+        return check_confined(name, error)
+                   ? open_watched(folder, folder->fd, name, name, true, error)
+                   : NULL;
     const char *leaf;
     MFS_AUTO_FD parent = mfs_folder_open_parent(folder, name, &leaf, error);
-    return parent < 0 ? NULL : open_regular(parent, leaf, name, false, error);
+    return parent < 0 ? NULL : open_watched(folder, parent, leaf, name, false, error);
 }
 
 static MfsFile *open_member(MfsFolder *folder, const char *name, bool is_asset, GError **error)
@@ -203,6 +224,14 @@ bool mfs_folder_is_member(MfsFolder *folder, const char *name)
     return file && !g_hash_table_contains(folder->assets, file);
 }
 
+bool mfs_folder_stat(const MfsFolder *folder, const char *name, struct stat *state, int flags)
+{
+    if (fstatat(folder->fd, name, state, flags) == 0)
+        return true;
+    mfs_doubt_note(folder->doubt, name);
+    return false;
+}
+
 bool mfs_folder_has(MfsFolder *folder, const char *name)
 {
     MFS_LOCK_SCOPE(&folder->mutex);
@@ -210,11 +239,11 @@ bool mfs_folder_has(MfsFolder *folder, const char *name)
     if (g_hash_table_lookup_extended(folder->overlay, name, NULL, &stand_in))
         return stand_in != NULL;
     struct stat state;
-    return check_confined(name, NULL) && fstatat(folder->fd, name, &state, 0) == 0 &&
+    return check_confined(name, NULL) && mfs_folder_stat(folder, name, &state, 0) &&
            S_ISREG(state.st_mode);
 }
 
 MfsFile *mfs_folder_new_scratch(MfsFolder *folder, GError **error)
 {
-    return mfs_file_new_unnamed(folder->fd, folder->path, error);
+    return mfs_file_watch(mfs_file_new_unnamed(folder->fd, folder->path, error), folder->doubt);
 }

@@ -35,12 +35,23 @@ static DIR *open_listing(int parent, const char *name, int flags)
     return dir;
 }
 
-/* Closes `dir`. */
+static const struct dirent *next_item(const MfsFolder *folder, DIR *dir)
+{
+    errno = 0;
+    const struct dirent *item = readdir(dir);
+    if (errno != 0)
+        mfs_doubt_note(folder->doubt, folder->path);
+    return item;
+}
+
+/* Closes `dir`. If it is NULL, errno says why. */
 static void walk(Listing *listing, DIR *dir, const char *above, int depth)
 {
-    if (!dir)
+    if (!dir) {
+        mfs_doubt_note(listing->folder->doubt, listing->folder->path);
         return;
-    for (const struct dirent *item; (item = readdir(dir));) {
+    }
+    for (const struct dirent *item; (item = next_item(listing->folder, dir));) {
         if (g_str_equal(item->d_name, ".") || g_str_equal(item->d_name, ".."))
             continue;
         g_autofree char *relative = g_strconcat(above, item->d_name, NULL);

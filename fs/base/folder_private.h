@@ -1,6 +1,7 @@
 /* What commits may do to a folder, and formats may not. */
 #pragma once
 
+#include "doubt.h"
 #include "modelfs/base/folder.h"
 
 #include <pthread.h>
@@ -10,6 +11,7 @@ struct MfsFolder {
     atomic_int references;
     int fd; /* O_PATH */
     char *path;
+    MfsDoubt *doubt; /* shared with its files and its previews */
     int lock_fd;
     unsigned lock_depth;
     pthread_mutex_t mutex; /* guards what follows */
@@ -24,6 +26,8 @@ MfsFolder *mfs_folder_new_preview(MfsFolder *folder, GError **error);
 void mfs_folder_overlay(MfsFolder *folder, const char *name, MfsFile *file_or_null);
 void mfs_folder_clear_overlay(MfsFolder *folder);
 
+/* fstatat() on `name`, where a failure that is no answer is recorded. */
+bool mfs_folder_stat(const MfsFolder *folder, const char *name, struct stat *state, int flags);
 /* Opens the folder that holds `name`, following no symlink, and points `leaf` at the rest. */
 int mfs_folder_open_parent(const MfsFolder *folder, const char *name, const char **leaf,
                            GError **error);

@@ -6,6 +6,11 @@
 
 #include <fcntl.h>
 
+bool mfs_folder_check_answered(MfsFolder *folder, GError **error)
+{
+    return mfs_doubt_check(folder->doubt, error);
+}
+
 bool mfs_folder_check_readable(MfsFolder *folder, GError **error)
 {
     MFS_LOCK_SCOPE(&folder->mutex);
@@ -39,8 +44,10 @@ bool mfs_folder_check_unchanged(MfsFolder *folder, GError **error)
 static bool is_writable(int parent, const char *name)
 {
     struct stat state;
-    return fstatat(parent, name, &state, 0) == 0 && (state.st_mode & 0222) &&
-           faccessat(parent, name, W_OK, AT_EACCESS) == 0;
+    if (fstatat(parent, name, &state, 0) == 0 && faccessat(parent, name, W_OK, AT_EACCESS) == 0)
+        return state.st_mode & 0222;
+    /* If the disk fails to tell, the commit will find out, and name the true cause. */
+    return !mfs_errno_is_answer(errno);
 }
 
 static char *why_file_is_read_only(const MfsFolder *folder, const char *name)
@@ -48,6 +55,8 @@ static char *why_file_is_read_only(const MfsFolder *folder, const char *name)
     const char *leaf;
     MFS_AUTO_FD parent = mfs_folder_open_parent(folder, name, &leaf, NULL);
     struct stat state;
+    if (parent < 0 && !mfs_errno_is_answer(errno))
+        return NULL;
     if (parent < 0 ||
         (fstatat(parent, leaf, &state, AT_SYMLINK_NOFOLLOW) == 0 && S_ISLNK(state.st_mode)))
         return g_strdup_printf("%s is reached through a symlink", name);

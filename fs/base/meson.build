@@ -7,6 +7,7 @@ base_library = static_library(
   'commit_resume.c',
   'commit_switch.c',
   'cursor.c',
+  'doubt.c',
   'error.c',
   'escape.c',
   'file.c',

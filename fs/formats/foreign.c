@@ -34,7 +34,7 @@ static bool holds(const char *head, size_t size, const char *text)
 static bool has_zip_directory(MfsFile *file)
 {
     /* The record that ends a zip has 22 bytes and a comment of up to 64 KiB. */
-    uint64_t size = MIN(mfs_file_size(file), 22 + 0xffff);
+    uint64_t size = mfs_file_size_up_to(file, 22 + 0xffff);
     g_autoptr(GBytes) tail = mfs_file_load(file, mfs_file_size(file) - size, size, NULL);
     return tail && holds(g_bytes_get_data(tail, NULL), size, "PK\x05\x06");
 }
@@ -104,7 +104,7 @@ const char *mfs_foreign_describe(MfsFile *file, GBytes *head)
 
 const char *mfs_foreign_failed_download(MfsFile *file)
 {
-    size_t size = MIN(mfs_file_size(file), MFS_HEAD_SIZE);
+    size_t size = mfs_file_size_up_to(file, MFS_HEAD_SIZE);
     g_autoptr(GBytes) head = mfs_file_load(file, 0, size, NULL);
     return head && size > 0 ? describe_failed_download(g_bytes_get_data(head, NULL), size) : NULL;
 }

@@ -30,9 +30,10 @@ MfsModel *mfs_place_open(const MfsPlace *place, MfsLayout layout, GError **error
     model->anchor = g_strdup(place->anchor);
     model->layout = layout;
     model->catalogue = mfs_catalogue_new();
-    if (!mfs_folder_open(model->folder, model->anchor, error) || !model->format->open(model, error))
-        return NULL;
-    return g_steal_pointer(&model);
+    bool opened =
+        mfs_folder_open(model->folder, model->anchor, error) && model->format->open(model, error);
+    return mfs_folder_check_answered(model->folder, error) && opened ? g_steal_pointer(&model)
+                                                                     : NULL;
 }
 
 /* An interrupted commit, or a failed download of one of the files, says more than a parser can. */

@@ -9,6 +9,7 @@ typedef struct {
     GArray *candidates; /* MfsPlace, all of one strength */
     GHashTable *seen;   /* their paths */
     MfsClaimStrength strength;
+    GError *failure;   /* of the disk, which may have hidden a candidate */
     GError *refusal;   /* from the first file that is of a format but leads to no model */
     GError *near_miss; /* from the first that we can name */
 } Search;
@@ -35,6 +36,7 @@ static void clear_search(Search *search)
 {
     g_array_unref(search->candidates);
     g_hash_table_unref(search->seen);
+    g_clear_error(&search->failure);
     g_clear_error(&search->refusal);
     g_clear_error(&search->near_miss);
 }
@@ -73,7 +75,7 @@ static bool offer_file(Search *search, MfsFolder *folder, const char *name, bool
 {
     g_autoptr(MfsFile) file = mfs_folder_peek(folder, name, error);
     g_autoptr(GBytes) head =
-        file ? mfs_file_load(file, 0, MIN(mfs_file_size(file), MFS_HEAD_SIZE), error) : NULL;
+        file ? mfs_file_load(file, 0, mfs_file_size_up_to(file, MFS_HEAD_SIZE), error) : NULL;
     if (!head)
         return false;
     const char *foreign = mfs_foreign_describe(file, head);
@@ -97,8 +99,14 @@ static bool offer_file(Search *search, MfsFolder *folder, const char *name, bool
 /* With a `prefix`, only the files PREFIX.SUFFIX. */
 static void offer_folder(Search *search, const char *path, const char *prefix)
 {
-    g_autoptr(MfsFolder) folder = mfs_folder_new(path, NULL);
-    g_autoptr(GPtrArray) names = folder ? mfs_folder_list(folder, "", false) : g_ptr_array_new();
+    g_autoptr(GError) error = NULL;
+    g_autoptr(MfsFolder) folder = mfs_folder_new(path, &error);
+    if (!folder) {
+        if (!search->failure && !mfs_errno_is_answer(error->code))
+            search->failure = g_steal_pointer(&error);
+        return;
+    }
+    g_autoptr(GPtrArray) names = mfs_folder_list(folder, "", false);
     for (guint i = 0; i < names->len; i++) {
         const char *name = names->pdata[i];
         const char *dot = strrchr(name, '.');
@@ -107,6 +115,7 @@ static void offer_folder(Search *search, const char *path, const char *prefix)
         if (wanted)
             offer_file(search, folder, name, prefix, search->refusal ? NULL : &search->refusal);
     }
+    mfs_folder_check_answered(folder, &search->failure);
 }
 
 /* A serving export keeps its SavedModel one level down, in a numbered folder. */
@@ -120,6 +129,8 @@ static void offer_subfolders(Search *search, const char *path)
             continue;
         g_auto(Search) inner = new_search();
         offer_folder(&inner, below, NULL);
+        if (!search->failure)
+            search->failure = g_steal_pointer(&inner.failure);
         for (guint i = 0; i < inner.candidates->len; i++) {
             MfsPlace *place = &g_array_index(inner.candidates, MfsPlace, i);
             add_candidate(search, place, MFS_CLAIM_MODEL);
@@ -166,7 +177,8 @@ bool mfs_place_find(const char *path, MfsPlace *place, GError **error)
         offer_folder(&search, path, NULL);
     } else if (stat_errno == 0) {
         g_autoptr(MfsFolder) folder = mfs_folder_new(parent, error);
-        if (!folder || !offer_file(&search, folder, leaf, false, error))
+        bool sound = folder && offer_file(&search, folder, leaf, false, error);
+        if (!folder || !mfs_folder_check_answered(folder, error) || !sound)
             return false;
     }
     if (search.candidates->len == 0 && !g_str_has_suffix(path, "/"))
@@ -174,6 +186,10 @@ bool mfs_place_find(const char *path, MfsPlace *place, GError **error)
     if (search.candidates->len == 0 && !search.refusal && S_ISDIR(state.st_mode))
         offer_subfolders(&search, path);
 
+    if (search.failure) {
+        g_propagate_error(error, g_steal_pointer(&search.failure));
+        return false;
+    }
     if (search.candidates->len == 0)
         return fail_with_none(&search, stat_errno, S_ISDIR(state.st_mode), error);
     if (search.candidates->len > 1)

@@ -23,7 +23,8 @@ static MfsModel *open_staged(MfsCommit *commit, const MfsFormat *format, char *a
 static bool stage_and_switch(const MfsModel *model, const MfsEdits *edits, MfsCommit *commit,
                              MfsSaved *saved, GError **error)
 {
-    if (!model->backend->stage(model, edits, commit, error))
+    bool staged = model->backend->stage(model, edits, commit, error);
+    if (!mfs_folder_check_answered(model->folder, error) || !staged)
         return false;
     saved->model = open_staged(commit, model->format, model->anchor, model->layout, error);
     if (saved->model)
@@ -58,7 +59,8 @@ bool mfs_model_recover(const char *path, bool *was_interrupted, GError **error)
     if (!mfs_place_find(path, &place, error))
         return mfs_fail_within(error, "%s: ", path);
     g_autoptr(MfsCommit) commit = mfs_commit_resume(place.folder, place.anchor, error);
-    *was_interrupted = !mfs_commit_check_complete(place.folder, place.anchor, NULL);
+    *was_interrupted = commit ? mfs_commit_has_steps(commit)
+                              : !mfs_commit_check_complete(place.folder, place.anchor, NULL);
     g_autoptr(MfsModel) staged = NULL;
     if (commit && *was_interrupted)
         staged = open_staged(commit, place.format, place.anchor, MFS_LAYOUT_STORED, error);

@@ -18,7 +18,10 @@ bool mfs_session_check_mode(MfsSession *session, MfsMode needed, GError **error)
     if (mfs_commit_check_complete(model->folder, model->anchor, &cause) &&
         mfs_folder_check_unchanged(model->folder, &cause))
         return true;
-    return mfs_refuse(error, "%s", cause->message);
+    if (cause->domain == MFS_ERROR)
+        cause->code = MFS_ERROR_REFUSED;
+    g_propagate_error(error, g_steal_pointer(&cause));
+    return false;
 }
 
 void mfs_session_set_fate(MfsSession *session, MfsFate fate)

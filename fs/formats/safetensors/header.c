@@ -18,7 +18,7 @@ typedef struct {
 bool mfs_safetensors_is_file(MfsFile *file)
 {
     char bytes[64];
-    size_t size = MIN(mfs_file_size(file), sizeof bytes);
+    size_t size = mfs_file_size_up_to(file, sizeof bytes);
     if (size <= LENGTH_BYTES || !mfs_file_read(file, 0, bytes, size, NULL) ||
         g_utf8_validate_len(bytes, LENGTH_BYTES, NULL))
         return false;

@@ -46,3 +46,4 @@ bool mfs_commit_check_complete(MfsFolder *folder, const char *anchor, GError **e
  * is none it has no steps, and finishing it only removes what killed commits have left.
  */
 MfsCommit *mfs_commit_resume(MfsFolder *folder, const char *anchor, GError **error);
+bool mfs_commit_has_steps(const MfsCommit *commit);

@@ -37,5 +37,7 @@ void mfs_error_set_errno(GError **error, int errnum, const char *format, ...) G_
 /* Puts context in front of an error that is already set. */
 #define mfs_fail_within(error, ...) (g_prefix_error(error, __VA_ARGS__), false)
 
+/* Whether `errnum` tells how things are (absent, forbidden), not that the system could not tell. */
+bool mfs_errno_is_answer(int errnum);
 /* The errno that stands for `error` at a system call. */
 int mfs_error_to_errno(const GError *error);

@@ -21,6 +21,8 @@ int mfs_file_fd(const MfsFile *file);
 const char *mfs_file_name(const MfsFile *file);
 /* The size when opened; for a file that we are writing, the size now. */
 uint64_t mfs_file_size(MfsFile *file);
+/* The same, but at most `limit`. MIN() would ask twice, and could get two answers. */
+uint64_t mfs_file_size_up_to(MfsFile *file, uint64_t limit);
 /* The state when opened, or when last settled. */
 struct stat mfs_file_stat(MfsFile *file);
 

@@ -38,6 +38,12 @@ bool mfs_folder_has(MfsFolder *folder, const char *name);
  */
 GPtrArray *mfs_folder_list(MfsFolder *folder, const char *subfolder, bool deep);
 
+/*
+ * Fails, in place of any `error` that is already set, if the disk has failed a look or a read since
+ * the last such check. What was taken for absent or unsound meanwhile need not be so.
+ */
+bool mfs_folder_check_answered(MfsFolder *folder, GError **error);
+
 /* The MfsFiles that are part of the model, in the order of opening. Owned by the folder. */
 const GPtrArray *mfs_folder_files(const MfsFolder *folder);
 /* Whether `name` is one of them, and no asset. */

@@ -46,7 +46,7 @@ static bool mentions(GBytes *head, const char *text)
 
 static GBytes *load_head(MfsFile *file, GError **error)
 {
-    return mfs_file_load(file, 0, MIN(mfs_file_size(file), HEAD_BYTES), error);
+    return mfs_file_load(file, 0, mfs_file_size_up_to(file, HEAD_BYTES), error);
 }
 
 static bool refuse_npz(const char *name, GError **error)

@@ -20,7 +20,8 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(zip_file_t, zip_fclose)
 
 static zip_int64_t source_read(Source *source, void *buffer, uint64_t size)
 {
-    size = MIN(size, mfs_file_size(source->file) - source->position);
+    uint64_t left = mfs_file_size(source->file) - source->position;
+    size = MIN(size, left);
     if (!mfs_file_read(source->file, source->position, buffer, size, NULL)) {
         zip_error_set(&source->error, ZIP_ER_READ, EIO);
         return -1;

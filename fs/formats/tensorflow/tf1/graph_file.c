@@ -12,7 +12,7 @@ static bool is_text_format(MfsFile *file)
     static const char *const first_fields[] = {"saved_model_schema_version", "meta_graphs",
                                                "meta_info_def", "graph_def", "#"};
     char head[32] = "";
-    if (!mfs_file_read(file, 0, head, MIN(sizeof head - 1, mfs_file_size(file)), NULL))
+    if (!mfs_file_read(file, 0, head, mfs_file_size_up_to(file, sizeof head - 1), NULL))
         return false;
     for (size_t i = 0; i < G_N_ELEMENTS(first_fields); i++)
         if (g_str_has_prefix(head, first_fields[i]))
