@@ -52,6 +52,16 @@ bool mfs_data_check_readable(const MfsData *data, GError **error)
     return measure(data, &size, error);
 }
 
+bool mfs_data_check_scannable(const MfsData *data, GError **error)
+{
+    if (data->is_hollow)
+        return mfs_fail(error, MFS_ERROR_LIMIT,
+                        "it declares %" PRIu64 " bytes, far more than its file can hold, so it "
+                        "can be read only in parts",
+                        data->size);
+    return mfs_data_check_readable(data, error);
+}
+
 bool mfs_data_read(const MfsData *data, uint64_t offset, void *buffer, size_t size, GError **error)
 {
     uint64_t total;

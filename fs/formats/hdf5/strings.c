@@ -1,18 +1,10 @@
 /* A dataset of strings, as lines. Only reading them all tells their size, or where one starts. */
 #include "values.h"
 
-#define BEST_COMPRESSION 1100 /* deflate's ratio stays below this */
-#define LEAST_LIMIT (64 << 20)
-
 typedef struct {
     uint64_t size;
     uint64_t limit;
 } Count;
-
-uint64_t mfs_hdf5_string_limit(const MfsHdf5 *hdf5)
-{
-    return LEAST_LIMIT + BEST_COMPRESSION * hdf5->size;
-}
 
 static bool count_bytes(void *context, MfsCursor *reply, GError **error)
 {
@@ -31,7 +23,7 @@ static bool measure(void *source, uint64_t *size, GError **error)
     if (*size != MFS_SIZE_UNKNOWN)
         return true;
     g_autoptr(GByteArray) request = mfs_hdf5_values_request(values, MFS_HDF5_READ_STRINGS);
-    Count count = {0, mfs_hdf5_string_limit(values->hdf5)};
+    Count count = {0, mfs_hdf5_most_content(values->hdf5)};
     if (!mfs_hdf5_ask_warily(values->hdf5, &values->hung, request, count_bytes, &count, error))
         return false;
     *size = count.size;

@@ -4,6 +4,14 @@
 #include <string.h>
 
 #define BAND_DISK_LIMIT (4ULL << 30)
+#define BEST_COMPRESSION 1100 /* deflate's ratio stays below this */
+#define SLACK (64 << 20)
+#define HOLLOW_SIZE (4ULL << 30) /* of fill values, that take too long to go through */
+
+uint64_t mfs_hdf5_most_content(const MfsHdf5 *hdf5)
+{
+    return SLACK + BEST_COMPRESSION * hdf5->size;
+}
 
 MfsTensor mfs_hdf5_unreadable(const char *why)
 {
@@ -114,7 +122,8 @@ static MfsData keep(const MfsHdf5Values *values, const MfsDecoder *how, uint64_t
     pthread_mutex_init(&kept->lock, NULL);
     kept->text_size = MFS_SIZE_UNKNOWN;
     g_ptr_array_add(values->hdf5->values, kept);
-    return (MfsData){.size = size, .decoder = how, .source = kept};
+    bool is_hollow = how == &decoder && size > HOLLOW_SIZE + mfs_hdf5_most_content(values->hdf5);
+    return (MfsData){.size = size, .decoder = how, .source = kept, .is_hollow = is_hollow};
 }
 
 void mfs_hdf5_values_free(MfsHdf5Values *values)
@@ -156,7 +165,7 @@ static MfsData take_storage(MfsHdf5Values *values, MfsDtype dtype, MfsCursor *re
     reply->failed |= values->width > MFS_HDF5_MAX_LIBRARY_CHUNK;
     if (values->storage != MFS_HDF5_STORAGE_STRINGS)
         return keep(values, &decoder, size);
-    if (size > mfs_hdf5_string_limit(values->hdf5))
+    if (size > mfs_hdf5_most_content(values->hdf5))
         return (MfsData){.unreadable = "it declares far more strings than the file can hold"};
     return keep(values, &mfs_hdf5_string_decoder, MFS_SIZE_UNKNOWN);
 }
@@ -184,7 +193,8 @@ static bool discard(void *context G_GNUC_UNUSED, const void *bytes G_GNUC_UNUSED
 
 bool mfs_hdf5_verify_data(const MfsData *data, GError **error)
 {
-    const MfsHdf5Values *values = data->decoder == &decoder ? data->source : NULL;
+    const MfsHdf5Values *values =
+        data->decoder == &decoder && !data->is_hollow ? data->source : NULL;
     if (!values || (values->storage != MFS_HDF5_STORAGE_LIBRARY_CHUNKS && !values->pipeline.count))
         return true;
     return mfs_data_stream(data, discard, NULL, error);

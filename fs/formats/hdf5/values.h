@@ -38,8 +38,8 @@ bool mfs_hdf5_read_chunked(const MfsHdf5Values *values, uint64_t first, uint64_t
                            void *buffer, GError **error);
 
 extern const MfsDecoder mfs_hdf5_string_decoder;
-/* The most text that the strings of an image may come to. */
-uint64_t mfs_hdf5_string_limit(const MfsHdf5 *hdf5);
+/* The most bytes that what is stored in an image can plausibly come to. */
+uint64_t mfs_hdf5_most_content(const MfsHdf5 *hdf5);
 
 /*
  * A decoded chunk. The cache is shared by all containers. It drops what was used longest ago, but

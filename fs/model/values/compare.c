@@ -147,9 +147,9 @@ static void run_job(void *context, void *pointer, void *buffer)
 
 static void plan_pair(GArray *jobs, size_t item, MfsComparison *pair)
 {
-    if (!mfs_data_check_readable(&pair->a->data, &pair->error))
+    if (!mfs_data_check_scannable(&pair->a->data, &pair->error))
         return;
-    pair->error_is_in_b = !mfs_data_check_readable(&pair->b->data, &pair->error);
+    pair->error_is_in_b = !mfs_data_check_scannable(&pair->b->data, &pair->error);
     if (pair->error_is_in_b)
         return;
     CompareJob slice = {{item}, mfs_number_type(pair->a->dtype), mfs_number_type(pair->b->dtype)};

@@ -115,7 +115,7 @@ static bool find_figures(Survey *survey, MfsStatsWanted wanted, GError **error)
     g_autoptr(GArray) jobs = mfs_jobs_new(sizeof(StatsJob));
     for (guint i = 0; i < survey->tensors->len; i++) {
         const MfsTensor *tensor = survey->tensors->pdata[i];
-        if (mfs_data_check_readable(&tensor->data, &result_of(survey, i)->error))
+        if (mfs_data_check_scannable(&tensor->data, &result_of(survey, i)->error))
             plan_tensor(jobs, i, tensor, wanted);
     }
     return run_and_collect(survey, jobs, error);

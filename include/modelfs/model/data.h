@@ -21,6 +21,7 @@ typedef struct {
     const MfsDecoder *decoder; /* wins over `file` */
     void *source;
     const char *unreadable; /* why reading must fail; wins over both */
+    bool is_hollow;         /* huge, and nearly all unwritten: parts can be read, but never all */
 } MfsData;
 
 MfsData mfs_data_of_range(MfsFile *file, uint64_t offset, uint64_t size);
@@ -31,6 +32,8 @@ bool mfs_data_is_range(const MfsData *data);
 /* 0 if the size cannot be found, and then reading fails. */
 uint64_t mfs_data_size(const MfsData *data);
 bool mfs_data_check_readable(const MfsData *data, GError **error);
+/* The same for work that must go through all the bytes before it has anything to show. */
+bool mfs_data_check_scannable(const MfsData *data, GError **error);
 /* Reads exactly `size` bytes. */
 bool mfs_data_read(const MfsData *data, uint64_t offset, void *buffer, size_t size, GError **error);
 /* All the bytes, unless there are more than `limit`. */

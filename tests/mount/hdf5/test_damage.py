@@ -46,10 +46,10 @@ def test_altered_bytes_never_kill_a_command(model, modelfs, name, seed):
     # libhdf5 may crash its worker, so sanitizers report to standard error, which a worker lacks.
     options = "exitcode=99:halt_on_error=1:allocator_may_return_null=1"
     env = {"ASAN_OPTIONS": options, "UBSAN_OPTIONS": options}
-    for command in ["ls", "-l"], ["rename", "s/$/_/"]:
+    for command in ["check"], ["rename", "s/$/_/"]:
         done = modelfs(command[0], model, *command[1:], status=None, env=env)
         assert done.returncode in (0, 1, 2), done.stderr
-        assert done.returncode == 0 or done.stderr.startswith("modelfs: ")
+        assert done.returncode < 2 or done.stderr.startswith("modelfs: ")
 
 
 @pytest.mark.parametrize(
@@ -128,7 +128,7 @@ def test_a_stuck_decoder_holds_up_nothing_else(model, mount):
         assert reading.result() == random(50).tobytes()
 
 
-def test_a_huge_declared_shape_is_served_lazily(model, mount):
+def test_a_huge_declared_shape_is_served_lazily(model, mount, modelfs):
     with h5py.File(model, "w") as file:
         file.create_dataset("flat", (1 << 50,), "u1", fillvalue=7)
         file.create_dataset("tiled", (1 << 25, 1 << 25), "u1", chunks=(64, 64))[-1, -1] = 9
@@ -139,6 +139,14 @@ def test_a_huge_declared_shape_is_served_lazily(model, mount):
     assert read_at(mnt / "tiled", (1 << 50) - 2, 9) == b"\0\x09"
     assert_unreadable(mnt, "words", "it declares far more strings than the file can hold")
     assert_unreadable(mnt, "endless", "its shape has more elements than a file can hold")
+    assert modelfs("check", model, status=1).stdout.count("can be read only in parts") == 2
+
+
+def test_a_shape_past_its_own_maximum_is_damage(model, modelfs):
+    with h5py.File(model, "w") as file:
+        file.create_dataset("w", (0x1234,), "u1", chunks=(16,))
+    patch(model, model.read_bytes().index((0x1234).to_bytes(8, "little")) + 3, b"\1")
+    assert "max" in modelfs("cat", model, "w", status=None).stderr  # in our words or libhdf5's
 
 
 def test_chunk_bombs_are_refused(model, mount):

@@ -171,9 +171,13 @@ bool mfs_space_shape(hid_t space, uint64_t *dims, MfsShape *shape, GError **erro
 {
     G_STATIC_ASSERT(H5S_MAX_RANK == MFS_MAX_RANK);
     hsize_t found[H5S_MAX_RANK];
-    int rank = H5Sget_simple_extent_dims(space, found, NULL);
+    hsize_t most[H5S_MAX_RANK];
+    int rank = H5Sget_simple_extent_dims(space, found, most);
     if (rank < 0)
         return mfs_library_fail(error);
+    for (int axis = 0; axis < rank; axis++)
+        if (found[axis] > most[axis])
+            return mfs_damaged(error, "its shape is larger than its maximum shape");
     from_library(found, rank, dims);
     bool is_null = rank == 0 && H5Sget_simple_extent_type(space) == H5S_NULL;
     *shape = (MfsShape){is_null ? MFS_RANK_NULL : rank, dims};
