@@ -8,15 +8,15 @@
 /* Reads a blob in rising order, with few system calls however short the runs. */
 typedef struct {
     const MfsBlob *blob;
-    uint64_t end; /* of all that will be wanted */
-    uint8_t *bytes;
+    uint64_t end;   /* of all that will be wanted */
+    uint8_t *bytes; /* NULL for a blob in memory */
     uint64_t start;
     size_t size;
 } Window;
 
 static bool window_read(Window *window, uint64_t at, void *buffer, size_t size, GError **error)
 {
-    if (window->blob->memory || size >= WINDOW / 2)
+    if (!window->bytes || size >= WINDOW / 2)
         return mfs_blob_read(window->blob, at, buffer, size, error);
     if (at + size > window->start + window->size) {
         window->start = at;
@@ -30,6 +30,7 @@ static bool window_read(Window *window, uint64_t at, void *buffer, size_t size, 
 
 static void repeat(char *buffer, size_t size, const MfsBlob *element)
 {
+    g_assert(element->memory);
     memcpy(buffer, element->memory, element->size);
     for (size_t done = element->size; done < size; done *= 2)
         memcpy(buffer + done, buffer, MIN(done, size - done));
@@ -48,8 +49,8 @@ bool mfs_hdf5_copy_overlap(const MfsHdf5Values *values, uint64_t number, const M
 {
     MfsBox tile;
     MfsBox common = {box->rank};
-    uint64_t at[MFS_MAX_RANK];
-    uint64_t last[MFS_MAX_RANK];
+    uint64_t at[MFS_MAX_RANK] = {0};
+    uint64_t last[MFS_MAX_RANK] = {0};
     mfs_box_of_tile(values->shape, values->chunk, number, &tile);
     for (int axis = 0; axis < box->rank; axis++) {
         tile.count[axis] = values->chunk[axis]; /* even at an edge */
