@@ -4,13 +4,17 @@
 #include "modelfs/base/progress.h"
 #include "modelfs/base/scope.h"
 
+#include <dirent.h>
 #include <fcntl.h>
 #include <ftw.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/file.h>
 
 enum { MAX_DEPTH = 32 };
+
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(DIR, closedir)
 
 typedef struct {
     const MfsModel *model;
@@ -48,11 +52,12 @@ static char *real_folder_of(const Copy *copy, const char *name)
 }
 
 /* A link is followed only to where the model's own files lie, such as a cache's blobs. */
-static bool is_followed(const Copy *copy, const char *name, const char *path)
+static bool is_followed(const Copy *copy, const char *name, const char *path, struct stat *target)
 {
     g_autofree char *home = real_folder_of(copy, name);
     g_autofree char *real = realpath(path, NULL);
-    return g_hash_table_contains(copy->homes, g_file_test(path, G_FILE_TEST_IS_DIR) ? real : home);
+    return real && stat(real, target) == 0 &&
+           g_hash_table_contains(copy->homes, S_ISDIR(target->st_mode) ? real : home);
 }
 
 static bool copy_link(const char *from, const char *to, GError **error)
@@ -67,11 +72,14 @@ static bool copy_folder(const Copy *copy, const char *name, const char *to, int 
 static bool copy_item(const Copy *copy, const char *name, const char *to, int depth, GError **error)
 {
     g_autofree char *from = g_build_filename(mfs_folder_path(copy->model->folder), name, NULL);
-    if (g_file_test(from, G_FILE_TEST_IS_SYMLINK) && !is_followed(copy, name, from))
+    struct stat state;
+    if (lstat(from, &state) != 0)
+        return mfs_fail_errno(error, errno, "%s", from);
+    if (S_ISLNK(state.st_mode) && !is_followed(copy, name, from, &state))
         return copy_link(from, to, error);
-    if (g_file_test(from, G_FILE_TEST_IS_DIR))
+    if (S_ISDIR(state.st_mode))
         return copy_folder(copy, name, to, depth + 1, error);
-    return !g_file_test(from, G_FILE_TEST_IS_REGULAR) || copy_file(copy, name, to, error);
+    return !S_ISREG(state.st_mode) || copy_file(copy, name, to, error);
 }
 
 static bool copy_folder(const Copy *copy, const char *name, const char *to, int depth,
@@ -82,16 +90,19 @@ static bool copy_folder(const Copy *copy, const char *name, const char *to, int 
     if (mkdir(to, ACCESSPERMS) != 0)
         return mfs_fail_errno(error, errno, "%s", to);
     g_autofree char *from = g_build_filename(mfs_folder_path(copy->model->folder), name, NULL);
-    g_autoptr(GDir) dir = g_dir_open(from, 0, error);
-    for (const char *leaf; dir && (leaf = g_dir_read_name(dir));) {
+    /* GDir would take a failure for the end of the folder. */
+    g_autoptr(DIR) dir = opendir(from);
+    for (const struct dirent *found; dir && (errno = 0, found = readdir(dir));) {
+        const char *leaf = found->d_name;
         g_autofree char *item = g_build_filename(name, leaf, NULL);
         g_autofree char *item_to = g_build_filename(to, leaf, NULL);
         /* A clone's history holds the weights a second time. */
-        bool wanted = !g_str_equal(leaf, ".git") && !g_str_has_prefix(leaf, MFS_OUR_PREFIX);
+        bool wanted = !g_strv_contains((const char *[]){".", "..", ".git", NULL}, leaf) &&
+                      !g_str_has_prefix(leaf, MFS_OUR_PREFIX);
         if (wanted && !copy_item(copy, item, item_to, depth, error))
             return false;
     }
-    return dir && sync_path(to, error);
+    return errno == 0 ? sync_path(to, error) : mfs_fail_errno(error, errno, "%s", from);
 }
 
 static const char *member_name(const Copy *copy, guint index)
@@ -191,14 +202,41 @@ void mfs_model_discard_copy(const GPtrArray *made)
         remove_tree(made->pdata[i]);
 }
 
+static int lock_work_folder(const char *path)
+{
+    MFS_AUTO_FD fd = open(path, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+    struct stat state;
+    bool ours = fd >= 0 && fstat(fd, &state) == 0 && state.st_uid == geteuid();
+    return ours && flock(fd, LOCK_EX | LOCK_NB) == 0 ? mfs_steal_fd(&fd) : -1;
+}
+
+/* First removes those that killed copies to the same destination have left, which none locks. */
+static char *make_work_folder(const char *parent, const char *destination, GError **error)
+{
+    g_autofree char *prefix = g_strdup_printf(MFS_OUR_PREFIX "copy-%08x-", g_str_hash(destination));
+    g_autoptr(GDir) dir = g_dir_open(parent, 0, NULL);
+    for (const char *leaf; dir && (leaf = g_dir_read_name(dir));) {
+        g_autofree char *path = g_build_filename(parent, leaf, NULL);
+        MFS_AUTO_FD lock = g_str_has_prefix(leaf, prefix) ? lock_work_folder(path) : -1;
+        if (lock >= 0)
+            remove_tree(path);
+    }
+    g_autofree char *work = g_strconcat(parent, "/", prefix, "XXXXXX", NULL);
+    if (g_mkdtemp(work))
+        return g_steal_pointer(&work);
+    mfs_error_set_errno(error, errno, "cannot write in %s", parent);
+    return NULL;
+}
+
 static bool copy_model(const MfsModel *model, const char *path, const char *new_path,
                        GPtrArray *made, GError **error)
 {
     g_autofree char *absolute = g_canonicalize_filename(new_path, NULL);
     g_autofree char *parent = g_path_get_dirname(absolute);
-    g_autofree char *work = g_build_filename(parent, MFS_OUR_PREFIX "copy-XXXXXX", NULL);
-    if (!g_mkdtemp(work))
-        return mfs_fail_errno(error, errno, "cannot write in %s", parent);
+    g_autofree char *work = make_work_folder(parent, absolute, error);
+    if (!work)
+        return false;
+    G_GNUC_UNUSED MFS_AUTO_FD lock = lock_work_folder(work);
     g_autoptr(GHashTable) homes = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     Copy copy = {model, work, homes};
     for (guint i = 0; i < mfs_folder_files(model->folder)->len; i++)
