@@ -154,8 +154,22 @@ MfsCommit *mfs_commit_resume(MfsFolder *folder, const char *anchor, GError **err
     return mfs_folder_check_answered(folder, error) && resumed ? g_steal_pointer(&commit) : NULL;
 }
 
+/* A commit that was killed after its last switch may not have synced it. */
+static bool sync_last_switch(const MfsCommit *commit)
+{
+    g_autoptr(GArray) note = read_note(commit->folder, commit->anchor, NULL);
+    g_autoptr(GError) error = NULL;
+    if (!note || note->len == 0)
+        return true;
+    const char *name = g_array_index(note, MfsIntentStep, note->len - 1).name;
+    return mfs_folder_sync_parent(commit->folder, name, &error) || error->domain == MFS_ERROR ||
+           mfs_errno_is_answer(error->code);
+}
+
 void mfs_commit_sweep(const MfsCommit *commit)
 {
+    if (commit->steps->len == 0 && !sync_last_switch(commit))
+        return;
     /* The note goes first: while it stands, a staged file that is gone looks switched. */
     g_autofree char *note = mfs_intent_note_name(commit->anchor);
     if (unlinkat(commit->folder->fd, note, 0) != 0 && errno != ENOENT)
