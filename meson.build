@@ -31,3 +31,6 @@ criterion = dependency('criterion', required: get_option('unit_tests'), include_
 if criterion.found()
   subdir('tests/unit')
 endif
+if criterion.found() or get_option('fuzzing')
+  subdir('tests/fuzz')
+endif

@@ -1,0 +1,24 @@
+# One program holds every target. It replays files, or with -Dfuzzing=true it is driven by libFuzzer.
+fuzzing = get_option('fuzzing')
+executable(
+  fuzzing ? 'fuzz' : 'replay',
+  fuzzing ? 'mutate.c' : 'replay.c',
+  'checksums.c',
+  'fuzz.c',
+  'intent.c',
+  'json.c',
+  'keras.c',
+  'model.c',
+  'npy.c',
+  'path.c',
+  'table.c',
+  'unpack.c',
+  'zip.c',
+  dependencies: tree_layer,
+  include_directories: include_directories('../../fs'),
+  link_args: [
+    fuzzing ? '-fsanitize=fuzzer' : [],
+    '-Wl,--wrap=mfs_crc32c_mask',
+    '-Wl,--wrap=crc32_gzip_refl',
+  ],
+)
