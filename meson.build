@@ -30,6 +30,7 @@ subdir('man')
 criterion = dependency('criterion', required: get_option('unit_tests'), include_type: 'system')
 if criterion.found()
   subdir('tests/unit')
+  subdir('tests/faults')
 endif
 if criterion.found() or get_option('fuzzing')
   subdir('tests/fuzz')

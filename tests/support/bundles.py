@@ -42,8 +42,8 @@ def snappy(data):
     return varint(len(data)) + b"\xfc" + struct.pack("<I", len(data) - 1) + data
 
 
-def table(rows, compress=False):
-    """A table of (key, value) pairs in the order given, with a block for each."""
+def table(rows, compress=False, rows_in_block=1):
+    """A table of (key, value) pairs in the order given."""
     out = bytearray()
 
     def add_block(pairs):
@@ -58,7 +58,8 @@ def table(rows, compress=False):
         out.extend(stored + struct.pack("<I", masked_crc(stored)))
         return handle
 
-    index = [(key, add_block([(key, value)])) for key, value in rows]
+    blocks = [rows[at : at + rows_in_block] for at in range(0, len(rows), rows_in_block)]
+    index = [(pairs[-1][0], add_block(pairs)) for pairs in blocks]
     footer = add_block([]) + add_block(index)
     return bytes(out) + footer.ljust(40, b"\0") + bytes.fromhex("57fb808b247547db")
 

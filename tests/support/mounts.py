@@ -41,12 +41,12 @@ def detach_below(folder):
 class Mount:
     """A mounted model. `mount / "a/b"` is a path in it; leaving a `with` block unmounts it."""
 
-    def __init__(self, modelfs, model, path, options):
+    def __init__(self, modelfs, model, path, options, wrapper=()):
         self.model = model
         self.path = path
         self._modelfs = modelfs
         self._stderr = tempfile.TemporaryFile()  # noqa: SIM115
-        command = [modelfs.path, model, path, "-f"]
+        command = [*wrapper, modelfs.path, model, path, "-f"]
         if options:
             command += ["-o", ",".join(options)]
         self.daemon = subprocess.Popen(

@@ -1,0 +1,36 @@
+"""Tries a fault at each call that it can strike."""
+
+import errno
+
+from support.judge import JudgeError
+
+# The calls that can find the disk full.
+WRITES = {
+    *("create", "mkdir", "renameat", "renameat2", "unlinkat", "pwrite64", "copy_file_range"),
+    *("ftruncate", "fallocate", "fsync", "sync_file_range", "fchmod", "fchown", "fsetxattr"),
+}
+ERRNOS = {"EIO": errno.EIO, "dead-disk": errno.EIO, "ENOSPC": errno.ENOSPC}
+
+
+def points(calls, fault):
+    """The numbers of the calls that the fault can strike."""
+    numbers = [
+        number
+        for number, call in enumerate(calls, 1)
+        if fault != "ENOSPC" or call.name in WRITES
+        if fault != "kill-worker" or call.caller == "worker"
+    ]
+    assert numbers
+    return numbers
+
+
+def sweep(calls, fault, attempt, record_property):
+    """Tries every point before it fails, since which of them fail says much about the cause."""
+    failures = []
+    for number in points(calls, fault):
+        try:
+            attempt(number)
+        except (AssertionError, JudgeError, OSError) as error:
+            failures.append(f"{number}, {calls[number - 1]._replace(fault=fault)}: {error}")
+    record_property("points", len(points(calls, fault)))
+    assert not failures, "\n".join(failures)

@@ -1,0 +1,56 @@
+"""Under any fault, output= leaves the original alone, and a whole copy or none."""
+
+import os
+import shutil
+import signal
+
+import pytest
+
+from support.settings import LONG
+from support.tree import read_tree
+
+from .edits import CASES
+from .sweep import ERRNOS, sweep
+from .trial import leftovers, visible
+
+MATRIX = [
+    (name, fault)
+    for name in ("safetensors-mv", "keras-mv", "saved_model-mv", "safetensors_shards-mv")
+    for fault in ("EIO", "ENOSPC", "ctrl-c", "kill")
+]
+QUICK = [("safetensors-mv", "ctrl-c")]
+
+
+@pytest.mark.parametrize(("name", "fault"), MATRIX if LONG else QUICK)
+def test_a_copy_is_whole_or_absent(trial, record_property, name, fault):
+    trial = trial(name)
+    verb, *operands = CASES[name].edit.command
+    original = trial.folder / "original" / trial.model.name
+
+    def copy(fault="none", number=0):
+        trial.remove("[!.]*")
+        shutil.copytree(trial.old, original.parent)
+        arguments = [verb, original, *operands, "-o", f"output={trial.model}"]
+        outcome = trial.command(*arguments, fault=fault, number=number)
+        assert read_tree(original.parent) == visible(trial.old)
+        trial.remove("original")
+        return outcome
+
+    def attempt(number):
+        trial.remove("*")
+        outcome = copy(fault, number)
+        assert outcome.struck()
+        if outcome.status == 0:
+            assert trial.verdict() == "new"
+        elif fault == "kill":
+            assert not trial.model.exists() or trial.verdict()
+            assert (copy().status, leftovers(trial.folder)) == (0, [])
+        elif fault == "ctrl-c":
+            assert outcome.status == 128 + signal.SIGINT
+            assert not leftovers(trial.folder)
+            assert not trial.model.exists() or trial.verdict() == "new"
+        else:
+            assert os.strerror(ERRNOS[fault]) in outcome.complaint
+            assert not list(trial.folder.glob("[!.]*"))
+
+    sweep(copy().calls, fault, attempt, record_property)

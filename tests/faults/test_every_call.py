@@ -1,0 +1,151 @@
+"""Each system call of an edit fails in turn, and the process is killed at each in turn."""
+
+import errno
+import os
+import signal
+
+import pytest
+
+from support.settings import LONG
+
+from .edits import CASES
+from .sweep import ERRNOS, sweep
+from .trial import KILLED, leftovers, shown, sync, visible
+
+HALF_MADE = "the edit is made, but not yet safe on disk (run modelfs check --fix)"
+
+QUICK = [
+    ("hdf5-rename", "ENOSPC"),
+    ("hdf5-rename", "kill-worker"),
+    ("keras-overwrite", "ENOSPC"),
+    ("checkpoint-overwrite", "kill"),
+    ("checkpoint-overwrite", "EIO"),
+    ("tf1_checkpoint-mv", "EIO"),
+    ("tf1_checkpoint-mv", "ctrl-c"),
+    ("safetensors_shards-rename", "kill"),
+    ("safetensors_shards-rename", "ENOSPC"),
+]
+MATRIX = [
+    (name, fault)
+    for name, case in CASES.items()
+    for fault in ("EIO", "ENOSPC", "kill", "dead-disk", "kill-worker", "ctrl-c")
+    if fault != "kill-worker" or case.format.startswith(("hdf5", "keras"))
+    if fault != "ctrl-c" or case.edit.command
+    if fault != "dead-disk" or case.edit.kind in ("mv", "overwrite")
+]
+
+
+def check_report(outcome, fault, verdict):
+    """Success means the new model. A failure names its cause, and says if the edit was made."""
+    assert outcome.struck()
+    if outcome.status == 0:
+        assert verdict == "new"
+    elif fault == "kill":
+        assert outcome.status == KILLED
+    elif fault == "ctrl-c":
+        assert outcome.status == 128 + signal.SIGINT
+        assert verdict != "interrupted"
+    else:
+        cause = os.strerror(ERRNOS[fault]) if fault in ERRNOS else "stopped answering"
+        assert cause in outcome.complaint
+        assert (HALF_MADE in outcome.complaint) == (verdict != "old"), outcome.complaint
+
+
+def views(trial):
+    """What a mount shows of the old model and of the new."""
+    found = {}
+    for age, state in (("old", trial.old), ("new", trial.new)):
+        trial.reset(state)
+        with trial.mounted("ro") as mnt:
+            found[age] = shown(mnt)
+    return found
+
+
+def check_mount(trial, mnt, verdict, view):
+    """It shows the disk and its held edits. Once the disk is well, the edit goes through."""
+    edit = trial.case.edit
+    assert shown(mnt) == view["old" if verdict == "old" and not edit.is_held else "new"]
+    assert bool(mnt.report("pending")) == (verdict == "old" and edit.is_held)
+    if verdict == "old":
+        (sync if edit.is_held else edit.change)(mnt)
+    elif verdict == "interrupted":
+        trial.modelfs("check", "--fix", trial.model)
+    assert trial.verdict() == "new"
+    assert verdict == "new" or not leftovers(trial.folder)
+    assert shown(mnt) == view["new"]
+
+
+def check_disk(trial, outcome, fault):
+    verdict = trial.verdict()
+    check_report(outcome, fault, verdict)
+    if verdict == "old" and fault not in ("kill", "dead-disk"):
+        assert visible(trial.folder) == visible(trial.old)
+        assert not leftovers(trial.folder)
+    assert fault != "ctrl-c" or not leftovers(trial.folder)
+    return verdict
+
+
+@pytest.mark.parametrize(("name", "fault"), MATRIX if LONG else QUICK)
+def test_an_edit_leaves_the_old_model_or_the_new(trial, record_property, name, fault):
+    trial = trial(name)
+    outlives = trial.case.edit.change and fault != "kill"
+    view = views(trial) if outlives else None
+
+    def look_at_mount(mnt, outcome):
+        assert outcome.status in (0, ERRNOS.get(fault, errno.EIO)), outcome.complaint
+        check_mount(trial, mnt, check_disk(trial, outcome, fault), view)
+
+    def attempt(number):
+        trial.reset()
+        outcome = trial.edit(fault, number, look_at_mount)
+        if not outlives:
+            check_disk(trial, outcome, fault)
+
+    sweep(trial.sound.calls, fault, attempt, record_property)
+    record_property("states", trial.count_states())
+
+
+def switches(calls):
+    return [n for n, call in enumerate(calls, 1) if call.name == "renameat"]
+
+
+ACROSS_FILES = [
+    *("keras_shards-overwrite", "saved_model-mv", "saved_model-remove", "checkpoint-remove"),
+    *("tf1_checkpoint-mv", "tf1_checkpoint-remove", "tf1_saved_model-mv", "tf1_saved_model-remove"),
+    *("safetensors_shards-mv", "safetensors_shards-remove"),
+]
+REPAIRS = [(name, fault) for name in ACROSS_FILES for fault in ("EIO", "ENOSPC", "kill")]
+
+
+@pytest.mark.parametrize(("name", "fault"), REPAIRS if LONG else [("tf1_checkpoint-mv", "EIO")])
+def test_the_repair_survives_the_same_faults(trial, record_property, name, fault):
+    trial = trial(name)
+
+    def repair(fault="none", number=0):
+        trial.reset(interrupted)
+        return trial.command("check", "--fix", trial.model, fault=fault, number=number)
+
+    def attempt(number):
+        outcome = repair(fault, number)
+        verdict = trial.verdict()
+        assert outcome.struck()
+        assert verdict in (("new",) if outcome.status == 0 else ("new", "interrupted"))
+        if outcome.status not in (0, KILLED):
+            assert os.strerror(ERRNOS[fault]) in outcome.complaint
+
+    trial.reset()
+    trial.edit("kill", switches(trial.sound.calls)[1])
+    assert trial.verdict() == "interrupted"
+    interrupted = trial.keep("interrupted")
+    sweep(repair().calls, fault, attempt, record_property)
+    record_property("states", trial.count_states())
+
+
+@pytest.mark.parametrize("name", CASES if LONG else ["checkpoint-overwrite", "saved_model-mv"])
+def test_the_next_edit_clears_what_a_kill_has_left(trial, name):
+    trial = trial(name)
+    trial.reset()
+    trial.edit("kill", switches(trial.sound.calls)[0])
+    assert leftovers(trial.folder)
+    assert trial.edit().status == 0
+    assert (trial.verdict(), leftovers(trial.folder)) == ("new", [])
