@@ -13,7 +13,11 @@
 #define JSMN_PARENT_LINKS
 #include <jsmn.h>
 
-enum { BATCH_TOKENS = 256 };
+enum {
+    BATCH_TOKENS = 256,
+    /* Two bytes of text can be a token, which takes 36 here. A million tensors need fewer. */
+    MAX_TOKENS = 20000000,
+};
 
 typedef struct {
     const char *text;
@@ -187,6 +191,9 @@ static bool parse_value(Parser *parser, int depth)
     bool is_quoted = peek(parser) == '"';
     size_t start = parser->at;
     size_t index = parser->count;
+    if (index == MAX_TOKENS)
+        return mfs_fail(parser->error, MFS_ERROR_LIMIT,
+                        "JSON with more than the limit of %d values", MAX_TOKENS);
     const jsmntok_t *token = take_token(parser);
     if (!token)
         return expected(parser, is_quoted ? "a closed string with valid escapes" : "a value");
@@ -211,7 +218,7 @@ static size_t most_tokens(const char *text, size_t size)
     size_t count = 1;
     for (size_t i = 0; i < size; i++)
         count += text[i] == ',' || text[i] == ':' || text[i] == '[' || text[i] == '{';
-    return count;
+    return MIN(count, MAX_TOKENS);
 }
 
 static bool parse_document(Parser *parser)

@@ -231,6 +231,7 @@ REFUSALS = {
 # Making these takes seconds, and a sanitizer would take them past the cap.
 if LONG:
     REFUSALS |= {
+        tiny_values: "JSON with more than the limit of 20000000 values",
         many_tensors: "1000000 tensors",
         many_in_an_index: "1000000 tensors",
         many_in_a_keras_index: "the limit of 1000000",
@@ -260,10 +261,8 @@ def test_a_graph_past_a_limit_is_not_edited(capped, copy_model, make, limit):
     assert status == 1
 
 
-@pytest.mark.parametrize("make", [endless_links, tiny_values] if LONG else [endless_links])
-def test_what_unfolds_from_a_small_file_is_cut_short(capped, tmp_path, make):
-    status, output = capped("ls", make(tmp_path))
-    assert status == 0 or (status == 2 and "limit" in output), output
+def test_groups_with_endless_paths_are_listed_once(capped, tmp_path):
+    assert capped("ls", endless_links(tmp_path)) == (0, "a/" * 40 + "w\n")
 
 
 def test_a_model_at_the_limits_opens(capped, tmp_path):
