@@ -12,6 +12,12 @@ WRITES = {
 ERRNOS = {"EIO": errno.EIO, "dead-disk": errno.EIO, "ENOSPC": errno.ENOSPC}
 
 
+def is_further_read(calls, number):
+    """libhdf5 makes hundreds of reads in a row. To stop at any of them is to stop at the first."""
+    pair = calls[number - 2 : number]
+    return [(call.caller, call.name) for call in pair] == [("worker", "pread64")] * 2
+
+
 def points(calls, fault):
     """The numbers of the calls that the fault can strike."""
     numbers = [
@@ -19,6 +25,7 @@ def points(calls, fault):
         for number, call in enumerate(calls, 1)
         if fault != "ENOSPC" or call.name in WRITES
         if fault != "kill-worker" or call.caller == "worker"
+        if fault == "EIO" or not is_further_read(calls, number)
     ]
     assert numbers
     return numbers
