@@ -3,9 +3,9 @@
 
 test_packages=(
     libcriterion-dev
-    python3-h5py python3-hypothesis python3-numpy python3-pytest python3-pytest-xdist
+    python3-h5py python3-numpy python3-pytest python3-pytest-xdist
     # Tools that the tests run on mounts, or with the installed files.
-    attr dpkg-dev git hdf5-tools rsync strace vim-tiny zsh
+    git rsync strace vim-tiny zsh
 )
 
 # conda_environment PREFIX PACKAGE...: creates it, unless it is there.
@@ -16,5 +16,5 @@ conda_environment() {
     [[ -s $prefix/conda-meta/history ]] && return
     say "installing $* from conda-forge in $prefix"
     rm -rf "$prefix"
-    quietly micromamba create -y -p "$prefix" --override-channels -c conda-forge "$@"
+    quietly micromamba create -y --no-pyc -p "$prefix" --override-channels -c conda-forge "$@"
 }
