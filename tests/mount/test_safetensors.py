@@ -1,6 +1,7 @@
 """What safetensors models show and refuse. loaders/test_safetensors.py judges the edits."""
 
 import json
+import os
 import re
 import struct
 from pathlib import Path
@@ -16,8 +17,17 @@ FIRST, SECOND = (f"model-0000{n}-of-00002.safetensors" for n in (1, 2))
 INDEX = "model.safetensors.index.json"
 
 
-def bytes_read_by(process):
-    return int(re.search(r"rchar: (\d+)", Path(f"/proc/{process.pid}/io").read_text())[1])
+def bytes_read_by(pid):
+    return int(re.search(r"rchar: (\d+)", Path(f"/proc/{pid}/io").read_text())[1])
+
+
+def cost_of_one_pass(path):
+    """What the kernel counts for copying a file: its size, or twice that on overlayfs."""
+    size = path.stat().st_size
+    with open(path, "rb") as source, open(path.with_name("copy"), "wb") as copy:
+        before = bytes_read_by("self")
+        os.copy_file_range(source.fileno(), copy.fileno(), size)
+        return max(size, bytes_read_by("self") - before)
 
 
 def test_it_shows_the_same_tree_as_keras(mount, run):
@@ -40,7 +50,7 @@ def test_a_huge_model_lists_from_its_headers(tmp_path, mount, run):
     mnt = mount(model)
     assert run("ls", "-lR", mnt).stdout.count(f" {size} ") == 100
     run("ls", "-lR", *(mnt / ".modelfs" / view for view in ("npy", "stats", "text")))
-    assert bytes_read_by(mnt.daemon) < 2**21
+    assert bytes_read_by(mnt.daemon.pid) < 2**21
 
 
 @pytest.mark.parametrize(
@@ -138,10 +148,10 @@ def test_a_rename_leaves_the_data_where_reflinks_can_share_it(tmp_path, modelfs)
 def test_many_edits_cost_one_pass(tmp_path, mount, run):
     arrays = {f"_orig_mod.{n}.w": np.full(4096, n, "float32") for n in range(200)}
     model = files.write(tmp_path / "many.safetensors", arrays)
-    size = model.stat().st_size
+    one_pass = cost_of_one_pass(model)
     mnt = mount(model, "edit")
-    before = bytes_read_by(mnt.daemon)
+    before = bytes_read_by(mnt.daemon.pid)
     run("sh", "-c", "mv _orig_mod/* . && rm -r *5 && sync .", cwd=mnt)
-    assert bytes_read_by(mnt.daemon) - before < 1.2 * size
+    assert bytes_read_by(mnt.daemon.pid) - before < 1.2 * one_pass
     assert set(files.read_header(model)[0]) == {f"{n}.w" for n in range(200) if n % 10 != 5}
     assert (mnt / "199/w").read_bytes() == arrays["_orig_mod.199.w"].tobytes()
