@@ -49,11 +49,6 @@ void mfs_hdf5_batch_remove(MfsHdf5Batch *batch, const MfsHdf5Node *node)
     g_hash_table_add(batch->removed, (void *)node);
 }
 
-void mfs_hdf5_batch_prune(MfsHdf5Batch *batch)
-{
-    batch->prunes = true;
-}
-
 void mfs_hdf5_batch_make_group(MfsHdf5Batch *batch, const char *path)
 {
     g_ptr_array_add(batch->groups, g_string_chunk_insert(batch->paths, path));
@@ -101,7 +96,6 @@ void mfs_hdf5_batch_overwrite(MfsHdf5Batch *batch, const MfsHdf5Node *dataset,
 void mfs_hdf5_batch_create(MfsHdf5Batch *batch, const char *path, const MfsTensor *tensor)
 {
     GByteArray *edit = add_write(batch, MFS_HDF5_EDIT_CREATE, path, &tensor->data);
-    g_array_index(batch->writes, MfsHdf5Write, batch->writes->len - 1).is_new = true;
     mfs_message_add_text(edit, path);
     mfs_message_add_number(edit, tensor->dtype);
     mfs_message_add_shape(edit, tensor->shape);

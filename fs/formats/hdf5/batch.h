@@ -22,8 +22,6 @@ bool mfs_hdf5_batch_is_empty(const MfsHdf5Batch *batch);
 void mfs_hdf5_batch_move(MfsHdf5Batch *batch, const MfsHdf5Node *node, const char *path);
 /* Removes a link, and all below it that is not moved. The space of datasets is given back. */
 void mfs_hdf5_batch_remove(MfsHdf5Batch *batch, const MfsHdf5Node *node);
-/* Also removes each group that the batch empties, unless it has attributes or is named in it. */
-void mfs_hdf5_batch_prune(MfsHdf5Batch *batch);
 /* A group that is there already will do. */
 void mfs_hdf5_batch_make_group(MfsHdf5Batch *batch, const char *path);
 
@@ -40,7 +38,8 @@ void mfs_hdf5_batch_overwrite(MfsHdf5Batch *batch, const MfsHdf5Node *dataset,
                               const MfsData *values);
 /* Adds a contiguous dataset. */
 void mfs_hdf5_batch_create(MfsHdf5Batch *batch, const char *path, const MfsTensor *tensor);
-/* Refuses a type that a new dataset cannot have. Quick, for check_edit(). */
+/* For check_edit(): these refuse values that cannot be replaced, and a type that HDF5 lacks. */
+bool mfs_hdf5_check_overwrite(const MfsHdf5Node *dataset, GError **error);
 bool mfs_hdf5_check_create(const MfsTensor *tensor, GError **error);
 
 /*

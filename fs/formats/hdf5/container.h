@@ -78,11 +78,3 @@ bool mfs_hdf5_visit_attributes(MfsHdf5 *hdf5, const MfsHdf5Node *node, MfsAttrib
  * the file. The text is made when it is first asked for.
  */
 void mfs_hdf5_add_attributes_document(MfsHdf5 *hdf5, MfsCatalogue *catalogue);
-
-/*
- * Whether a dataset's stored checksums hold and its chunks decode. It counts progress. A dataset
- * that has nothing to verify, or is known to be unreadable, passes at once.
- */
-bool mfs_hdf5_verify(const MfsHdf5Node *dataset, GError **error);
-/* Refuses a dataset whose values cannot be replaced, such as strings. Quick, for check_edit(). */
-bool mfs_hdf5_check_overwrite(const MfsHdf5Node *dataset, GError **error);

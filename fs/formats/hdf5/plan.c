@@ -30,56 +30,6 @@ static Place place_of(const Planner *planner, const MfsHdf5Node *node)
     return moved && g_strcmp0(moved, carried) != 0 ? (Place){moved, true} : (Place){carried};
 }
 
-/* Adds the groups above `path` and, with `itself`, the one at it. */
-static void need_groups(GHashTable *needed, const char *path, bool itself)
-{
-    const char *end = itself ? path + strlen(path) : strrchr(path, '/');
-    while (end && g_hash_table_add(needed, g_strndup(path, (size_t)(end - path))))
-        end = memrchr(path, '/', (size_t)(end - path));
-}
-
-/* The paths at which an emptied group is still of use. */
-static GHashTable *find_needed(const Planner *planner)
-{
-    const MfsHdf5Batch *batch = planner->batch;
-    GHashTable *needed = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
-    for (guint i = 0; i < batch->groups->len; i++)
-        need_groups(needed, batch->groups->pdata[i], true);
-    for (guint i = 0; i < batch->writes->len; i++) {
-        const MfsHdf5Write *write = &g_array_index(batch->writes, MfsHdf5Write, i);
-        if (write->is_new)
-            need_groups(needed, write->path, false);
-    }
-    for (size_t i = 1; i < planner->hdf5->count; i++)
-        if (planner->places[i].relinked)
-            need_groups(needed, planner->places[i].path, false);
-    for (size_t i = 1; i < planner->hdf5->count; i++)
-        if (planner->places[i].relinked) /* it takes the place of whatever was there */
-            g_hash_table_remove(needed, planner->places[i].path);
-    return needed;
-}
-
-static bool is_emptied(const Planner *planner, const MfsHdf5Node *group)
-{
-    for (const MfsHdf5Node *child = group->first_child; child; child = child->next_sibling)
-        if (planner->places[child->index].path && !planner->places[child->index].relinked)
-            return false;
-    return group->first_child;
-}
-
-static void prune(Planner *planner)
-{
-    g_autoptr(GHashTable) needed = find_needed(planner);
-    for (size_t i = planner->hdf5->count - 1; i > 0; i--) {
-        const MfsHdf5Node *node = mfs_hdf5_node(planner->hdf5, i);
-        Place *place = &planner->places[i];
-        if (place->path && !node->has_attributes && is_emptied(planner, node) &&
-            !g_hash_table_contains(planner->batch->moves, node) &&
-            !g_hash_table_contains(needed, place->path))
-            place->path = NULL;
-    }
-}
-
 static void add_link_edit(Planner *planner, MfsHdf5Edit edit, const MfsHdf5Node *node)
 {
     mfs_message_add_number(planner->edits, edit);
@@ -215,8 +165,6 @@ bool mfs_hdf5_plan(const MfsHdf5Batch *batch, MfsHdf5Plan *plan, GError **error)
     places[0].path = mfs_hdf5_node(hdf5, 0)->path;
     for (size_t i = 1; i < hdf5->count; i++)
         places[i] = place_of(&planner, mfs_hdf5_node(hdf5, i));
-    if (batch->prunes)
-        prune(&planner);
     for (size_t i = 1; i < hdf5->count; i++) {
         const MfsHdf5Node *node = mfs_hdf5_node(hdf5, i);
         if (!check_shared_group(&planner, node, error))

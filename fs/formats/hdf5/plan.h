@@ -8,7 +8,6 @@ typedef struct {
     GByteArray *edit; /* all but the offset of the values */
     MfsData values;
     const char *path; /* of a new dataset; where an old one was */
-    bool is_new;
 } MfsHdf5Write;
 
 struct MfsHdf5Batch {
@@ -20,7 +19,6 @@ struct MfsHdf5Batch {
     GByteArray *attribute_removals;
     GByteArray *attribute_settings;
     GArray *writes; /* MfsHdf5Write */
-    bool prunes;
 };
 
 typedef struct {

@@ -199,8 +199,3 @@ bool mfs_hdf5_verify_data(const MfsData *data, GError **error)
         return true;
     return mfs_data_stream(data, discard, NULL, error);
 }
-
-bool mfs_hdf5_verify(const MfsHdf5Node *dataset, GError **error)
-{
-    return mfs_hdf5_verify_data(&dataset->tensor.data, error);
-}

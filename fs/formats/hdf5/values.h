@@ -24,7 +24,7 @@ MfsTensor mfs_hdf5_unreadable(const char *why);
 /* The tensor that the rest of a dataset's record describes. */
 MfsTensor mfs_hdf5_values_take(MfsHdf5 *hdf5, uint64_t address, MfsCursor *reply);
 void mfs_hdf5_values_free(MfsHdf5Values *values);
-/* Verifies `data` if it is a dataset's and has filters. */
+/* If `data` is a dataset's and has filters, checks that its chunks decode. It counts progress. */
 bool mfs_hdf5_verify_data(const MfsData *data, GError **error);
 
 /* The start of a request about the dataset. The caller frees it. */

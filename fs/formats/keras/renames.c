@@ -49,13 +49,6 @@ void mfs_keras_renames_set(MfsKerasRenames *root, const MfsKerasLayer *layer, co
     part->name = g_strdup(name);
 }
 
-const MfsKerasRenames *mfs_keras_renames_of(const MfsKerasRenames *root, const MfsKerasLayer *layer)
-{
-    if (!layer->parent)
-        return root;
-    return mfs_keras_renames_within(mfs_keras_renames_of(root, layer->parent), layer->name);
-}
-
 const MfsKerasRenames *mfs_keras_renames_within(const MfsKerasRenames *renames, const char *name)
 {
     return renames ? g_hash_table_lookup(renames->within, name) : NULL;

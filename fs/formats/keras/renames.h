@@ -19,10 +19,7 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(MfsKerasRenames, mfs_keras_renames_free)
 
 /* Renames a layer at any depth, wrapped or not, or the model itself. Its own name is no rename. */
 void mfs_keras_renames_set(MfsKerasRenames *root, const MfsKerasLayer *layer, const char *name);
-/* The part that stands for `layer`, which applies to a record of that layer alone. */
-const MfsKerasRenames *mfs_keras_renames_of(const MfsKerasRenames *root,
-                                            const MfsKerasLayer *layer);
-/* The same for what is called `name` directly within a model or a wrapper. */
+/* The part that stands for what is called `name` directly within a model or a wrapper. */
 const MfsKerasRenames *mfs_keras_renames_within(const MfsKerasRenames *renames, const char *name);
 /* The new name of the layer that it stands for, or NULL. */
 const char *mfs_keras_renames_name(const MfsKerasRenames *renames);

@@ -54,7 +54,6 @@ typedef struct {
 
 /* keys.c: the header's vocabulary. */
 
-char mfs_safetensors_separator(const MfsModel *model);
 /* Sets `name` to that of the JSON string `key`. False if the key is not Unicode. */
 bool mfs_safetensors_name(const MfsModel *model, const MfsJsonValue *key, GString *name);
 /* Appends the key for `name`, as a JSON string. */

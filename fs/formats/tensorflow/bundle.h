@@ -47,7 +47,6 @@ bool mfs_bundle_verify(const MfsBundle *bundle, const MfsCatalogue *catalogue,
                        MfsDamageVisitor visit, void *context, GError **error);
 
 /* For a backend's check_edit(). Each refuses, with the reason, what staging could not store. */
-bool mfs_bundle_check_key(const char *key, size_t size, GError **error);
 bool mfs_bundle_check_overwrite(const MfsBundleEntry *entry, GError **error);
 bool mfs_bundle_check_addition(const MfsTensor *tensor, GError **error);
 

@@ -33,14 +33,6 @@ struct MfsBundleEdit {
     bool is_empty;
 };
 
-bool mfs_bundle_check_key(const char *key, size_t size, GError **error)
-{
-    if (size == 0 || memchr(key, '\0', size))
-        return mfs_refuse(error, "a checkpoint key cannot be empty or hold a NUL; "
-                                 "choose another name");
-    return true;
-}
-
 bool mfs_bundle_check_overwrite(const MfsBundleEntry *entry, GError **error)
 {
     return mfs_dtype_width(entry->tensor.dtype) > 0 ||

@@ -1,6 +1,7 @@
 /* Which edits of tensors and folders these formats can take. */
 #include "native.h"
 
+#include "../../hdf5/batch.h"
 #include "../renames.h"
 #include "modelfs/model/name.h"
 

@@ -29,7 +29,8 @@ void mfs_saved_layers_free(MfsSavedLayers *layers)
     g_free(layers);
 }
 
-GBytes *mfs_saved_layer_record(const MfsSavedLayer *layer)
+/* The record that Keras loads. */
+static GBytes *loaded_record(const MfsSavedLayer *layer)
 {
     return layer->record ? layer->record : layer->object_record;
 }
@@ -128,8 +129,7 @@ static bool parse_records(MfsSavedLayers *layers, GError **error)
         g_ptr_array_new_with_free_func((GDestroyNotify)mfs_keras_config_free);
     for (guint i = 0; i < layers->all->len; i++) {
         MfsSavedLayer *layer = layers->all->pdata[i];
-        g_autoptr(MfsKerasConfig) config =
-            mfs_keras_config_parse(mfs_saved_layer_record(layer), error);
+        g_autoptr(MfsKerasConfig) config = mfs_keras_config_parse(loaded_record(layer), error);
         if (!config)
             return mfs_fail_within(error, "the Keras record of object %zu: ",
                                    mfs_object_id(layers->objects, layer->object));

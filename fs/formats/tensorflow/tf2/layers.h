@@ -40,8 +40,6 @@ MfsSavedLayers *mfs_saved_layers_read(MfsModel *model, const MfsObjects *objects
 void mfs_saved_layers_free(MfsSavedLayers *layers);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(MfsSavedLayers, mfs_saved_layers_free)
 
-/* The record that Keras loads. */
-GBytes *mfs_saved_layer_record(const MfsSavedLayer *layer);
 /* From each MfsKerasLayer of `config`, which describes `top`, to the saved layer that it means. */
 GHashTable *mfs_saved_layers_pair(const MfsSavedLayers *layers, const MfsSavedLayer *top,
                                   const MfsKerasConfig *config);

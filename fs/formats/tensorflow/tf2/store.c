@@ -16,7 +16,8 @@ bool mfs_tf2_store_is_graph(const MfsValue *value)
     return g_str_equal(value->stored->key, MFS_OBJECT_GRAPH_KEY);
 }
 
-void mfs_tf2_store_object_path(GString *name, const char *key, size_t size)
+/* The key less the components that only mark its parts. */
+static void name_by_object_path(GString *name, const char *key, size_t size)
 {
     g_autoptr(GString) path = g_string_new_len(key, (gssize)size);
     const char *attributes = g_strrstr(path->str, MFS_KEY_ATTRIBUTES);
@@ -36,7 +37,7 @@ static void report_lost_keys(const MfsTf2Store *store, MfsModel *model)
     g_autoptr(GString) name = g_string_new(NULL);
     for (guint i = 0; i < store->objects->lost_keys->len; i++) {
         const char *key = store->objects->lost_keys->pdata[i];
-        mfs_tf2_store_object_path(name, key, strlen(key));
+        name_by_object_path(name, key, strlen(key));
         mfs_catalogue_add_finding(model->catalogue, MFS_FINDING_MISSING, name->str,
                                   "the object graph lists it but the index does not, so restoring "
                                   "fails; its values cannot be recovered");
@@ -96,7 +97,7 @@ MfsEntry mfs_tf2_store_describe(const MfsModel *model, const MfsValue *value, GS
 {
     MfsEntry entry = mfs_bundle_describe(value->stored, model->catalogue, name);
     if (model->layout == MFS_LAYOUT_NAMES)
-        mfs_tf2_store_object_path(name, value->stored->key, value->stored->key_size);
+        name_by_object_path(name, value->stored->key, value->stored->key_size);
     entry.name = name->str;
     entry.role = mfs_value_role(value);
     entry.origin = (void *)value;

@@ -15,8 +15,6 @@ bool mfs_tf2_store_open(MfsTf2Store *store, MfsModel *model, const GPtrArray *sa
                         GError **error);
 void mfs_tf2_store_clear(MfsTf2Store *store);
 
-/* The key less the components that only mark its parts. */
-void mfs_tf2_store_object_path(GString *name, const char *key, size_t size);
 /* An entry for `value`, named by its key or its object path as the layout asks. See bundle.h. */
 MfsEntry mfs_tf2_store_describe(const MfsModel *model, const MfsValue *value, GString *name);
 bool mfs_tf2_store_add_all_stored(const MfsTf2Store *store, MfsModel *model, GError **error);

@@ -116,7 +116,7 @@ Test(container, tells_how_text_attributes_are_stored)
     cr_assert(names->is_list && !names->is_variable && names->count > 1);
 }
 
-Test(container, swaps_names_and_prunes_what_it_empties)
+Test(container, swaps_names_and_keeps_a_group_that_it_empties)
 {
     open_fixture("generic_links.h5");
     g_autoptr(GBytes) w = values_at("g/w");
@@ -125,7 +125,6 @@ Test(container, swaps_names_and_prunes_what_it_empties)
     mfs_hdf5_batch_move(batch, node_at("g"), "line\nbreak");
     mfs_hdf5_batch_move(batch, node_at("line\nbreak"), "g");
     mfs_hdf5_batch_move(batch, node_at("../x"), "line\nbreak/new/x");
-    mfs_hdf5_batch_prune(batch);
     write_and_reopen(batch);
 
     g_autoptr(GBytes) moved_w = values_at("line\nbreak/w");
@@ -133,7 +132,7 @@ Test(container, swaps_names_and_prunes_what_it_empties)
     cr_assert(g_bytes_equal(w, moved_w) && g_bytes_equal(x, moved_x));
     cr_assert_eq(node_at("g")->kind, MFS_HDF5_DATASET);
     cr_assert_str_eq(node_at("soft")->target, "/line\nbreak/w");
-    cr_assert_null(mfs_hdf5_find(hdf5, NULL, ".."));
+    cr_assert_null(node_at("..")->first_child);
 }
 
 Test(container, refuses_a_path_that_is_taken)
