@@ -2,6 +2,7 @@
 #include "folder_private.h"
 
 #include "modelfs/base/scope.h"
+#include "modelfs/base/text.h"
 
 #include <dirent.h>
 #include <fcntl.h>
@@ -76,11 +77,6 @@ static void consider_staged(Listing *listing)
     }
 }
 
-static int compare_names(const void *a, const void *b)
-{
-    return strcmp(*(char *const *)a, *(char *const *)b);
-}
-
 GPtrArray *mfs_folder_list(MfsFolder *folder, const char *subfolder, bool deep)
 {
     g_autofree char *prefix = g_strconcat(subfolder, *subfolder ? "/" : "", NULL);
@@ -95,6 +91,6 @@ GPtrArray *mfs_folder_list(MfsFolder *folder, const char *subfolder, bool deep)
     g_hash_table_iter_init(&each, found);
     for (void *name; g_hash_table_iter_next(&each, &name, NULL);)
         g_ptr_array_add(names, g_strdup(name));
-    g_ptr_array_sort(names, compare_names);
+    g_ptr_array_sort(names, mfs_text_compare);
     return names;
 }

@@ -19,6 +19,24 @@ const char *mfs_json_span(const MfsJsonValue *value, size_t *size)
     return value ? value->text : NULL;
 }
 
+char *mfs_json_text(const MfsJsonValue *value)
+{
+    return value ? g_strndup(value->text, value->size) : NULL;
+}
+
+bool mfs_json_text_is(const MfsJsonValue *value, const char *json_text)
+{
+    return value && value->size == strlen(json_text) &&
+           memcmp(value->text, json_text, value->size) == 0;
+}
+
+bool mfs_json_same_text(const MfsJsonValue *a, const MfsJsonValue *b)
+{
+    if (!a || !b)
+        return a == b;
+    return a->size == b->size && memcmp(a->text, b->text, a->size) == 0;
+}
+
 size_t mfs_json_count(const MfsJsonValue *container)
 {
     size_t count = 0;

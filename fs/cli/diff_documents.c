@@ -27,13 +27,6 @@ static void add(const Collector *collector, const char *place, char *a, char *b)
     g_array_append_val(collector->deltas, delta);
 }
 
-static char *text_of(const MfsJsonValue *value)
-{
-    size_t size;
-    const char *text = mfs_json_span(value, &size);
-    return g_strndup(text, size);
-}
-
 /* Keras stores the time and Python's object ids, which differ between any two saves. */
 static bool is_incidental(const char *place)
 {
@@ -44,7 +37,7 @@ static void add_json_delta(void *collector, const char *place, const MfsJsonValu
                            const MfsJsonValue *b)
 {
     if (!is_incidental(place))
-        add(collector, place, text_of(a), text_of(b));
+        add(collector, place, mfs_json_text(a), mfs_json_text(b));
 }
 
 static MfsJson *load_json(const MfsDocument *document)

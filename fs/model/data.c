@@ -19,6 +19,11 @@ MfsData mfs_data_of_range(MfsFile *file, uint64_t offset, uint64_t size)
     return (MfsData){.size = size, .file = file, .offset = offset};
 }
 
+MfsData mfs_data_of_file(MfsFile *file)
+{
+    return mfs_data_of_range(file, 0, mfs_file_size(file));
+}
+
 MfsData mfs_data_of_bytes(GBytes *bytes)
 {
     static const MfsDecoder memory = {.read = read_memory};

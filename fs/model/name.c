@@ -41,6 +41,11 @@ GString *mfs_name_to_key(const char *name, char separator)
     }
 }
 
+char *mfs_name_to_text(const char *name)
+{
+    return g_string_free(mfs_name_to_key(name, '/'), false);
+}
+
 bool mfs_name_component_has(const char *name, char byte)
 {
     g_autoptr(GString) key = mfs_name_to_key(name, (char)~byte);

@@ -58,3 +58,15 @@ void mfs_tensor_append_string(GString *out, const char *element, size_t size)
     }
     g_string_append_c(out, '\n');
 }
+
+void mfs_tensor_swap_bytes(void *bytes, size_t size, size_t unit)
+{
+    for (size_t start = 0; unit > 1 && start + unit <= size; start += unit) {
+        uint8_t *low = (uint8_t *)bytes + start;
+        for (uint8_t *high = low + unit - 1; low < high; low++, high--) {
+            uint8_t byte = *low;
+            *low = *high;
+            *high = byte;
+        }
+    }
+}

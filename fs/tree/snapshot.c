@@ -61,7 +61,7 @@ static void put_in_view(MfsSnapshot *snapshot, const MfsTensor *tensor, const Mf
 
 MfsSnapshot *mfs_snapshot_of_file(MfsFile *file)
 {
-    return new_snapshot(mfs_data_of_range(file, 0, mfs_file_size(file)));
+    return new_snapshot(mfs_data_of_file(file));
 }
 
 MfsSnapshot *mfs_snapshot_take(MfsSession *session, MfsSpot spot, GError **error)

@@ -95,7 +95,7 @@ bool mfs_store_check_piece(MfsSession *session, MfsSpot spot, uint64_t offset, c
 
 static bool keep_values(MfsSession *session, MfsFile *content, MfsData *values, GError **error)
 {
-    *values = mfs_data_of_range(content, 0, mfs_file_size(content));
+    *values = mfs_data_of_file(content);
     if (values->size >= SMALL_SIZE)
         return true;
     if (!session->spool &&

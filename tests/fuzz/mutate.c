@@ -4,7 +4,7 @@
  */
 #include "fuzz.h"
 
-#include "formats/tensorflow/encode.h"
+#include "modelfs/base/encode.h"
 
 #include <string.h>
 

@@ -11,8 +11,8 @@
  */
 #include "fuzz.h"
 
-#include "formats/tensorflow/encode.h"
 #include "formats/tensorflow/table.h"
+#include "modelfs/base/encode.h"
 
 #include <string.h>
 

@@ -50,18 +50,6 @@ uint64_t mfs_grid_element(int rank, const uint64_t *dims, const uint64_t *at)
     return element;
 }
 
-void mfs_grid_swap(void *bytes, size_t size, size_t unit)
-{
-    for (size_t start = 0; unit > 1 && start + unit <= size; start += unit) {
-        uint8_t *low = (uint8_t *)bytes + start;
-        for (uint8_t *high = low + unit - 1; low < high; low++, high--) {
-            uint8_t byte = *low;
-            *low = *high;
-            *high = byte;
-        }
-    }
-}
-
 void mfs_message_add_shape(GByteArray *message, MfsShape shape)
 {
     mfs_message_add_number(message, (uint64_t)shape.rank - MFS_RANK_NULL);

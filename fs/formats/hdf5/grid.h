@@ -25,8 +25,6 @@ bool mfs_box_step(const MfsBox *box, int axes, uint64_t *at);
 uint64_t mfs_grid_tiles(uint64_t length, uint64_t tile);
 /* The number of the element at `at`. */
 uint64_t mfs_grid_element(int rank, const uint64_t *dims, const uint64_t *at);
-/* Reverses the bytes of each `unit`, if that is more than 1. */
-void mfs_grid_swap(void *bytes, size_t size, size_t unit);
 
 void mfs_message_add_shape(GByteArray *message, MfsShape shape);
 /* The shape points into `dims`, which is MFS_MAX_RANK long. */

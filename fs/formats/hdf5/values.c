@@ -73,7 +73,7 @@ static bool read_bytes(void *source, uint64_t offset, void *buffer, size_t size,
     char *elements = wider ? wider : buffer;
     if (!read_stored(values, offset / values->width, count, elements, error))
         return false;
-    mfs_grid_swap(elements, count * values->width, values->swap);
+    mfs_tensor_swap_bytes(elements, count * values->width, values->swap);
     if (wider)
         memcpy(buffer, wider + lead, size);
     return true;

@@ -114,9 +114,8 @@ void mfs_keras_layer_mark_weights(MfsKerasLayer *layer)
 /* One layer that several models share has one set of weights, which collides with nothing. */
 static bool is_repeat_of_shared(const MfsKerasLayer *layer, GHashTable *seen)
 {
-    size_t size = 0;
-    const char *id = mfs_json_span(mfs_json_get(layer->record, "shared_object_id"), &size);
-    return id && !g_hash_table_add(seen, g_strndup(id, size));
+    char *id = mfs_keras_record_shared_id(layer->record);
+    return id && !g_hash_table_add(seen, id);
 }
 
 static void add_collision(MfsCatalogue *catalogue, const GPtrArray *namesakes)

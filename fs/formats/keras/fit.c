@@ -2,18 +2,19 @@
 #include "config.h"
 
 #include "graph.h"
+#include "modelfs/base/text.h"
 #include "record.h"
 
 /* Keras's own layers that are sure to have weights. Of a custom class we cannot know. */
 static bool class_has_weights(const char *class_name)
 {
-    return mfs_keras_class_is(
+    return mfs_text_is_one_of(
         class_name,
-        " Dense EinsumDense Embedding PReLU MultiHeadAttention Normalization BatchNormalization "
+        "Dense EinsumDense Embedding PReLU MultiHeadAttention Normalization BatchNormalization "
         "LayerNormalization GroupNormalization SimpleRNN GRU LSTM CuDNNGRU CuDNNLSTM Bidirectional "
         "Conv1D Conv2D Conv3D Conv1DTranspose Conv2DTranspose Conv3DTranspose Convolution1D "
         "Convolution2D Convolution3D SeparableConv1D SeparableConv2D DepthwiseConv1D "
-        "DepthwiseConv2D ConvLSTM1D ConvLSTM2D ConvLSTM3D LocallyConnected1D LocallyConnected2D ");
+        "DepthwiseConv2D ConvLSTM1D ConvLSTM2D ConvLSTM3D LocallyConnected1D LocallyConnected2D");
 }
 
 static bool has_weights(const MfsKerasLayer *layer)
@@ -30,11 +31,7 @@ static bool spans_equal(const MfsJsonValue *a, const MfsJsonValue *b)
                 return false;
         return !a && !b;
     }
-    size_t a_size = 0;
-    size_t b_size = 0;
-    const char *a_text = mfs_json_span(a, &a_size);
-    const char *b_text = mfs_json_span(b, &b_size);
-    return a_size == b_size && memcmp(a_text, b_text, a_size) == 0;
+    return mfs_json_same_text(a, b);
 }
 
 /* The settings that shape a layer's weights, each with what Keras assumes if it is left out. */
@@ -53,10 +50,7 @@ static const struct {
 
 static bool is_assumed(const MfsJsonValue *value, const char *assumed)
 {
-    size_t size = 0;
-    const char *text = mfs_json_span(value, &size);
-    return assumed &&
-           (*assumed == '*' || (size == strlen(assumed) && !memcmp(text, assumed, size)));
+    return assumed && (*assumed == '*' || mfs_json_text_is(value, assumed));
 }
 
 /* An older or a newer Keras may need a setting dropped or added, which must not change it. */

@@ -6,18 +6,17 @@ bool mfs_keras_is_record(const MfsJsonValue *value)
            mfs_json_get(value, "config");
 }
 
-bool mfs_keras_class_is(const char *class_name, const char *words)
-{
-    g_autofree char *word = g_strdup_printf(" %s ", class_name);
-    return strstr(words, word);
-}
-
 const MfsJsonValue *mfs_keras_record_name(const MfsJsonValue *record)
 {
     const MfsJsonValue *name = mfs_json_get(record, "name");
     if (!mfs_json_is(name, MFS_JSON_STRING))
         name = mfs_json_get(mfs_json_get(record, "config"), "name");
     return mfs_json_is(name, MFS_JSON_STRING) ? name : NULL;
+}
+
+char *mfs_keras_record_shared_id(const MfsJsonValue *record)
+{
+    return mfs_json_text(mfs_json_get(record, "shared_object_id"));
 }
 
 const MfsJsonValue *mfs_keras_record_members(const MfsJsonValue *record)

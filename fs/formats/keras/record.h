@@ -10,10 +10,10 @@ typedef struct {
 } MfsKerasReference;
 
 bool mfs_keras_is_record(const MfsJsonValue *value);
-/* Whether `class_name` is one of `words`, each of which has a space on either side. */
-bool mfs_keras_class_is(const char *class_name, const char *words);
 /* The string by which a model refers to the record. */
 const MfsJsonValue *mfs_keras_record_name(const MfsJsonValue *record);
+/* What the copies of a layer that several models share have in common, or NULL. Free it. */
+char *mfs_keras_record_shared_id(const MfsJsonValue *record);
 /* The array of a model's records, or NULL if it is no model. */
 const MfsJsonValue *mfs_keras_record_members(const MfsJsonValue *record);
 

@@ -99,7 +99,7 @@ char *mfs_keras_edited_name(const MfsKerasLayer *layer, const MfsEdits *edits)
     /* Such a byte would be lost in the key: keep it escaped, which makes the name illegal. */
     if (mfs_name_component_has(is, '/') || mfs_name_component_has(is, '\0'))
         return g_strdup(is);
-    return g_string_free(mfs_name_to_key(is, '/'), false);
+    return mfs_name_to_text(is);
 }
 
 bool mfs_keras_check_layer_edit(const MfsKerasLayer *layer, const MfsEdits *edits, bool allow_slash,

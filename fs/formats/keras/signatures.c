@@ -5,6 +5,7 @@
 #include "config.h"
 
 #include "graph.h"
+#include "modelfs/base/text.h"
 #include "modelfs/formats/format.h"
 #include "record.h"
 
@@ -108,8 +109,8 @@ static Shape spatial_output(const MfsKerasLayer *layer, Shape input, int rank)
         return unknown_shape;
     if (strstr(layer->class_name, "Conv"))
         return with_size(of_rank(rank, input), axis, either(layer->config, "filters", "nb_filter"));
-    if (!mfs_keras_class_is(layer->class_name,
-                            " ZeroPadding1D ZeroPadding2D UpSampling1D UpSampling2D ") &&
+    if (!mfs_text_is_one_of(layer->class_name,
+                            "ZeroPadding1D ZeroPadding2D UpSampling1D UpSampling2D") &&
         !strstr(layer->class_name, "Pool"))
         return unknown_shape;
     int64_t channels = input.rank == rank ? input.dims[axis] : UNKNOWN;
@@ -137,23 +138,23 @@ static Shape layer_output(const MfsKerasLayer *layer, Shape input)
     const MfsJsonValue *units = either(layer->config, "units", "output_dim");
     if (layer->layers)
         return model_output(layer, input);
-    if (mfs_keras_class_is(
-            kind, " InputLayer Activation Softmax ReLU LeakyReLU PReLU ELU Dropout Masking "
+    if (mfs_text_is_one_of(
+            kind, "InputLayer Activation Softmax ReLU LeakyReLU PReLU ELU Dropout Masking "
                   "SpatialDropout1D SpatialDropout2D GaussianNoise Rescaling Identity "
-                  "BatchNormalization LayerNormalization GroupNormalization Normalization "))
+                  "BatchNormalization LayerNormalization GroupNormalization Normalization"))
         return input;
-    if (mfs_keras_class_is(kind, " Dense "))
+    if (mfs_text_is_one_of(kind, "Dense"))
         return with_size(input, input.rank - 1, units);
-    if (mfs_keras_class_is(kind, " Flatten "))
+    if (mfs_text_is_one_of(kind, "Flatten"))
         return of_rank(2, input);
-    if (mfs_keras_class_is(kind, " Reshape "))
+    if (mfs_text_is_one_of(kind, "Reshape"))
         return after_batch(input, read_shape(mfs_json_get(layer->config, "target_shape")));
-    if (mfs_keras_class_is(kind, " LSTM GRU SimpleRNN "))
+    if (mfs_text_is_one_of(kind, "LSTM GRU SimpleRNN"))
         return recurrent_output(layer, input, units);
-    if (mfs_keras_class_is(kind, " TimeDistributed ") && layer->wrapped &&
-        mfs_keras_class_is(layer->wrapped->class_name, " Dense "))
+    if (mfs_text_is_one_of(kind, "TimeDistributed") && layer->wrapped &&
+        mfs_text_is_one_of(layer->wrapped->class_name, "Dense"))
         return layer_output(layer->wrapped, input);
-    if (mfs_keras_class_is(kind, " Bidirectional ") && layer->wrapped &&
+    if (mfs_text_is_one_of(kind, "Bidirectional") && layer->wrapped &&
         !mfs_json_is(mfs_json_get(layer->config, "merge_mode"), MFS_JSON_NULL))
         return recurrent_output(layer->wrapped, input, NULL);
     return spatial_rank(kind) ? spatial_output(layer, input, spatial_rank(kind)) : unknown_shape;
@@ -163,7 +164,7 @@ static Shape layer_output(const MfsKerasLayer *layer, Shape input)
 static Shape merged_output(const MfsKerasCall *call, const Shape *shapes)
 {
     const char *kind = call->layer->class_name;
-    if (!mfs_keras_class_is(kind, " Add Subtract Multiply Average Maximum Minimum Concatenate "))
+    if (!mfs_text_is_one_of(kind, "Add Subtract Multiply Average Maximum Minimum Concatenate"))
         return unknown_shape;
     Shape shape = shapes[((MfsKerasCall *)call->inputs->pdata[0])->index];
     for (guint i = 1; i < call->inputs->len; i++) {
@@ -174,7 +175,7 @@ static Shape merged_output(const MfsKerasCall *call, const Shape *shapes)
             if (other->dims[axis] != shape.dims[axis])
                 shape.dims[axis] = UNKNOWN;
     }
-    return mfs_keras_class_is(kind, " Concatenate ") ? of_rank(shape.rank, shape) : shape;
+    return mfs_text_is_one_of(kind, "Concatenate") ? of_rank(shape.rank, shape) : shape;
 }
 
 static Shape call_input(const MfsKerasCall *call, const Shape *shapes, Shape model_input)

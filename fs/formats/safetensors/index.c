@@ -2,6 +2,7 @@
 #include "safetensors.h"
 
 #include "modelfs/base/limits.h"
+#include "modelfs/base/text.h"
 
 #include <inttypes.h>
 #include <string.h>
@@ -28,7 +29,7 @@ static bool check_weight_map(const MfsJsonValue *map, GError **error)
 
 MfsJson *mfs_safetensors_load_index(MfsFile *file, GError **error)
 {
-    MfsData data = mfs_data_of_range(file, 0, mfs_file_size(file));
+    MfsData data = mfs_data_of_file(file);
     g_autoptr(GBytes) text = mfs_data_load(&data, MFS_MAX_JSON_BYTES, error);
     g_autoptr(MfsJson) index = text ? mfs_json_parse(text, error) : NULL;
     if (!index || !check_weight_map(weight_map(index), error)) {
@@ -41,12 +42,7 @@ MfsJson *mfs_safetensors_load_index(MfsFile *file, GError **error)
 char *mfs_safetensors_shard_of(const MfsJsonValue *key)
 {
     g_autofree char *path = mfs_json_string(mfs_json_value_of(key), NULL);
-    return g_path_get_basename(g_strdelimit(path, "\\", '/'));
-}
-
-static int by_text(const void *a, const void *b)
-{
-    return strcmp(*(char *const *)a, *(char *const *)b);
+    return mfs_text_base_name(path);
 }
 
 GPtrArray *mfs_safetensors_shard_names(const MfsJson *index)
@@ -60,7 +56,7 @@ GPtrArray *mfs_safetensors_shard_names(const MfsJson *index)
             g_ptr_array_add(names, g_steal_pointer(&name));
         }
     }
-    g_ptr_array_sort(names, by_text);
+    g_ptr_array_sort(names, mfs_text_compare);
     return names;
 }
 

@@ -5,11 +5,7 @@
 
 #include <inttypes.h>
 
-enum {
-    HEADER_ALIGNMENT = 8,
-    DISK_BLOCK = 4096,
-    WORTH_SHARING = 1 << 20, /* bytes of data for which a block of padding is a fair price */
-};
+enum { HEADER_ALIGNMENT = 8 };
 
 /* Tensors that lie end to end in both the source and the new file. */
 typedef struct {
@@ -128,8 +124,8 @@ static size_t padded_length(size_t length, const GArray *runs)
             longest = g_array_index(runs, Run, i);
     }
     size_t to_share =
-        length + (longest.data.offset - longest.begin - LENGTH_BYTES - length) % DISK_BLOCK;
-    if (longest.data.size >= WORTH_SHARING && to_share % HEADER_ALIGNMENT == 0 &&
+        length + (longest.data.offset - longest.begin - LENGTH_BYTES - length) % MFS_DISK_BLOCK;
+    if (longest.data.size >= MFS_WORTH_SHARING && to_share % HEADER_ALIGNMENT == 0 &&
         to_share <= MFS_MAX_JSON_BYTES)
         return to_share;
     return (length + HEADER_ALIGNMENT - 1) / HEADER_ALIGNMENT * HEADER_ALIGNMENT;

@@ -19,17 +19,6 @@ static size_t swap_width(const MfsBundleRecord *record)
     return mfs_dtype_width(dtype) / (is_complex ? 2 : 1);
 }
 
-static void swap_bytes(uint8_t *bytes, size_t size, size_t width)
-{
-    for (size_t number = 0; width > 1 && number < size; number += width) {
-        for (size_t low = number, high = number + width - 1; low < high; low++, high--) {
-            uint8_t byte = bytes[low];
-            bytes[low] = bytes[high];
-            bytes[high] = byte;
-        }
-    }
-}
-
 /* The part of a piece that lies within a range of its tensor. */
 typedef struct {
     MfsSlice slice;
@@ -93,7 +82,7 @@ static bool read_numbers(void *source, uint64_t offset, void *buffer, size_t siz
     g_autofree uint8_t *whole = g_malloc0(whole_size);
     if (!read_pieces(record, offset - lead, whole, whole_size, error))
         return false;
-    swap_bytes(whole, whole_size, width);
+    mfs_tensor_swap_bytes(whole, whole_size, width);
     memcpy(buffer, whole + lead, size);
     return true;
 }
@@ -111,7 +100,7 @@ bool mfs_bundle_write_numbers(const MfsBundleRecord *record, const MfsData *valu
         if (!mfs_data_read(values, offset, range, size, error) ||
             !mfs_progress_advance(size, error))
             return false;
-        swap_bytes(range, size, swap_width(record));
+        mfs_tensor_swap_bytes(range, size, swap_width(record));
         for (size_t i = 0; i < record->piece_count; i++) {
             Overlap overlap = overlap_of(record, &record->pieces[i], offset, size);
             copy_overlap(&overlap, range, stored, INTO_PIECE);

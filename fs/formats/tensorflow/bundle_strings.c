@@ -1,8 +1,8 @@
 /* Turns stored strings into lines of text, and loads and stores single ones. */
 #include "bundle_internal.h"
 #include "checksum.h"
-#include "encode.h"
 
+#include "modelfs/base/encode.h"
 #include "modelfs/base/limits.h"
 #include "modelfs/base/scope.h"
 

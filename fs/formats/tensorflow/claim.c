@@ -1,5 +1,6 @@
 #include "claim.h"
 
+#include "modelfs/base/text.h"
 #include "table.h"
 
 #include <string.h>
@@ -199,8 +200,7 @@ static bool claim_companion(MfsFolder *folder, const char *name, const char *hea
 static bool claim_by_text(MfsFolder *folder, const char *name, GBytes *head, MfsClaim *claim,
                           GError **error)
 {
-    size_t size = g_bytes_get_size(head);
-    g_autofree char *text = size ? g_strndup(g_bytes_get_data(head, NULL), size) : g_strdup("");
+    g_autofree char *text = mfs_text_of_bytes(head);
     g_autofree char *path = strstr(text, "model_checkpoint_path") ? latest_path(text) : NULL;
     if (path && (g_str_has_prefix(name, "checkpoint") || g_str_has_prefix(text, "model_")))
         return claim_state_file(folder, name, path, claim, error);

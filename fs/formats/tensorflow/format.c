@@ -56,7 +56,7 @@ static void add_assets(MfsModel *model)
         MfsFile *file = mfs_folder_open_asset(model->folder, path, &error);
         MfsData data = {0};
         if (file)
-            data = mfs_data_of_range(file, 0, mfs_file_size(file));
+            data = mfs_data_of_file(file);
         else
             data.unreadable = mfs_catalogue_printf(model->catalogue, "%s", error->message);
         mfs_name_append_key(g_string_truncate(name, 0), path, strlen(path), '/');

@@ -11,7 +11,6 @@ format_libraries += static_library(
   'checksum.c',
   'claim.c',
   'datatype.c',
-  'encode.c',
   'format.c',
   'graph.c',
   'proto.c',

@@ -1,9 +1,9 @@
 #include "table.h"
 
 #include "checksum.h"
-#include "encode.h"
 
 #include "modelfs/base/cursor.h"
+#include "modelfs/base/encode.h"
 #include "modelfs/base/limits.h"
 
 #include <inttypes.h>

@@ -54,13 +54,7 @@ static bool check_like(const MfsNpyHeader *header, const MfsTensor *like, GError
 static void swap_bytes(const MfsNumberType *type, char *elements, size_t count)
 {
     size_t width = type->kind == MFS_NUMBER_COMPLEX ? type->width / 2 : type->width;
-    for (char *at = elements; at < elements + count * type->width; at += width) {
-        for (size_t i = 0; i < width / 2; i++) {
-            char byte = at[i];
-            at[i] = at[width - 1 - i];
-            at[width - 1 - i] = byte;
-        }
-    }
+    mfs_tensor_swap_bytes(elements, count * type->width, width);
 }
 
 static bool round_floats(const MfsNumberType *type, const float *values, size_t count,

@@ -6,6 +6,10 @@
 #include <stdint.h>
 #include <sys/stat.h>
 
+/* For laying a file out so that mfs_file_copy() can share its blocks. */
+#define MFS_DISK_BLOCK 4096
+#define MFS_WORTH_SHARING (1 << 20) /* bytes for which a block of padding is a fair price */
+
 typedef struct MfsFile MfsFile;
 
 /* Takes over `fd`, and remembers the file's state. `name` is for messages. */

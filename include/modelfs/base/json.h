@@ -32,6 +32,12 @@ const MfsJsonValue *mfs_json_root(const MfsJson *json);
 bool mfs_json_is(const MfsJsonValue *value, MfsJsonType type);
 /* The value's own text, quotes and brackets included. It does not end in a NUL. */
 const char *mfs_json_span(const MfsJsonValue *value, size_t *size);
+/* The same as a string. The caller frees it. */
+char *mfs_json_text(const MfsJsonValue *value);
+/* Whether it is written exactly as `json_text` is. */
+bool mfs_json_text_is(const MfsJsonValue *value, const char *json_text);
+/* Whether both are written alike, or both are NULL. */
+bool mfs_json_same_text(const MfsJsonValue *a, const MfsJsonValue *b);
 
 /* The items of an array, or the keys of an object. */
 size_t mfs_json_count(const MfsJsonValue *container);

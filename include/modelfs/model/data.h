@@ -25,6 +25,7 @@ typedef struct {
 } MfsData;
 
 MfsData mfs_data_of_range(MfsFile *file, uint64_t offset, uint64_t size);
+MfsData mfs_data_of_file(MfsFile *file);
 MfsData mfs_data_of_bytes(GBytes *bytes);
 
 /* Whether the bytes are just `size` bytes of `file` at `offset`. */

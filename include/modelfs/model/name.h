@@ -13,6 +13,8 @@ void mfs_name_append(GString *name, const char *component, size_t size);
 void mfs_name_append_key(GString *name, const char *key, size_t size, char separator);
 /* The raw components joined by `separator`. The caller frees it. */
 GString *mfs_name_to_key(const char *name, char separator);
+/* The same with '/', as a string, which ends at any NUL within. */
+char *mfs_name_to_text(const char *name);
 /* Whether any component holds `byte`, so that a key joined by it would split differently. */
 bool mfs_name_component_has(const char *name, char byte);
 

@@ -25,3 +25,5 @@ void mfs_shape_append(GString *out, MfsShape shape);
 
 /* Appends one element of a string tensor as it reads: escaped, and ended by a newline. */
 void mfs_tensor_append_string(GString *out, const char *element, size_t size);
+/* Changes the byte order: reverses each `unit` of `bytes`. A unit of 0 or 1 changes nothing. */
+void mfs_tensor_swap_bytes(void *bytes, size_t size, size_t unit);

@@ -55,7 +55,7 @@ static bool gather(const Tiling *tiling, const MfsBox *box, char *buffer, size_t
         *size += run;
         mfs_worker_step(0);
     } while (mfs_box_step(box, axes, at));
-    mfs_grid_swap(buffer, *size, dataset->info.swap);
+    mfs_tensor_swap_bytes(buffer, *size, dataset->info.swap);
     return true;
 }
 

@@ -1,6 +1,8 @@
 /* The root's JSON attributes and the model's name, under meta/. */
 #include "model.h"
 
+#include "modelfs/base/text.h"
+
 #define CONFIG "config.json"
 #define COMPILE "training_config.json"
 
@@ -143,7 +145,7 @@ GBytes *mfs_legacy_accept_document(const MfsModel *model, const MfsEdits *edits,
 static void set_attribute(const MfsLegacy *legacy, MfsHdf5Batch *batch, const char *name,
                           GBytes *bytes)
 {
-    g_autofree char *value = g_strndup(g_bytes_get_data(bytes, NULL), g_bytes_get_size(bytes));
+    g_autofree char *value = mfs_text_of_bytes(bytes);
     MfsHdf5Text text = *mfs_hdf5_text(legacy->hdf5, NULL, name);
     if (g_str_equal(text.items[0], value))
         return;

@@ -18,7 +18,7 @@ typedef struct {
 char *mfs_legacy_layer_name(const MfsLegacyList *list, const MfsEdits *edits)
 {
     const char *name = list->folder ? mfs_edits_fate(edits, list->folder).name : NULL;
-    return name ? g_string_free(mfs_name_to_key(name, '/'), false) : g_strdup(list->name);
+    return name ? mfs_name_to_text(name) : g_strdup(list->name);
 }
 
 static void append_key(GString *out, const char *name)

@@ -1,6 +1,8 @@
 /* From the sources of Keras 2.15, tf_keras 2.19 and Keras 3.15: build(), save_own_variables(). */
 #include "builtin.h"
 
+#include "modelfs/base/text.h"
+
 #include <string.h>
 
 /* Weights that a layer may lack. Those of a row with one flag come and go together. */
@@ -99,18 +101,6 @@ static const MfsKerasPart parts[] = {
     {ATTENTION, "output_dense", "einsum_dense", "attention_output"},
 };
 
-static bool has_word(const char *words, const char *word)
-{
-    size_t size = strlen(word);
-    for (const char *at = words; *at; at += strspn(at, " ")) {
-        size_t length = strcspn(at, " ");
-        if (length == size && memcmp(at, word, size) == 0)
-            return true;
-        at += length;
-    }
-    return false;
-}
-
 static bool row_applies(const Row *row, const MfsKerasWeights *weights)
 {
     MfsDtype quantized = MFS_DTYPE_OPAQUE;
@@ -123,7 +113,7 @@ static bool row_applies(const Row *row, const MfsKerasWeights *weights)
     }
     return row->quantized == quantized &&
            row->versions != (weights->is_keras3 ? IN_KERAS2 : IN_KERAS3) &&
-           has_word(row->classes, weights->class_name);
+           mfs_text_is_one_of(weights->class_name, row->classes);
 }
 
 static bool config_allows(const MfsJsonValue *config, const char *weight, bool present)
@@ -131,10 +121,7 @@ static bool config_allows(const MfsJsonValue *config, const char *weight, bool p
     for (size_t i = 0; i < G_N_ELEMENTS(settings); i++) {
         if (settings[i].present == present || strcmp(settings[i].weight, weight) != 0)
             continue;
-        size_t size;
-        const char *value = mfs_json_span(mfs_json_get(config, settings[i].key), &size);
-        if (value && size == strlen(settings[i].value) &&
-            memcmp(value, settings[i].value, size) == 0)
+        if (mfs_json_text_is(mfs_json_get(config, settings[i].key), settings[i].value))
             return false;
     }
     return true;
@@ -188,7 +175,7 @@ const MfsKerasPart *mfs_keras_builtin_part(const char *owner, const char *attrib
     /* Versions differ in which attributes are private. */
     attribute += attribute[0] == '_';
     for (const MfsKerasPart *part = parts; owner && part < parts + G_N_ELEMENTS(parts); part++)
-        if (strcmp(part->attribute, attribute) == 0 && has_word(part->owners, owner))
+        if (strcmp(part->attribute, attribute) == 0 && mfs_text_is_one_of(owner, part->owners))
             return part;
     return NULL;
 }

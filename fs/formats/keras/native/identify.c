@@ -40,16 +40,9 @@ static char *path_class(const Identifier *identifier, const MfsJsonValue *record
     return mfs_keras_path_class(python_class ? python_class : "", identifier->objects->is_keras3);
 }
 
-static char *shared_id(const MfsJsonValue *record)
-{
-    size_t size;
-    const char *id = mfs_json_span(mfs_json_get(record, "shared_object_id"), &size);
-    return id ? g_strndup(id, size) : NULL;
-}
-
 static MfsKerasObject *first_copy(const Identifier *identifier, const MfsJsonValue *record)
 {
-    g_autofree char *id = shared_id(record);
+    g_autofree char *id = mfs_keras_record_shared_id(record);
     return id ? g_hash_table_lookup(identifier->shared, id) : NULL;
 }
 
@@ -65,7 +58,7 @@ static void bind(Identifier *identifier, MfsKerasObject *object, const MfsJsonVa
     if (layer && object->holds_tensors)
         mfs_keras_layer_mark_weights(layer);
     if (mfs_json_get(record, "shared_object_id") && !first_copy(identifier, record))
-        g_hash_table_insert(identifier->shared, shared_id(record), object);
+        g_hash_table_insert(identifier->shared, mfs_keras_record_shared_id(record), object);
 }
 
 /* The stored object that the next `record` of a list stands for, if there is one. */

@@ -208,7 +208,7 @@ static bool open_file(MfsModel *model, const char *name, MfsData *data, GError *
 {
     MfsFile *file = mfs_folder_open(model->folder, name, error);
     if (file)
-        *data = mfs_data_of_range(file, 0, mfs_file_size(file));
+        *data = mfs_data_of_file(file);
     return file != NULL;
 }
 
@@ -227,7 +227,7 @@ static void add_unpacked_assets(MfsModel *model)
         MfsFile *file = mfs_folder_open_asset(model->folder, path, &cause);
         MfsData data = {0};
         if (file)
-            data = mfs_data_of_range(file, 0, mfs_file_size(file));
+            data = mfs_data_of_file(file);
         else
             data.unreadable = mfs_catalogue_printf(model->catalogue, "%s", cause->message);
         add_asset(model, path, data);

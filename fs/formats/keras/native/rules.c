@@ -28,7 +28,7 @@ char *mfs_keras_new_name(const MfsKerasObject *object, const MfsEdits *edits)
         keeps_own_name(object->folder, edits))
         return NULL;
     const char *name = own_name(object->folder, edits);
-    return name ? g_string_free(mfs_name_to_key(name, '/'), FALSE) : NULL;
+    return name ? mfs_name_to_text(name) : NULL;
 }
 
 bool mfs_keras_rename_is_move(const MfsModel *model, const MfsKerasObject *object)

@@ -3,6 +3,7 @@
 #include "weights_file.h"
 
 #include "modelfs/base/limits.h"
+#include "modelfs/base/text.h"
 #include "modelfs/model/name.h"
 
 #include <inttypes.h>
@@ -64,7 +65,7 @@ static bool add_listing(MfsKerasShards *shards, const MfsJsonValue *key, const M
         return mfs_fail(error, MFS_ERROR_LIMIT, "it lists more tensors than the limit of %d",
                         MFS_MAX_TENSORS);
     /* A path counts by its base name, so the index cannot lead out of the folder. */
-    Listing listing = {g_steal_pointer(&group), g_path_get_basename(g_strdelimit(path, "\\", '/'))};
+    Listing listing = {g_steal_pointer(&group), mfs_text_base_name(path)};
     g_array_append_val(shards->listings, listing);
     return true;
 }
@@ -82,11 +83,6 @@ static bool read_listings(MfsKerasShards *shards, GError **error)
                 return false;
     }
     return true;
-}
-
-static int compare_names(gconstpointer a, gconstpointer b)
-{
-    return strcmp(*(const char *const *)a, *(const char *const *)b);
 }
 
 /* `seen` remembers each answer. */
@@ -115,7 +111,7 @@ static void find_files(MfsKerasShards *shards, MfsFolder *folder)
         g_autofree char *first = g_strdup_printf("%.*s" SHARD_PATTERN, stem_size, shards->index);
         look_for(shards, folder, first, seen);
     }
-    g_ptr_array_sort(shards->present, compare_names);
+    g_ptr_array_sort(shards->present, mfs_text_compare);
 }
 
 MfsKerasShards *mfs_keras_shards_open(MfsFolder *folder, const char *index, GError **error)
@@ -123,7 +119,7 @@ MfsKerasShards *mfs_keras_shards_open(MfsFolder *folder, const char *index, GErr
     MfsFile *file = mfs_folder_open(folder, index, error);
     if (!file)
         return NULL;
-    MfsData data = mfs_data_of_range(file, 0, mfs_file_size(file));
+    MfsData data = mfs_data_of_file(file);
     g_autoptr(GBytes) text = mfs_data_load(&data, MFS_MAX_JSON_BYTES, error);
 
     MfsKerasShards *shards = g_new0(MfsKerasShards, 1);
@@ -270,9 +266,7 @@ static char *print_weight_map(const MfsKerasShards *shards, GHashTable *groups)
 /* Keras writes the total as a float, with a fraction if there are booleans. */
 static void splice_total(MfsJsonSplice *splice, const MfsJsonValue *total, uint64_t removed_bytes)
 {
-    size_t size;
-    const char *span = mfs_json_span(total, &size);
-    g_autofree char *old = g_strndup(span, size);
+    g_autofree char *old = mfs_json_text(total);
     char *fraction;
     uint64_t whole = g_ascii_strtoull(old, &fraction, 10);
     g_autofree char *text =

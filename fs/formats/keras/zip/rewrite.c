@@ -2,6 +2,7 @@
 #include "rewrite.h"
 
 #include "checksum.h"
+#include "modelfs/base/encode.h"
 
 #include <errno.h>
 #include <string.h>
@@ -29,8 +30,6 @@ enum {
 
 /* Python's limit, since some readers take the 32-bit fields as signed. */
 #define MAX_PLAIN_VALUE INT32_MAX
-#define DISK_BLOCK_BYTES 4096
-#define MIN_SHARED_BYTES (1024 * 1024)
 
 typedef struct {
     MfsCommit *commit;
@@ -39,19 +38,13 @@ typedef struct {
     GString *directory;
 } Writer;
 
-static void put(GString *out, uint64_t value, size_t width)
-{
-    for (size_t i = 0; i < width; i++)
-        g_string_append_c(out, (char)(value >> (8 * i)));
-}
-
 static void put_time(GString *out, time_t time)
 {
     struct tm local;
     if (!localtime_r(&time, &local) || local.tm_year < 80)
         local = (struct tm){.tm_year = 80, .tm_mday = 1};
-    put(out, local.tm_hour << 11 | local.tm_min << 5 | local.tm_sec / 2, 2);
-    put(out, (local.tm_year - 80) << 9 | (local.tm_mon + 1) << 5 | local.tm_mday, 2);
+    mfs_encode_fixed(out, local.tm_hour << 11 | local.tm_min << 5 | local.tm_sec / 2, 2);
+    mfs_encode_fixed(out, (local.tm_year - 80) << 9 | (local.tm_mon + 1) << 5 | local.tm_mday, 2);
 }
 
 static bool has_wide_sizes(const MfsZipMember *member)
@@ -63,23 +56,23 @@ static bool has_wide_sizes(const MfsZipMember *member)
 static void put_description(GString *out, const MfsZipMember *member, bool wide, size_t extra_size)
 {
     bool is_utf8 = !g_str_is_ascii(member->name) && g_utf8_validate(member->name, -1, NULL);
-    put(out, wide ? VERSION_ZIP64 : VERSION_PLAIN, 2);
-    put(out, is_utf8 ? FLAG_UTF8 : 0, 2);
-    put(out, member->method, 2);
+    mfs_encode_fixed(out, wide ? VERSION_ZIP64 : VERSION_PLAIN, 2);
+    mfs_encode_fixed(out, is_utf8 ? FLAG_UTF8 : 0, 2);
+    mfs_encode_fixed(out, member->method, 2);
     put_time(out, member->modified);
-    put(out, member->crc, 4);
-    put(out, wide ? UINT32_MAX : member->stored.size, 4);
-    put(out, wide ? UINT32_MAX : member->content.size, 4);
-    put(out, strlen(member->name), 2);
-    put(out, extra_size, 2);
+    mfs_encode_fixed(out, member->crc, 4);
+    mfs_encode_fixed(out, wide ? UINT32_MAX : member->stored.size, 4);
+    mfs_encode_fixed(out, wide ? UINT32_MAX : member->content.size, 4);
+    mfs_encode_fixed(out, strlen(member->name), 2);
+    mfs_encode_fixed(out, extra_size, 2);
 }
 
 static void put_wide_sizes(GString *out, const MfsZipMember *member, size_t field_size)
 {
-    put(out, EXTRA_ZIP64, 2);
-    put(out, field_size - EXTRA_HEADER_BYTES, 2);
-    put(out, member->content.size, 8);
-    put(out, member->stored.size, 8);
+    mfs_encode_fixed(out, EXTRA_ZIP64, 2);
+    mfs_encode_fixed(out, field_size - EXTRA_HEADER_BYTES, 2);
+    mfs_encode_fixed(out, member->content.size, 8);
+    mfs_encode_fixed(out, member->stored.size, 8);
 }
 
 /* Fills the room between the writer's end and the member's bytes. */
@@ -87,7 +80,7 @@ static bool write_local_header(Writer *writer, const MfsZipMember *member, GErro
 {
     size_t size = member->stored.offset - writer->end;
     g_autoptr(GString) header = g_string_new(NULL);
-    put(header, LOCAL_SIGNATURE, 4);
+    mfs_encode_fixed(header, LOCAL_SIGNATURE, 4);
     put_description(header, member, has_wide_sizes(member),
                     size - LOCAL_BYTES - strlen(member->name));
     g_string_append(header, member->name);
@@ -95,8 +88,8 @@ static bool write_local_header(Writer *writer, const MfsZipMember *member, GErro
         put_wide_sizes(header, member, LOCAL_ZIP64_BYTES);
     if (header->len < size) {
         size_t padding = size - header->len - EXTRA_HEADER_BYTES;
-        put(header, EXTRA_PADDING, 2);
-        put(header, padding, 2);
+        mfs_encode_fixed(header, EXTRA_PADDING, 2);
+        mfs_encode_fixed(header, padding, 2);
         while (header->len < size)
             g_string_append_c(header, 0);
     }
@@ -107,35 +100,35 @@ static void put_central_header(GString *out, const MfsZipMember *member, uint64_
 {
     bool wide = has_wide_sizes(member) || local_offset > MAX_PLAIN_VALUE;
     size_t extra_size = wide ? LOCAL_ZIP64_BYTES + 8 : 0;
-    put(out, CENTRAL_SIGNATURE, 4);
-    put(out, wide ? VERSION_ZIP64 : VERSION_PLAIN, 1);
-    put(out, member->system, 1);
+    mfs_encode_fixed(out, CENTRAL_SIGNATURE, 4);
+    mfs_encode_fixed(out, wide ? VERSION_ZIP64 : VERSION_PLAIN, 1);
+    mfs_encode_fixed(out, member->system, 1);
     put_description(out, member, wide, extra_size);
-    put(out, 0, 6); /* the comment's length, the disk, internal attributes */
-    put(out, member->attributes, 4);
-    put(out, wide ? UINT32_MAX : local_offset, 4);
+    mfs_encode_fixed(out, 0, 6); /* the comment's length, the disk, internal attributes */
+    mfs_encode_fixed(out, member->attributes, 4);
+    mfs_encode_fixed(out, wide ? UINT32_MAX : local_offset, 4);
     g_string_append(out, member->name);
     if (wide) {
         put_wide_sizes(out, member, extra_size);
-        put(out, local_offset, 8);
+        mfs_encode_fixed(out, local_offset, 8);
     }
 }
 
 static void put_end64(GString *out, size_t count, uint64_t size, uint64_t offset)
 {
-    put(out, END64_SIGNATURE, 4);
-    put(out, END64_BYTES, 8);
-    put(out, VERSION_ZIP64, 2);
-    put(out, VERSION_ZIP64, 2);
-    put(out, 0, 8); /* this disk, and the directory's */
-    put(out, count, 8);
-    put(out, count, 8);
-    put(out, size, 8);
-    put(out, offset, 8);
-    put(out, LOCATOR64_SIGNATURE, 4);
-    put(out, 0, 4);
-    put(out, offset + size, 8);
-    put(out, 1, 4); /* disks */
+    mfs_encode_fixed(out, END64_SIGNATURE, 4);
+    mfs_encode_fixed(out, END64_BYTES, 8);
+    mfs_encode_fixed(out, VERSION_ZIP64, 2);
+    mfs_encode_fixed(out, VERSION_ZIP64, 2);
+    mfs_encode_fixed(out, 0, 8); /* this disk, and the directory's */
+    mfs_encode_fixed(out, count, 8);
+    mfs_encode_fixed(out, count, 8);
+    mfs_encode_fixed(out, size, 8);
+    mfs_encode_fixed(out, offset, 8);
+    mfs_encode_fixed(out, LOCATOR64_SIGNATURE, 4);
+    mfs_encode_fixed(out, 0, 4);
+    mfs_encode_fixed(out, offset + size, 8);
+    mfs_encode_fixed(out, 1, 4); /* disks */
 }
 
 static bool write_directory(Writer *writer, size_t count, GError **error)
@@ -144,13 +137,13 @@ static bool write_directory(Writer *writer, size_t count, GError **error)
     uint64_t size = out->len;
     if (MAX(size, writer->end) > MAX_PLAIN_VALUE)
         put_end64(out, count, size, writer->end);
-    put(out, END_SIGNATURE, 4);
-    put(out, 0, 4); /* this disk, and the directory's */
-    put(out, count, 2);
-    put(out, count, 2);
-    put(out, MIN(size, UINT32_MAX), 4);
-    put(out, MIN(writer->end, UINT32_MAX), 4);
-    put(out, 0, 2); /* the comment's length */
+    mfs_encode_fixed(out, END_SIGNATURE, 4);
+    mfs_encode_fixed(out, 0, 4); /* this disk, and the directory's */
+    mfs_encode_fixed(out, count, 2);
+    mfs_encode_fixed(out, count, 2);
+    mfs_encode_fixed(out, MIN(size, UINT32_MAX), 4);
+    mfs_encode_fixed(out, MIN(writer->end, UINT32_MAX), 4);
+    mfs_encode_fixed(out, 0, 2); /* the comment's length */
     return mfs_file_write(writer->file, writer->end, out->str, out->len, error);
 }
 
@@ -161,10 +154,10 @@ static bool write_directory(Writer *writer, size_t count, GError **error)
 static uint64_t place(const Writer *writer, const MfsZipMember *old)
 {
     uint64_t offset = writer->end + LOCAL_BYTES + strlen(old->name);
-    if (MAX(old->stored.size, old->content.size) < MIN_SHARED_BYTES)
+    if (MAX(old->stored.size, old->content.size) < MFS_WORTH_SHARING)
         return offset;
     offset += LOCAL_ZIP64_BYTES + EXTRA_HEADER_BYTES;
-    return offset + (old->stored.offset - offset) % DISK_BLOCK_BYTES;
+    return offset + (old->stored.offset - offset) % MFS_DISK_BLOCK;
 }
 
 typedef struct {

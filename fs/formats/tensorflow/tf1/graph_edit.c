@@ -6,11 +6,6 @@
 
 #include <string.h>
 
-static char *key_of(const char *name)
-{
-    return g_string_free(mfs_name_to_key(name, '/'), false);
-}
-
 /* What follows the key in the name of a variable's node: nothing, or a slice's "/part_0". */
 static char *slice_suffix(const MfsVariable *variable)
 {
@@ -32,7 +27,7 @@ static char *new_scope(const MfsVariable *variable, const MfsEdits *edits)
     MfsFate fate = mfs_edits_fate(edits, variable->entry);
     if (!fate.name || fate.removed)
         return NULL;
-    g_autofree char *key = key_of(fate.name);
+    g_autofree char *key = mfs_name_to_text(fate.name);
     g_autofree char *suffix = slice_suffix(variable);
     return suffix ? g_strconcat(key, suffix, NULL) : NULL;
 }
@@ -83,7 +78,7 @@ static void mark_renamed(MfsVariable *variable, const MfsEdits *edits)
     MfsPool *pool = variable->meta->body->pool;
     const char *name = variable->entry ? mfs_edits_fate(edits, variable->entry).name : NULL;
     if (name && variable->has_default_key)
-        variable->new_key = mfs_pool_own(pool, key_of(name), g_free);
+        variable->new_key = mfs_pool_own(pool, mfs_name_to_text(name), g_free);
     g_autofree char *scope = new_scope(variable, edits);
     for (guint i = 0; scope && i < variable->owned->len; i++) {
         MfsNode *node = variable->owned->pdata[i];
@@ -152,7 +147,7 @@ static bool rename_keys(const MfsGraphs *graphs, const MfsEdits *edits, const GP
         for (size_t column = 0; column < op->count; column++) {
             const MfsEntry *entry = mfs_graphs_entry(graphs, mfs_proto_text(op->keys[column]));
             const char *name = entry ? mfs_edits_fate(edits, entry).name : NULL;
-            g_autofree char *key = name ? key_of(name) : NULL;
+            g_autofree char *key = name ? mfs_name_to_text(name) : NULL;
             if (key)
                 op->keys[column] = mfs_pool_bytes(graphs->pool, key, strlen(key));
         }
@@ -209,7 +204,7 @@ static GHashTable *removed_keys(const MfsEdits *edits)
     for (guint i = 0; i < fates->len; i++) {
         const MfsFate *fate = fates->pdata[i];
         if (fate->removed && !fate->entry->added)
-            g_hash_table_add(keys, key_of(fate->entry->name));
+            g_hash_table_add(keys, mfs_name_to_text(fate->entry->name));
     }
     return keys;
 }

@@ -9,21 +9,14 @@
 #define CONFIG "config.json"
 #define TRAINING_CONFIG "training_config.json"
 
-static void append_span(GString *out, const MfsJsonValue *value)
-{
-    size_t size = 0;
-    const char *text = mfs_json_span(value, &size);
-    g_string_append_len(out, text, (gssize)size);
-}
-
 /* The record as an .h5 file has it, without the loader's notes. */
 static GBytes *config_text(const MfsKerasLayer *model)
 {
     GString *text = g_string_new("{\"class_name\":");
     mfs_json_append_string(text, model->class_name, strlen(model->class_name));
-    g_string_append(text, ",\"config\":");
-    append_span(text, model->config);
-    return g_string_free_to_bytes(g_string_append_c(text, '}'));
+    g_autofree char *config = mfs_json_text(model->config);
+    g_string_append_printf(text, ",\"config\":%s}", config);
+    return g_string_free_to_bytes(text);
 }
 
 /* The root's record in the form in which written text arrives, so that the two can be compared. */
@@ -149,15 +142,6 @@ static void rewriting_clear(Rewriting *rewriting)
 }
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Rewriting, rewriting_clear)
 
-static bool differ(const MfsJsonValue *a, const MfsJsonValue *b)
-{
-    size_t a_size = 0;
-    size_t b_size = 0;
-    const char *a_text = mfs_json_span(a, &a_size);
-    const char *b_text = mfs_json_span(b, &b_size);
-    return a_size != b_size || (a_size > 0 && memcmp(a_text, b_text, a_size) != 0);
-}
-
 static bool find_written_layers(Rewriting *rewriting, GBytes *text, GError **error)
 {
     const MfsSavedLayers *layers = rewriting->layers;
@@ -175,7 +159,7 @@ static bool find_written_layers(Rewriting *rewriting, GBytes *text, GError **err
         MfsKerasLayer *written = rewriting->config->all->pdata[i];
         MfsSavedLayer *saved = g_hash_table_lookup(after, written);
         const MfsKerasLayer *stored = saved ? g_hash_table_lookup(rewriting->stored, saved) : NULL;
-        if (stored && differ(stored->record, written->record))
+        if (stored && !mfs_json_same_text(stored->record, written->record))
             g_hash_table_insert(rewriting->written, saved, written);
     }
     return true;
@@ -183,10 +167,9 @@ static bool find_written_layers(Rewriting *rewriting, GBytes *text, GError **err
 
 static void splice_value(MfsJsonSplice *splice, const MfsJsonValue *old, const MfsJsonValue *new)
 {
-    g_autoptr(GString) text = g_string_new(NULL);
-    append_span(text, new);
+    g_autofree char *text = mfs_json_text(new);
     if (old && new)
-        mfs_json_splice_raw(splice, old, text->str);
+        mfs_json_splice_raw(splice, old, text);
 }
 
 /* Keras builds each layer from its own record, in which some settings also override its config. */
@@ -202,7 +185,7 @@ static void splice_config(MfsJsonSplice *splice, const MfsJsonValue *record,
     static const char *const overrides[] = {"trainable", "dtype", "stateful", "batch_input_shape"};
     for (size_t i = 0; i < G_N_ELEMENTS(overrides); i++) {
         const MfsJsonValue *value = mfs_json_get(written->config, overrides[i]);
-        if (differ(value, mfs_json_get(stored->config, overrides[i])))
+        if (!mfs_json_same_text(value, mfs_json_get(stored->config, overrides[i])))
             splice_value(splice, mfs_json_get(record, overrides[i]), value);
     }
 }

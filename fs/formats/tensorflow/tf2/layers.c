@@ -73,7 +73,7 @@ static bool read_file(MfsSavedLayers *layers, MfsFolder *folder, GError **error)
     MfsFile *file = mfs_folder_open(folder, MFS_KERAS_METADATA_FILE, error);
     if (!file)
         return false;
-    MfsData data = mfs_data_of_range(file, 0, mfs_file_size(file));
+    MfsData data = mfs_data_of_file(file);
     MfsRepeated nodes = {MFS_FIELD_NODES, &tf__keras_object__descriptor};
     layers->file = mfs_data_load(&data, MFS_MAX_PROTOBUF_BYTES, error);
     return (layers->file && mfs_nodes_read(mfs_cursor_of_bytes(layers->file), nodes,

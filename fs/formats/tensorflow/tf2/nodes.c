@@ -1,7 +1,7 @@
 #include "nodes.h"
 
-#include "../encode.h"
 #include "../wire.h"
+#include "modelfs/base/encode.h"
 
 MfsCursor mfs_cursor_of_bytes(GBytes *bytes)
 {

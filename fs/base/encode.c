@@ -1,4 +1,4 @@
-#include "encode.h"
+#include "modelfs/base/encode.h"
 
 void mfs_encode_fixed(GString *out, uint64_t value, size_t width)
 {
