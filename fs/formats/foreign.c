@@ -1,6 +1,8 @@
 /* The files that people mistake for a model that we read, each named for what it is. */
 #include "place.h"
 
+#include "modelfs/formats/head.h"
+
 #include <string.h>
 
 #define NOT_YET ", a format that modelfs does not read yet"
@@ -104,7 +106,7 @@ const char *mfs_foreign_describe(MfsFile *file, GBytes *head)
 
 const char *mfs_foreign_failed_download(MfsFile *file)
 {
-    size_t size = mfs_file_size_up_to(file, MFS_HEAD_SIZE);
-    g_autoptr(GBytes) head = mfs_file_load(file, 0, size, NULL);
-    return head && size > 0 ? describe_failed_download(g_bytes_get_data(head, NULL), size) : NULL;
+    g_autoptr(GBytes) head = mfs_head_load(file, NULL);
+    size_t size = head ? g_bytes_get_size(head) : 0;
+    return size > 0 ? describe_failed_download(g_bytes_get_data(head, NULL), size) : NULL;
 }

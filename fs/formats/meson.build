@@ -12,7 +12,9 @@ subdir('safetensors')
 formats_library = static_library(
   'formats',
   'copy.c',
+  'documents.c',
   'foreign.c',
+  'head.c',
   'model.c',
   'place.c',
   'save.c',

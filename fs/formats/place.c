@@ -1,5 +1,7 @@
 #include "place.h"
 
+#include "modelfs/formats/head.h"
+
 #include <errno.h>
 #include <string.h>
 
@@ -74,8 +76,7 @@ static bool offer_file(Search *search, MfsFolder *folder, const char *name, bool
                        GError **error)
 {
     g_autoptr(MfsFile) file = mfs_folder_peek(folder, name, error);
-    g_autoptr(GBytes) head =
-        file ? mfs_file_load(file, 0, mfs_file_size_up_to(file, MFS_HEAD_SIZE), error) : NULL;
+    g_autoptr(GBytes) head = file ? mfs_head_load(file, error) : NULL;
     if (!head)
         return false;
     const char *foreign = mfs_foreign_describe(file, head);

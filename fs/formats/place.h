@@ -3,8 +3,6 @@
 
 #include "modelfs/formats/model.h"
 
-#define MFS_HEAD_SIZE 4096
-
 /* The table of formats. It ends in NULL. */
 extern const MfsFormat *const mfs_formats[];
 

@@ -2,6 +2,7 @@
 #include "renames.h"
 
 #include "modelfs/base/escape.h"
+#include "modelfs/formats/documents.h"
 #include "modelfs/model/name.h"
 #include "splice.h"
 
@@ -102,14 +103,18 @@ char *mfs_keras_edited_name(const MfsKerasLayer *layer, const MfsEdits *edits)
     return mfs_name_to_text(is);
 }
 
+bool mfs_keras_refuse_layer_removal(const char *name, GError **error)
+{
+    return mfs_refuse(
+        error, "the model needs its layer '%s'; to drop a layer, rebuild the model in Keras", name);
+}
+
 bool mfs_keras_check_layer_edit(const MfsKerasLayer *layer, const MfsEdits *edits, bool allow_slash,
                                 GError **error)
 {
     const char *path = layer->folder->name;
     if (mfs_edits_fate(edits, layer->folder).removed)
-        return mfs_refuse(
-            error, "the model needs its layer '%s'; to drop a layer, rebuild the model in Keras",
-            path);
+        return mfs_keras_refuse_layer_removal(path, error);
     g_autofree char *name = mfs_keras_edited_name(layer, edits);
     if (!name)
         return mfs_refuse(
@@ -145,22 +150,13 @@ GBytes *mfs_keras_accept_name(GBytes *text, bool allow_slash, GError **error)
     return mfs_keras_check_name(name->str, allow_slash, error) ? g_bytes_ref(text) : NULL;
 }
 
-static void add_model_name(MfsKerasRenames *renames, const MfsKerasConfig *config,
-                           const MfsCatalogue *catalogue, const MfsEdits *edits)
-{
-    const MfsDocument *document = mfs_catalogue_document(catalogue, "name");
-    GBytes *text = document ? mfs_edits_document(edits, document) : NULL;
-    if (!text || g_bytes_get_size(text) == 0)
-        return;
-    g_autofree char *name = g_strndup(g_bytes_get_data(text, NULL), g_bytes_get_size(text));
-    mfs_keras_renames_set(renames, config->model, name);
-}
-
 MfsKerasRenames *mfs_keras_renames_from_edits(const MfsKerasConfig *config,
                                               const MfsCatalogue *catalogue, const MfsEdits *edits)
 {
     MfsKerasRenames *renames = mfs_keras_renames_new();
-    add_model_name(renames, config, catalogue, edits);
+    g_autofree char *model_name = mfs_documents_written_name(catalogue, edits);
+    if (model_name)
+        mfs_keras_renames_set(renames, config->model, model_name);
     for (guint i = 1; i < config->all->len; i++) {
         const MfsKerasLayer *layer = config->all->pdata[i];
         g_autofree char *name = mfs_keras_edited_name(layer, edits);

@@ -56,7 +56,8 @@ char *mfs_keras_edited_name(const MfsKerasLayer *layer, const MfsEdits *edits);
 /* Refuses to remove a layer, to move it out of its model, or to name it as Keras would not. */
 bool mfs_keras_check_layer_edit(const MfsKerasLayer *layer, const MfsEdits *edits, bool allow_slash,
                                 GError **error);
-/* The part of that which needs only the new name. */
+/* The parts of that which need only a name. */
+bool mfs_keras_refuse_layer_removal(const char *name, GError **error);
 bool mfs_keras_check_layer_name(const char *class_name, const char *name, bool allow_slash,
                                 GError **error);
 /* All the renames in `edits`, with that of the document "name" of `catalogue`. */

@@ -1,14 +1,9 @@
 /* Recognises safetensors files and their indexes, and tells a shard from a whole model. */
 #include "safetensors.h"
 
-#include <string.h>
+#include "modelfs/formats/head.h"
 
-static bool mentions(GBytes *head, const char *word)
-{
-    size_t size;
-    const char *bytes = g_bytes_get_data(head, &size);
-    return size > 0 && memmem(bytes, size, word, strlen(word));
-}
+#include <string.h>
 
 static bool has_suffix(const char *name, const char *suffix)
 {
@@ -28,12 +23,13 @@ static bool is_shard(MfsFolder *folder, const char *name)
 /* Keras and PyTorch have a weight_map too, so it is the shards that decide. */
 static bool is_index(MfsFolder *folder, MfsFile *file, GBytes *head)
 {
-    if (!mentions(head, "\"weight_map\"") && !has_suffix(mfs_file_name(file), ".index.json"))
+    if (!mfs_head_mentions(head, "\"weight_map\"") &&
+        !has_suffix(mfs_file_name(file), ".index.json"))
         return false;
     g_autoptr(MfsJson) index = mfs_safetensors_load_index(file, NULL);
     if (!index)
-        return *(const char *)g_bytes_get_data(head, NULL) == '{' &&
-               (mentions(head, ".safetensors\"") ||
+        return mfs_head_has_at(head, 0, "{") &&
+               (mfs_head_mentions(head, ".safetensors\"") ||
                 has_suffix(mfs_file_name(file), ".safetensors.index.json"));
     g_autoptr(GPtrArray) shards = mfs_safetensors_shard_names(index);
     return shards->len > 0 && is_shard(folder, shards->pdata[0]);

@@ -332,6 +332,11 @@ const MfsBundleEntry *mfs_bundle_find(const MfsBundle *bundle, const char *key, 
     return mfs_table_compare_keys(entry->key, entry->key_size, key, size) == 0 ? entry : NULL;
 }
 
+const MfsBundleEntry *mfs_bundle_object_graph(const MfsBundle *bundle)
+{
+    return mfs_bundle_find(bundle, MFS_OBJECT_GRAPH_KEY, strlen(MFS_OBJECT_GRAPH_KEY));
+}
+
 size_t mfs_bundle_shard_count(const MfsBundle *bundle)
 {
     return bundle ? bundle->shard_count : 0;

@@ -29,6 +29,8 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(MfsBundle, mfs_bundle_free)
 size_t mfs_bundle_count(const MfsBundle *bundle);
 const MfsBundleEntry *mfs_bundle_at(const MfsBundle *bundle, size_t position);
 const MfsBundleEntry *mfs_bundle_find(const MfsBundle *bundle, const char *key, size_t size);
+/* The entry that holds the object graph; NULL if the keys are plain names. */
+const MfsBundleEntry *mfs_bundle_object_graph(const MfsBundle *bundle);
 /* The position of the first entry at or after `key`. */
 size_t mfs_bundle_seek(const MfsBundle *bundle, const char *key, size_t size);
 

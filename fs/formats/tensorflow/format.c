@@ -4,7 +4,7 @@
 #include "tf2/saved_file.h"
 #include "tf2/tf2.h"
 
-#include "modelfs/model/name.h"
+#include "modelfs/formats/documents.h"
 
 #include <string.h>
 
@@ -16,7 +16,7 @@ static bool check_shards(MfsModel *model, const MfsBundle *bundle, GError **erro
     g_autoptr(GPtrArray) problems = mfs_bundle_shard_problems(bundle);
     if (problems->len == 0)
         return true;
-    const MfsBundleEntry *graph = mfs_tf2_graph_entry(bundle);
+    const MfsBundleEntry *graph = mfs_bundle_object_graph(bundle);
     const char *fatal = graph ? graph->tensor.data.unreadable : NULL;
     if (problems->len == mfs_bundle_shard_count(bundle))
         fatal = problems->pdata[0];
@@ -41,27 +41,9 @@ static bool open_checkpoint(MfsModel *model, GError **error)
     MfsBundle *bundle = open_bundle(model, prefix, error);
     if (!bundle)
         return false;
-    if (mfs_tf2_graph_entry(bundle))
+    if (mfs_bundle_object_graph(bundle))
         return mfs_tf2_open_checkpoint(model, bundle, prefix, error);
     return mfs_tf1_open_checkpoint(model, bundle, prefix, error);
-}
-
-static void add_assets(MfsModel *model)
-{
-    g_autoptr(GPtrArray) names = mfs_folder_list(model->folder, "assets", true);
-    g_autoptr(GString) name = g_string_new(NULL);
-    for (guint i = 0; i < names->len; i++) {
-        g_autofree char *path = g_strconcat("assets/", names->pdata[i], NULL);
-        g_autoptr(GError) error = NULL;
-        MfsFile *file = mfs_folder_open_asset(model->folder, path, &error);
-        MfsData data = {0};
-        if (file)
-            data = mfs_data_of_file(file);
-        else
-            data.unreadable = mfs_catalogue_printf(model->catalogue, "%s", error->message);
-        mfs_name_append_key(g_string_truncate(name, 0), path, strlen(path), '/');
-        mfs_catalogue_add_document(model->catalogue, MFS_DOCUMENT_PLAIN, name->str, data);
-    }
 }
 
 /* Data without its index is a broken copy, not a model without variables. */
@@ -86,8 +68,8 @@ static bool open_saved_model(MfsModel *model, MfsFile *file, bool is_text, GErro
             return false;
     }
     model->is_whole_folder = true;
-    add_assets(model);
-    if (is_text ? mfs_tf2_graph_entry(bundle) != NULL : graphs->len > 0)
+    mfs_documents_add_asset_folder(model);
+    if (is_text ? mfs_bundle_object_graph(bundle) != NULL : graphs->len > 0)
         return mfs_tf2_open_saved_model(model, bundle, graphs, error);
     return mfs_tf1_open_saved_model(model, bundle, error);
 }

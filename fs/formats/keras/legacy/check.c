@@ -22,9 +22,7 @@ static bool check_removal(const MfsLegacy *legacy, const MfsEntry *entry, GError
     if (!is_needed && !legacy->is_positional)
         return true;
     if (entry->kind == MFS_ENTRY_FOLDER)
-        return mfs_refuse(
-            error, "the model needs its layer '%s'; to drop a layer, rebuild the model in Keras",
-            entry->name);
+        return mfs_keras_refuse_layer_removal(entry->name, error);
     return mfs_refuse(error,
                       "the model needs its weight '%s', and would not load without it; only the "
                       "optimizer's state and unlisted datasets can be removed",

@@ -2,6 +2,7 @@
 #include "model.h"
 
 #include "modelfs/base/text.h"
+#include "modelfs/formats/documents.h"
 
 #define CONFIG "config.json"
 #define COMPILE "training_config.json"
@@ -34,9 +35,8 @@ static bool add_config(MfsLegacy *legacy, MfsCatalogue *catalogue, GError **erro
     if (!legacy->config)
         return add_broken(catalogue, CONFIG, legacy->config_text, cause, error);
     const char *name = legacy->config->model->name;
-    g_autoptr(GBytes) name_text = g_bytes_new(name, strlen(name));
     if (*name)
-        mfs_catalogue_add_text(catalogue, MFS_DOCUMENT_MODEL_NAME, "name", name_text);
+        mfs_documents_add_name(catalogue, name);
     mfs_catalogue_add_text(catalogue, MFS_DOCUMENT_JSON, CONFIG, legacy->config_text);
     return true;
 }
@@ -65,17 +65,11 @@ bool mfs_legacy_add_documents(MfsLegacy *legacy, MfsCatalogue *catalogue, GError
            add_compile(legacy, catalogue, error);
 }
 
-static GBytes *written_text(const MfsModel *model, const MfsEdits *edits, const char *name)
-{
-    const MfsDocument *document = mfs_catalogue_document(model->catalogue, name);
-    return document ? mfs_edits_document(edits, document) : NULL;
-}
-
 /* A document as last written, still with the stored names. */
 static GBytes *held_text(const MfsModel *model, const MfsEdits *edits, const char *name)
 {
     const MfsLegacy *legacy = model->state;
-    GBytes *written = written_text(model, edits, name);
+    GBytes *written = mfs_documents_written(model->catalogue, edits, name);
     if (written)
         return written;
     return g_str_equal(name, CONFIG) ? legacy->config_text : legacy->compile_text;
@@ -106,8 +100,7 @@ GBytes *mfs_legacy_render_document(const MfsModel *model, const MfsEdits *edits,
 {
     if (document->kind == MFS_DOCUMENT_JSON)
         return render(model, edits, document->name, error);
-    GBytes *written = mfs_edits_document(edits, document);
-    return written ? g_bytes_ref(written) : mfs_data_load(&document->data, G_MAXSIZE, error);
+    return mfs_documents_load(edits, document, error);
 }
 
 /* load_model asks for these without a default. */
@@ -168,7 +161,7 @@ static bool stage_compile(const MfsModel *model, const MfsEdits *edits,
     if (!text)
         return false;
     /* A written config may have other outputs. Settings that never fitted are not our doing. */
-    if (written_text(model, edits, CONFIG) &&
+    if (mfs_documents_written(model->catalogue, edits, CONFIG) &&
         check_compile(legacy->compile_text, legacy->config, NULL) &&
         !check_compile(text, config, error))
         return false;
@@ -185,7 +178,8 @@ MfsKerasConfig *mfs_legacy_stage_documents(const MfsModel *model, const MfsEdits
     if (!config)
         return NULL;
     /* A later rename may have taken the name of a layer that the written config adds. */
-    if (written_text(model, edits, CONFIG) && !mfs_keras_check_references(config, error))
+    if (mfs_documents_written(model->catalogue, edits, CONFIG) &&
+        !mfs_keras_check_references(config, error))
         return NULL;
     if (legacy->compile_text && !stage_compile(model, edits, config, batch, error))
         return NULL;

@@ -2,6 +2,7 @@
 #include "native.h"
 
 #include "../renames.h"
+#include "modelfs/formats/documents.h"
 
 static MfsKerasRenames *held_renames(const MfsModel *model, const MfsEdits *edits)
 {
@@ -88,9 +89,9 @@ GBytes *mfs_keras_native_render(const MfsModel *model, const MfsEdits *edits,
                                 const MfsDocument *document, GError **error)
 {
     const MfsKerasNative *native = model->state;
-    GBytes *held = mfs_edits_document(edits, document);
     if (!g_str_equal(document->name, MFS_KERAS_CONFIG))
-        return held ? g_bytes_ref(held) : mfs_data_load(&document->data, UINT64_MAX, error);
+        return mfs_documents_load(edits, document, error);
+    GBytes *held = mfs_edits_document(edits, document);
     g_autoptr(MfsKerasRenames) renames = held_renames(model, edits);
     return mfs_keras_rename_record(held ? held : native->config_text, renames, error);
 }

@@ -6,7 +6,7 @@
 
 #include "../zip/checksum.h"
 #include "modelfs/base/limits.h"
-#include "modelfs/model/name.h"
+#include "modelfs/formats/documents.h"
 
 #include <string.h>
 
@@ -113,13 +113,6 @@ static bool add_metadata(MfsModel *model, const MfsData *data, GError **error)
     return true;
 }
 
-static void add_asset(MfsModel *model, const char *path, MfsData data)
-{
-    g_autoptr(GString) name = g_string_new(NULL);
-    mfs_name_append_key(name, path, strlen(path), '/');
-    mfs_catalogue_add_document(model->catalogue, MFS_DOCUMENT_PLAIN, name->str, data);
-}
-
 MfsKerasObjects *mfs_keras_native_objects(const MfsKerasNative *native, MfsKerasConfig *config,
                                           MfsCatalogue *catalogue, GError **error)
 {
@@ -142,10 +135,8 @@ static bool fill_catalogue(MfsModel *model, GError **error)
     if (!native->objects || !mfs_keras_add_entries(native->objects, model->layout, error))
         return false;
     const char *name = native->objects->root->name;
-    if (name) {
-        g_autoptr(GBytes) text = g_bytes_new(name, strlen(name));
-        mfs_catalogue_add_text(model->catalogue, MFS_DOCUMENT_MODEL_NAME, "name", text);
-    }
+    if (name)
+        mfs_documents_add_name(model->catalogue, name);
     if (native->stores->len == 1)
         mfs_hdf5_add_attributes_document(native->stores->pdata[0], model->catalogue);
     if (native->config)
@@ -160,7 +151,7 @@ static void add_archived_assets(MfsModel *model, const MfsZip *zip)
         char *path = g_strdelimit(g_strdup(zip->members[i].name), "\\", '/');
         if (g_hash_table_add(seen, path) && g_str_has_prefix(path, "assets/") &&
             !g_str_has_suffix(path, "/"))
-            add_asset(model, path, zip->members[i].content);
+            mfs_documents_add_asset(model->catalogue, path, zip->members[i].content);
     }
 }
 
@@ -218,22 +209,6 @@ static bool open_file_store(MfsModel *model, const char *name, GError **error)
     return open_file(model, name, &data, error) && open_store(model->state, name, &data, error);
 }
 
-static void add_unpacked_assets(MfsModel *model)
-{
-    g_autoptr(GPtrArray) names = mfs_folder_list(model->folder, "assets", true);
-    for (guint i = 0; i < names->len; i++) {
-        g_autofree char *path = g_strconcat("assets/", names->pdata[i], NULL);
-        g_autoptr(GError) cause = NULL;
-        MfsFile *file = mfs_folder_open_asset(model->folder, path, &cause);
-        MfsData data = {0};
-        if (file)
-            data = mfs_data_of_file(file);
-        else
-            data.unreadable = mfs_catalogue_printf(model->catalogue, "%s", cause->message);
-        add_asset(model, path, data);
-    }
-}
-
 bool mfs_keras_open_folder(MfsModel *model, GError **error)
 {
     begin(model, &whole_backend);
@@ -245,7 +220,7 @@ bool mfs_keras_open_folder(MfsModel *model, GError **error)
     if (mfs_folder_has(model->folder, MFS_KERAS_METADATA) &&
         !(open_file(model, MFS_KERAS_METADATA, &data, error) && add_metadata(model, &data, error)))
         return false;
-    add_unpacked_assets(model);
+    mfs_documents_add_asset_folder(model);
     return fill_catalogue(model, error);
 }
 

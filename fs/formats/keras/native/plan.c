@@ -1,5 +1,7 @@
 #include "plan.h"
 
+#include "modelfs/formats/documents.h"
+
 typedef struct {
     const MfsModel *model;
     const MfsKerasNative *native;
@@ -73,9 +75,7 @@ static char *new_stored_name(const Planner *planner, const MfsKerasObject *objec
         return mfs_keras_rename_is_move(planner->model, object)
                    ? NULL
                    : mfs_keras_new_name(object, planner->edits);
-    const MfsDocument *document = mfs_catalogue_document(planner->model->catalogue, "name");
-    GBytes *name = mfs_edits_document(planner->edits, document);
-    return name ? g_strndup(g_bytes_get_data(name, NULL), g_bytes_get_size(name)) : NULL;
+    return mfs_documents_written_name(planner->model->catalogue, planner->edits);
 }
 
 /* The name may be in a shard with none of the object's variables. If that goes, the first has it.

@@ -1,6 +1,7 @@
 /* Tells Keras's own formats from other files: the row of the table, and its HDF5 half. */
 #include "native.h"
 
+#include "modelfs/formats/head.h"
 #include "weights_file.h"
 
 #include <string.h>
@@ -8,7 +9,6 @@
 #define NPZ_WEIGHTS "model.weights.npz"
 #define ZIP_SIGNATURE "PK\3\4"
 #define ZIP_FIRST_NAME_OFFSET 30
-#define HEAD_BYTES 4096
 
 bool mfs_keras_weights_recognise(const MfsHdf5 *hdf5)
 {
@@ -28,25 +28,6 @@ bool mfs_keras_weights_recognise(const MfsHdf5 *hdf5)
     const MfsHdf5Node *own = mfs_hdf5_find(hdf5, NULL, "vars");
     bool has_own = own && own->kind == MFS_HDF5_GROUP;
     return has_variables ? has_own || !has_others : has_own && !has_others;
-}
-
-static bool has_at(GBytes *head, size_t offset, const char *text)
-{
-    size_t size;
-    const char *bytes = g_bytes_get_data(head, &size);
-    return size >= offset + strlen(text) && memcmp(bytes + offset, text, strlen(text)) == 0;
-}
-
-static bool mentions(GBytes *head, const char *text)
-{
-    size_t size;
-    const char *bytes = g_bytes_get_data(head, &size);
-    return size > 0 && memmem(bytes, size, text, strlen(text));
-}
-
-static GBytes *load_head(MfsFile *file, GError **error)
-{
-    return mfs_file_load(file, 0, mfs_file_size_up_to(file, HEAD_BYTES), error);
 }
 
 static bool refuse_npz(const char *name, GError **error)
@@ -71,8 +52,8 @@ static bool claim_archive(MfsFile *file, GBytes *head, MfsClaim *claim, GError *
     if (has_config && mfs_zip_holds(file, NPZ_WEIGHTS))
         return refuse_npz(mfs_file_name(file), error);
     /* One that is cut off, or whose save failed, still begins as Keras begins. */
-    if (has_at(head, ZIP_FIRST_NAME_OFFSET, MFS_KERAS_METADATA) &&
-        mentions(head, "\"keras_version\""))
+    if (mfs_head_has_at(head, ZIP_FIRST_NAME_OFFSET, MFS_KERAS_METADATA) &&
+        mfs_head_mentions(head, "\"keras_version\""))
         return stake(claim, mfs_file_name(file));
     return true;
 }
@@ -81,8 +62,9 @@ static bool claim_archive(MfsFile *file, GBytes *head, MfsClaim *claim, GError *
 static bool has_model_config(MfsFolder *folder)
 {
     g_autoptr(MfsFile) file = mfs_folder_peek(folder, MFS_KERAS_CONFIG, NULL);
-    g_autoptr(GBytes) head = file ? load_head(file, NULL) : NULL;
-    return head && mentions(head, "\"class_name\"") && mentions(head, "\"config\"");
+    g_autoptr(GBytes) head = file ? mfs_head_load(file, NULL) : NULL;
+    return head && mfs_head_mentions(head, "\"class_name\"") &&
+           mfs_head_mentions(head, "\"config\"");
 }
 
 static bool claim_folder(MfsFolder *folder, MfsClaim *claim, GError **error)
@@ -96,8 +78,8 @@ static bool claim_folder(MfsFolder *folder, MfsClaim *claim, GError **error)
 
 static bool is_shard_index(GBytes *head)
 {
-    return has_at(head, 0, "{") && mentions(head, "\"weight_map\"") &&
-           mentions(head, ".weights.h5\"");
+    return mfs_head_has_at(head, 0, "{") && mfs_head_mentions(head, "\"weight_map\"") &&
+           mfs_head_mentions(head, ".weights.h5\"");
 }
 
 static bool claim(MfsFolder *folder, MfsFile *file, GBytes *head, MfsClaim *claim, GError **error)
@@ -106,7 +88,7 @@ static bool claim(MfsFolder *folder, MfsFile *file, GBytes *head, MfsClaim *clai
                                            NPZ_WEIGHTS, NULL};
     if (g_strv_contains(unpacked, mfs_file_name(file)))
         return claim_folder(folder, claim, error);
-    if (has_at(head, 0, ZIP_SIGNATURE))
+    if (mfs_head_has_at(head, 0, ZIP_SIGNATURE))
         return claim_archive(file, head, claim, error);
     return !is_shard_index(head) || stake(claim, mfs_file_name(file));
 }
@@ -116,11 +98,11 @@ static bool open_anchor(MfsModel *model, GError **error)
     if (g_str_equal(model->anchor, MFS_KERAS_CONFIG))
         return mfs_keras_open_folder(model, error);
     MfsFile *file = mfs_folder_open(model->folder, model->anchor, error);
-    g_autoptr(GBytes) head = file ? load_head(file, error) : NULL;
+    g_autoptr(GBytes) head = file ? mfs_head_load(file, error) : NULL;
     if (!head)
         return false;
-    return has_at(head, 0, ZIP_SIGNATURE) ? mfs_keras_open_archive(model, file, error)
-                                          : mfs_keras_open_shards(model, error);
+    return mfs_head_has_at(head, 0, ZIP_SIGNATURE) ? mfs_keras_open_archive(model, file, error)
+                                                   : mfs_keras_open_shards(model, error);
 }
 
 const MfsFormat mfs_format_keras = {.claim = claim, .open = open_anchor};

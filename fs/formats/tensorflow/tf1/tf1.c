@@ -39,7 +39,7 @@ static bool prepare_key_change(const MfsModel *model, GError **error)
     Tf1Model *tf1 = model->state;
     if (tf1->graph.why_unusable)
         return mfs_refuse(error, "%s", tf1->graph.why_unusable);
-    if (mfs_bundle_find(tf1->bundle, MFS_OBJECT_GRAPH_KEY, strlen(MFS_OBJECT_GRAPH_KEY)))
+    if (mfs_bundle_object_graph(tf1->bundle))
         return mfs_refuse(error, "the keys of this TF1 SavedModel are paths in a Keras object "
                                  "graph; load it in Keras and save it as .h5 or with model.save");
     if (tf1->checked || !tf1->graph.file)

@@ -5,6 +5,7 @@
  */
 #include "layers.h"
 
+#include "modelfs/formats/documents.h"
 #include "modelfs/model/name.h"
 
 #include <string.h>
@@ -108,9 +109,7 @@ static bool check_new_name(const MfsSavedLayer *layer, const char *name, GError 
 bool mfs_saved_layers_check_folder(MfsFate fate, GError **error)
 {
     if (fate.removed)
-        return mfs_refuse(
-            error, "the model needs its layer '%s'; to drop a layer, rebuild the model in Keras",
-            fate.entry->name);
+        return mfs_keras_refuse_layer_removal(fate.entry->name, error);
     const GPtrArray *sharers = fate.entry->origin;
     for (guint i = 0; fate.name && i < sharers->len; i++) {
         g_autofree char *name = name_at(sharers->pdata[i], fate.name);
@@ -183,10 +182,8 @@ GHashTable *mfs_saved_layers_new_names(const MfsSavedLayers *layers, const MfsEd
     for (guint i = 0; i < folders->len; i++)
         name_sharers(folders->pdata[i], edits, taken, names);
 
-    const MfsDocument *document = mfs_catalogue_document(layers->catalogue, "name");
-    GBytes *text = document ? mfs_edits_document(edits, document) : NULL;
-    if (text)
-        g_hash_table_insert(names, layers->root,
-                            g_strndup(g_bytes_get_data(text, NULL), g_bytes_get_size(text)));
+    char *model_name = mfs_documents_written_name(layers->catalogue, edits);
+    if (model_name)
+        g_hash_table_insert(names, layers->root, model_name);
     return names;
 }

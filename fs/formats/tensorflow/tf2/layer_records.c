@@ -1,6 +1,7 @@
 /* Shows the root's record under meta/, and carries edits into every record that they concern. */
 #include "layers.h"
 
+#include "modelfs/formats/documents.h"
 #include "nodes.h"
 #include "saved_file.h"
 
@@ -41,8 +42,7 @@ void mfs_saved_layers_add_documents(MfsSavedLayers *layers)
     if (!layers->root)
         return;
     const MfsKerasLayer *model = layers->config->model;
-    g_autoptr(GBytes) name = g_bytes_new(model->name, strlen(model->name));
-    mfs_catalogue_add_text(layers->catalogue, MFS_DOCUMENT_MODEL_NAME, "name", name);
+    mfs_documents_add_name(layers->catalogue, model->name);
     if (mfs_json_count(model->config) > 0) {
         g_autoptr(GBytes) text = config_text(model);
         mfs_catalogue_add_text(layers->catalogue, MFS_DOCUMENT_JSON, CONFIG, text);
@@ -107,9 +107,7 @@ GBytes *mfs_saved_layers_accept(const MfsSavedLayers *layers, const MfsEdits *ed
 GBytes *mfs_saved_layers_render(const MfsSavedLayers *layers, const MfsEdits *edits,
                                 const MfsDocument *document, GError **error)
 {
-    GBytes *held = mfs_edits_document(edits, document);
-    g_autoptr(GBytes) text =
-        held ? g_bytes_ref(held) : mfs_data_load(&document->data, UINT64_MAX, error);
+    g_autoptr(GBytes) text = mfs_documents_load(edits, document, error);
     if (!text || document->kind != MFS_DOCUMENT_JSON)
         return g_steal_pointer(&text);
     g_autoptr(MfsKerasRenames) renames = root_renames(layers, edits);
@@ -286,24 +284,18 @@ static bool rewrite_file(const Rewriting *rewriting, GBytes **file, GError **err
     return true;
 }
 
-static GBytes *written_text(const MfsSavedLayers *layers, const MfsEdits *edits, const char *name)
-{
-    const MfsDocument *document = mfs_catalogue_document(layers->catalogue, name);
-    return document ? mfs_edits_document(edits, document) : NULL;
-}
-
 bool mfs_saved_layers_rewrite(const MfsSavedLayers *layers, const MfsEdits *edits,
                               MfsObjectPlan *plan, GBytes **file, GError **error)
 {
     g_auto(Rewriting) rewriting = {
         .layers = layers,
         .names = mfs_saved_layers_new_names(layers, edits),
-        .training_config = written_text(layers, edits, TRAINING_CONFIG),
+        .training_config = mfs_documents_written(layers->catalogue, edits, TRAINING_CONFIG),
         .written = g_hash_table_new(NULL, NULL),
         .stored = g_hash_table_new(NULL, NULL),
         .records = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_bytes_unref),
     };
-    GBytes *config = written_text(layers, edits, CONFIG);
+    GBytes *config = mfs_documents_written(layers->catalogue, edits, CONFIG);
     if (!config && !rewriting.training_config && g_hash_table_size(rewriting.names) == 0)
         return true;
     if (config && !find_written_layers(&rewriting, config, error))

@@ -1,15 +1,8 @@
 #include "store.h"
 
-#include "tf2.h"
-
 #include "modelfs/model/name.h"
 
 #include <string.h>
-
-const MfsBundleEntry *mfs_tf2_graph_entry(const MfsBundle *bundle)
-{
-    return mfs_bundle_find(bundle, MFS_OBJECT_GRAPH_KEY, strlen(MFS_OBJECT_GRAPH_KEY));
-}
 
 bool mfs_tf2_store_is_graph(const MfsValue *value)
 {
@@ -46,7 +39,7 @@ static void report_lost_keys(const MfsTf2Store *store, MfsModel *model)
 
 static bool read_bundle_graph(MfsTf2Store *store, bool is_saved, GError **error)
 {
-    const MfsBundleEntry *entry = mfs_tf2_graph_entry(store->bundle);
+    const MfsBundleEntry *entry = mfs_bundle_object_graph(store->bundle);
     if (!entry)
         return true;
     g_autoptr(GBytes) graph = mfs_bundle_load_string(entry, error);
@@ -255,7 +248,7 @@ static void rename_keys(const MfsObjectPlan *plan, MfsBundleEdit *edit)
 bool mfs_tf2_store_stage(const MfsTf2Store *store, const MfsObjectPlan *plan, MfsBundleEdit *edit,
                          MfsCommit *commit, GError **error)
 {
-    const MfsBundleEntry *entry = mfs_tf2_graph_entry(store->bundle);
+    const MfsBundleEntry *entry = mfs_bundle_object_graph(store->bundle);
     if (entry) {
         g_autoptr(GBytes) old = mfs_bundle_load_string(entry, error);
         g_autoptr(GBytes) new = old ? mfs_object_plan_rewrite_trackable(plan, old, error) : NULL;

@@ -3,9 +3,6 @@
 
 #include "../bundle.h"
 
-/* The entry that holds the object graph; NULL in a bundle of TensorFlow 1. */
-const MfsBundleEntry *mfs_tf2_graph_entry(const MfsBundle *bundle);
-
 /* Both take over `bundle`, even if they fail. */
 
 bool mfs_tf2_open_checkpoint(MfsModel *model, MfsBundle *bundle, const char *prefix,
