@@ -27,7 +27,7 @@ void mfs_place_clear(MfsPlace *place)
 static Search new_search(void)
 {
     Search search = {
-        .candidates = g_array_new(FALSE, TRUE, sizeof(MfsPlace)),
+        .candidates = g_array_new(false, true, sizeof(MfsPlace)),
         .seen = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
     };
     g_array_set_clear_func(search.candidates, (GDestroyNotify)mfs_place_clear);

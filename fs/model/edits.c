@@ -47,7 +47,7 @@ MfsEdits *mfs_edits_new(void)
     MfsEdits *edits = g_new0(MfsEdits, 1);
     edits->records = g_hash_table_new_full(NULL, NULL, NULL, free_record);
     edits->order = g_ptr_array_new();
-    edits->undos = g_array_new(FALSE, FALSE, sizeof(Undo));
+    edits->undos = g_array_new(false, false, sizeof(Undo));
     edits->added = g_ptr_array_new_with_free_func(free_added);
     edits->documents = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_bytes_unref);
     return edits;

@@ -114,7 +114,7 @@ static bool visit_attributes(const MfsModel *model, const MfsEntry *entry,
                                      error);
 }
 
-static bool check_edit(const MfsModel *model G_GNUC_UNUSED, const MfsEdits *edits,
+static bool check_edit(G_GNUC_UNUSED const MfsModel *model, const MfsEdits *edits,
                        const MfsEntry *entry, GError **error)
 {
     MfsFate fate = mfs_edits_fate(edits, entry);

@@ -185,8 +185,8 @@ MfsTensor mfs_hdf5_values_take(MfsHdf5 *hdf5, uint64_t address, MfsCursor *reply
     return (MfsTensor){dtype, values.shape, take_storage(&values, dtype, reply)};
 }
 
-static bool discard(void *context G_GNUC_UNUSED, const void *bytes G_GNUC_UNUSED,
-                    size_t size G_GNUC_UNUSED, GError **error G_GNUC_UNUSED)
+static bool discard(G_GNUC_UNUSED void *context, G_GNUC_UNUSED const void *bytes,
+                    G_GNUC_UNUSED size_t size, G_GNUC_UNUSED GError **error)
 {
     return true;
 }

@@ -5,8 +5,8 @@
 
 extern const MfsFormat mfs_format_hdf5;
 
-static bool claim_hdf5(MfsFolder *folder, MfsFile *file, GBytes *head G_GNUC_UNUSED,
-                       MfsClaim *claim, GError **error G_GNUC_UNUSED)
+static bool claim_hdf5(MfsFolder *folder, MfsFile *file, G_GNUC_UNUSED GBytes *head,
+                       MfsClaim *claim, G_GNUC_UNUSED GError **error)
 {
     if (!mfs_hdf5_has_signature(file, 0, mfs_file_size(file)))
         return true;

@@ -76,7 +76,7 @@ static bool is_part(MfsFolder *folder, const char *name)
 }
 
 bool mfs_safetensors_claim(MfsFolder *folder, MfsFile *file, GBytes *head, MfsClaim *claim,
-                           GError **error G_GNUC_UNUSED)
+                           G_GNUC_UNUSED GError **error)
 {
     const char *name = mfs_file_name(file);
     if (mfs_safetensors_is_file(file))

@@ -33,8 +33,8 @@ bool mfs_safetensors_check_edit(const MfsModel *model, const MfsEdits *edits, co
     return check_name(model, name, error);
 }
 
-GBytes *mfs_safetensors_accept_document(const MfsModel *model G_GNUC_UNUSED,
-                                        const MfsEdits *edits G_GNUC_UNUSED,
+GBytes *mfs_safetensors_accept_document(G_GNUC_UNUSED const MfsModel *model,
+                                        G_GNUC_UNUSED const MfsEdits *edits,
                                         const MfsDocument *document, GBytes *text, GError **error)
 {
     g_autoptr(GError) cause = NULL;

@@ -58,7 +58,7 @@ static bool read_header(Opening *opening, const MfsTableRow *row, GError **error
         return mfs_damaged(error, "its header gives %d shards", header->num_shards);
     bundle->big_endian = header->endianness == 1;
     bundle->shard_count = (uint32_t)header->num_shards;
-    bundle->shards = g_new0(MfsShard, bundle->shard_count);
+    bundle->shards = g_new0(MfsBundleShard, bundle->shard_count);
     return true;
 }
 
@@ -159,12 +159,12 @@ static bool open_shards(Opening *opening, GError **error)
     MfsBundle *bundle = opening->bundle;
     for (guint i = 1; i < bundle->rows->len; i++) {
         const MfsBundleRow *row = mfs_bundle_row(bundle, i);
-        MfsShard *shard = &bundle->shards[row->shard];
+        MfsBundleShard *shard = &bundle->shards[row->shard];
         if (row->size > 0)
             shard->end = MAX(shard->end, row->offset + row->size);
     }
     for (uint32_t i = 0; i < bundle->shard_count; i++) {
-        MfsShard *shard = &bundle->shards[i];
+        MfsBundleShard *shard = &bundle->shards[i];
         shard->name = mfs_pool_printf(bundle->pool, "%s.data-%05u-of-%05u", opening->prefix, i,
                                       bundle->shard_count);
         if (!mfs_folder_has(opening->folder, shard->name)) {
@@ -185,7 +185,7 @@ static bool open_shards(Opening *opening, GError **error)
 MfsData mfs_piece_data(const MfsBundleRecord *record, const MfsPiece *piece)
 {
     const MfsBundleRow *row = mfs_bundle_row(record->bundle, piece->row);
-    const MfsShard *shard = &record->bundle->shards[row->shard];
+    const MfsBundleShard *shard = &record->bundle->shards[row->shard];
     if (row->size == 0)
         return (MfsData){0};
     if (shard->problem && (!shard->file || row->offset + row->size > mfs_file_size(shard->file)))
@@ -279,8 +279,8 @@ MfsBundle *mfs_bundle_open(MfsFolder *folder, const char *prefix, GError **error
     g_autoptr(MfsBundle) bundle = g_new0(MfsBundle, 1);
     bundle->pool = mfs_pool_new(MFS_POOL_FOR_READING);
     bundle->index_name = mfs_pool_printf(bundle->pool, "%s.index", prefix);
-    bundle->rows = g_array_new(FALSE, FALSE, sizeof(MfsBundleRow));
-    bundle->records = g_array_new(FALSE, FALSE, sizeof(MfsBundleRecord));
+    bundle->rows = g_array_new(false, false, sizeof(MfsBundleRow));
+    bundle->records = g_array_new(false, false, sizeof(MfsBundleRecord));
     Opening opening = {bundle, folder, prefix, scratch};
     return read_index(&opening, error) ? g_steal_pointer(&bundle) : NULL;
 }

@@ -123,8 +123,8 @@ bool mfs_bundle_walk_strings(const MfsBundleRecord *record, const MfsPiece *piec
     return conclude(record, piece, &reader, crc, error);
 }
 
-static bool count_progress(void *context G_GNUC_UNUSED, const char *bytes G_GNUC_UNUSED,
-                           size_t size, bool is_end G_GNUC_UNUSED, GError **error)
+static bool count_progress(G_GNUC_UNUSED void *context, G_GNUC_UNUSED const char *bytes,
+                           size_t size, G_GNUC_UNUSED bool is_end, GError **error)
 {
     return mfs_progress_advance(size, error);
 }

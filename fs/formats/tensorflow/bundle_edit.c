@@ -10,7 +10,7 @@
 /* What a row of the index is to be. */
 typedef struct {
     MfsTableRow row;
-    MfsExtent extent;
+    MfsBundleExtent extent;
     uint32_t shard;
     uint32_t crc; /* masked; only if the extent is new */
     bool removed;
@@ -64,8 +64,8 @@ MfsBundleEdit *mfs_bundle_edit_new(const MfsBundle *bundle)
     *edit = (MfsBundleEdit){
         .bundle = bundle,
         .pool = mfs_pool_new(MFS_POOL_FOR_EDITING),
-        .rows = g_array_sized_new(FALSE, FALSE, sizeof(Row), bundle->rows->len),
-        .writes = g_array_new(FALSE, FALSE, sizeof(Write)),
+        .rows = g_array_sized_new(false, false, sizeof(Row), bundle->rows->len),
+        .writes = g_array_new(false, false, sizeof(Write)),
         .changes = g_new0(MfsShardChange, bundle->shard_count),
         .is_empty = true,
     };
@@ -195,9 +195,9 @@ void mfs_bundle_edit_add(MfsBundleEdit *edit, const char *key, size_t size, cons
 static bool stage_shard(MfsBundleEdit *edit, uint32_t number, const GArray *positions,
                         MfsCommit *commit, MfsFile **file, GError **error)
 {
-    const MfsShard *shard = &edit->bundle->shards[number];
+    const MfsBundleShard *shard = &edit->bundle->shards[number];
     g_autoptr(GPtrArray) extents = g_ptr_array_new();
-    g_autoptr(GArray) superseded = g_array_new(FALSE, FALSE, sizeof(MfsExtent));
+    g_autoptr(GArray) superseded = g_array_new(false, false, sizeof(MfsBundleExtent));
     bool changes = false;
     for (guint i = 0; i < positions->len; i++) {
         guint position = g_array_index(positions, guint, i);
@@ -207,14 +207,15 @@ static bool stage_shard(MfsBundleEdit *edit, uint32_t number, const GArray *posi
         changes |= row->extent.is_new || (row->removed && row->extent.size > 0);
         if (row->extent.is_new && position < edit->bundle->rows->len) {
             const MfsBundleRow *old = mfs_bundle_row(edit->bundle, position);
-            g_array_append_vals(superseded, &(MfsExtent){old->offset, old->size}, 1);
+            g_array_append_vals(superseded, &(MfsBundleExtent){old->offset, old->size}, 1);
         }
     }
     if (!changes)
         return true;
     if (shard->problem)
         return mfs_refuse(error, "%s; restore it from a copy", shard->problem);
-    *file = mfs_shard_stage(shard, edit->changes[number], extents, superseded, commit, error);
+    *file =
+        mfs_bundle_stage_shard(shard, edit->changes[number], extents, superseded, commit, error);
     return *file;
 }
 
@@ -222,7 +223,7 @@ static bool stage_shards(MfsBundleEdit *edit, MfsCommit *commit, MfsFile **files
 {
     g_autoptr(GPtrArray) by_shard = g_ptr_array_new_with_free_func((GDestroyNotify)g_array_unref);
     for (uint32_t i = 0; i < edit->bundle->shard_count; i++)
-        g_ptr_array_add(by_shard, g_array_new(FALSE, FALSE, sizeof(guint)));
+        g_ptr_array_add(by_shard, g_array_new(false, false, sizeof(guint)));
     for (guint i = 1; i < edit->rows->len; i++)
         g_array_append_val(by_shard->pdata[row_at(edit, i)->shard], i);
     for (uint32_t i = 0; i < edit->bundle->shard_count; i++)

@@ -12,7 +12,7 @@ typedef struct {
     MfsFile *file;       /* NULL if it is missing */
     const char *problem; /* if it is missing or cut off */
     uint64_t end;        /* of the bytes in use. TensorFlow may leave out a shard that has none. */
-} MfsShard;
+} MfsBundleShard;
 
 /* A row of the index. The row of a sliced tensor itself has no bytes. */
 typedef struct {
@@ -44,7 +44,7 @@ typedef struct {
 struct MfsBundle {
     char *index_name;
     bool big_endian;
-    MfsShard *shards;
+    MfsBundleShard *shards;
     uint32_t shard_count;
     GArray *rows;    /* MfsBundleRow, the header first */
     GArray *records; /* MfsBundleRecord */
@@ -107,7 +107,7 @@ typedef struct {
     uint64_t offset; /* on the way in, only if it is not new */
     uint64_t size;
     bool is_new;
-} MfsExtent;
+} MfsBundleExtent;
 
 typedef enum {
     MFS_SHARD_RENAMED,     /* at most its object graph is replaced */
@@ -119,5 +119,6 @@ typedef enum {
  * Stages a shard that has all the old `extents`, and room for the new ones. Sets their offsets.
  * `superseded` has the MfsExtents that only the old index refers to.
  */
-MfsFile *mfs_shard_stage(const MfsShard *shard, MfsShardChange change, GPtrArray *extents,
-                         GArray *superseded, MfsCommit *commit, GError **error);
+MfsFile *mfs_bundle_stage_shard(const MfsBundleShard *shard, MfsShardChange change,
+                                GPtrArray *extents, GArray *superseded, MfsCommit *commit,
+                                GError **error);

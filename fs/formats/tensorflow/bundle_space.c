@@ -18,8 +18,8 @@ enum {
 /* The old extents by offset, and then the new ones, whose order g_ptr_array_sort() keeps. */
 static int compare_places(const void *a, const void *b)
 {
-    const MfsExtent *x = *(MfsExtent *const *)a;
-    const MfsExtent *y = *(MfsExtent *const *)b;
+    const MfsBundleExtent *x = *(MfsBundleExtent *const *)a;
+    const MfsBundleExtent *y = *(MfsBundleExtent *const *)b;
     if (x->is_new || y->is_new)
         return x->is_new - y->is_new;
     return (x->offset > y->offset) - (x->offset < y->offset);
@@ -28,7 +28,7 @@ static int compare_places(const void *a, const void *b)
 static uint64_t place_new_from(GPtrArray *extents, uint64_t end)
 {
     for (guint i = 0; i < extents->len; i++) {
-        MfsExtent *extent = extents->pdata[i];
+        MfsBundleExtent *extent = extents->pdata[i];
         if (extent->is_new) {
             extent->offset = end;
             end += extent->size;
@@ -37,7 +37,8 @@ static uint64_t place_new_from(GPtrArray *extents, uint64_t end)
     return end;
 }
 
-static MfsFile *append(const MfsShard *shard, GPtrArray *extents, MfsCommit *commit, GError **error)
+static MfsFile *append(const MfsBundleShard *shard, GPtrArray *extents, MfsCommit *commit,
+                       GError **error)
 {
     MfsFile *file = mfs_commit_extend(commit, shard->name, error);
     if (file)
@@ -45,18 +46,18 @@ static MfsFile *append(const MfsShard *shard, GPtrArray *extents, MfsCommit *com
     return file;
 }
 
-static MfsFile *refill(const MfsShard *shard, GPtrArray *extents, GArray *superseded,
+static MfsFile *refill(const MfsBundleShard *shard, GPtrArray *extents, GArray *superseded,
                        uint64_t new_size, MfsCommit *commit, GError **error)
 {
     g_autoptr(GPtrArray) all = g_ptr_array_new();
     g_ptr_array_extend(all, extents, NULL, NULL);
     for (guint i = 0; i < superseded->len; i++)
-        g_ptr_array_add(all, &g_array_index(superseded, MfsExtent, i));
+        g_ptr_array_add(all, &g_array_index(superseded, MfsBundleExtent, i));
     g_ptr_array_sort(all, compare_places);
     uint64_t end = 0;
     uint64_t gap = UINT64_MAX;
     for (guint i = 0; i < all->len; i++) {
-        const MfsExtent *extent = all->pdata[i];
+        const MfsBundleExtent *extent = all->pdata[i];
         if (extent->is_new)
             break;
         if (extent->offset >= end + new_size)
@@ -68,23 +69,24 @@ static MfsFile *refill(const MfsShard *shard, GPtrArray *extents, GArray *supers
     return file && mfs_file_copy(file, 0, shard->file, 0, end, error) ? file : NULL;
 }
 
-static MfsFile *pack(const MfsShard *shard, GPtrArray *extents, MfsCommit *commit, GError **error)
+static MfsFile *pack(const MfsBundleShard *shard, GPtrArray *extents, MfsCommit *commit,
+                     GError **error)
 {
     MfsFile *file = mfs_commit_replace(commit, shard->name, error);
     if (!file)
         return NULL;
     g_ptr_array_sort(extents, compare_places);
-    MfsExtent run = {0}; /* neighbours, which are copied as one */
+    MfsBundleExtent run = {0}; /* neighbours, which are copied as one */
     uint64_t end = 0;
     for (guint i = 0; i < extents->len; i++) {
-        MfsExtent *extent = extents->pdata[i];
+        MfsBundleExtent *extent = extents->pdata[i];
         if (extent->is_new)
             break;
         if (extent->offset > run.offset + run.size) {
             if (!mfs_file_copy(file, end, shard->file, run.offset, run.size, error))
                 return NULL;
             end += run.size;
-            run = (MfsExtent){extent->offset};
+            run = (MfsBundleExtent){extent->offset};
         }
         run.size = MAX(run.size, extent->offset + extent->size - run.offset);
         extent->offset = end + (extent->offset - run.offset);
@@ -93,13 +95,14 @@ static MfsFile *pack(const MfsShard *shard, GPtrArray *extents, MfsCommit *commi
     return mfs_file_copy(file, end, shard->file, run.offset, run.size, error) ? file : NULL;
 }
 
-MfsFile *mfs_shard_stage(const MfsShard *shard, MfsShardChange change, GPtrArray *extents,
-                         GArray *superseded, MfsCommit *commit, GError **error)
+MfsFile *mfs_bundle_stage_shard(const MfsBundleShard *shard, MfsShardChange change,
+                                GPtrArray *extents, GArray *superseded, MfsCommit *commit,
+                                GError **error)
 {
     uint64_t kept = 0;
     uint64_t new_size = 0;
     for (guint i = 0; i < extents->len; i++) {
-        const MfsExtent *extent = extents->pdata[i];
+        const MfsBundleExtent *extent = extents->pdata[i];
         *(extent->is_new ? &new_size : &kept) += extent->size;
     }
     uint64_t live = kept + new_size;

@@ -22,7 +22,7 @@ void mfs_string_text_free(struct MfsStringText *text)
 {
     if (!text)
         return;
-    g_string_free(text->tail, TRUE);
+    g_string_free(text->tail, true);
     g_clear_pointer(&text->file, mfs_file_unref);
     g_clear_error(&text->damage);
     g_free(text);
@@ -36,7 +36,7 @@ static bool spill(struct MfsStringText *text, GError **error)
         !mfs_file_write(text->file, text->size, text->tail->str, text->tail->len, error))
         return false;
     text->size += text->tail->len;
-    g_string_free(text->tail, TRUE);
+    g_string_free(text->tail, true);
     text->tail = g_string_new(NULL);
     return true;
 }
@@ -96,8 +96,8 @@ static bool read_text(void *source, uint64_t offset, void *buffer, size_t size, 
 
 const MfsDecoder mfs_bundle_string_decoder = {.read = read_text, .measure = measure_text};
 
-static bool append_raw(void *context, const char *bytes, size_t size, bool is_end G_GNUC_UNUSED,
-                       GError **error G_GNUC_UNUSED)
+static bool append_raw(void *context, const char *bytes, size_t size, G_GNUC_UNUSED bool is_end,
+                       G_GNUC_UNUSED GError **error)
 {
     g_string_append_len(context, bytes, (gssize)size);
     return true;

@@ -42,14 +42,14 @@ uint64_t mfs_reference_output(const char *reference)
     return colon ? g_ascii_strtoull(colon + 1, NULL, 10) : 0;
 }
 
-MfsNode *mfs_body_find(const MfsBody *body, const char *reference)
+MfsGraphNode *mfs_body_find(const MfsBody *body, const char *reference)
 {
     return g_hash_table_lookup(body->by_name, reference);
 }
 
-static void find_sources(MfsBody *body, MfsNode *node)
+static void find_sources(MfsBody *body, MfsGraphNode *node)
 {
-    node->sources = mfs_pool_alloc(body->pool, node->def->n_inputs * sizeof(MfsNode *));
+    node->sources = mfs_pool_alloc(body->pool, node->def->n_inputs * sizeof(MfsGraphNode *));
     for (size_t i = 0; i < node->def->n_inputs; i++) {
         const char *input = node->def->inputs[i];
         bool is_argument = body->function && !strchr(input, ':');
@@ -62,15 +62,15 @@ static void find_sources(MfsBody *body, MfsNode *node)
 
 static void link_uses(MfsBody *body)
 {
-    for (MfsNode *node = body->nodes; node < body->nodes + body->count; node++) {
-        node->uses = mfs_pool_alloc(body->pool, node->use_count * sizeof(MfsEdge));
+    for (MfsGraphNode *node = body->nodes; node < body->nodes + body->count; node++) {
+        node->uses = mfs_pool_alloc(body->pool, node->use_count * sizeof(MfsGraphEdge));
         node->use_count = 0;
     }
-    for (MfsNode *node = body->nodes; node < body->nodes + body->count; node++)
+    for (MfsGraphNode *node = body->nodes; node < body->nodes + body->count; node++)
         for (size_t i = 0; i < node->def->n_inputs; i++) {
-            MfsNode *source = node->sources[i];
+            MfsGraphNode *source = node->sources[i];
             if (source)
-                source->uses[source->use_count++] = (MfsEdge){node, i};
+                source->uses[source->use_count++] = (MfsGraphEdge){node, i};
         }
 }
 
@@ -79,7 +79,7 @@ static MfsBody *link_nodes(MfsPool *pool, MfsBody model, Tf__Node **defs)
     MfsBody *body = mfs_pool_alloc(pool, sizeof *body);
     *body = model;
     body->pool = pool;
-    body->nodes = mfs_pool_alloc(pool, body->count * sizeof(MfsNode));
+    body->nodes = mfs_pool_alloc(pool, body->count * sizeof(MfsGraphNode));
     body->by_name = mfs_node_table_new(pool);
     for (size_t i = 0; i < body->count; i++) {
         body->nodes[i].def = defs[i];
@@ -104,7 +104,7 @@ MfsBody *mfs_body_of_function(MfsPool *pool, Tf__Function *function)
 
 bool mfs_body_follow(const MfsBody *body, char **reference)
 {
-    const MfsNode *node = mfs_body_find(body, *reference);
+    const MfsGraphNode *node = mfs_body_find(body, *reference);
     if (node && node->new_name) {
         size_t size;
         const char *name = name_in(*reference, &size);
@@ -137,7 +137,8 @@ static bool follow_colocation(const MfsBody *body, ProtobufCBinaryData *group)
 {
     if (!g_str_has_prefix(mfs_proto_text(*group), COLOCATION_PREFIX))
         return true;
-    const MfsNode *node = mfs_body_find(body, mfs_proto_text(*group) + strlen(COLOCATION_PREFIX));
+    const MfsGraphNode *node =
+        mfs_body_find(body, mfs_proto_text(*group) + strlen(COLOCATION_PREFIX));
     if (node && node->new_name) {
         char *text = mfs_pool_printf(body->pool, COLOCATION_PREFIX "%s", node->new_name);
         *group = (ProtobufCBinaryData){strlen(text), (uint8_t *)text};
@@ -186,7 +187,7 @@ bool mfs_body_apply(MfsBody *body, GError **error)
 {
     Tf__Node **defs = body->function ? body->function->nodes : body->graph->nodes;
     size_t kept = 0;
-    for (MfsNode *node = body->nodes; node < body->nodes + body->count; node++) {
+    for (MfsGraphNode *node = body->nodes; node < body->nodes + body->count; node++) {
         if (node->dead)
             continue;
         if (!update_inputs(body, node->def, error) || !update_colocation(body, node->def, error))
@@ -228,7 +229,7 @@ bool mfs_node_is(const Tf__Node *node, const char *op)
     return strcmp(node->op, op) == 0;
 }
 
-MfsNode *mfs_node_source(const MfsNode *node, size_t input)
+MfsGraphNode *mfs_node_source(const MfsGraphNode *node, size_t input)
 {
     return input < node->def->n_inputs ? node->sources[input] : NULL;
 }

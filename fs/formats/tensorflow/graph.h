@@ -6,17 +6,17 @@
 
 #include "proto.h"
 
-typedef struct MfsNode MfsNode;
+typedef struct MfsGraphNode MfsGraphNode;
 
 typedef struct {
-    MfsNode *node;
+    MfsGraphNode *node;
     size_t input; /* which of that node's inputs */
-} MfsEdge;
+} MfsGraphEdge;
 
-struct MfsNode {
+struct MfsGraphNode {
     Tf__Node *def;
-    MfsNode **sources; /* for each input; NULL for a control input or a function's argument */
-    MfsEdge *uses;     /* of its outputs; control inputs do not count */
+    MfsGraphNode **sources; /* for each input; NULL for a control input or a function's argument */
+    MfsGraphEdge *uses;     /* of its outputs; control inputs do not count */
     size_t use_count;
     struct MfsVariable *owner;        /* see variables.h */
     const struct MfsVariable *serves; /* see usage.c */
@@ -26,7 +26,7 @@ struct MfsNode {
 
 typedef struct {
     MfsPool *pool;
-    MfsNode *nodes;
+    MfsGraphNode *nodes;
     size_t count;
     GHashTable *by_name;
     Tf__Graph *graph; /* one of these two is NULL */
@@ -36,7 +36,7 @@ typedef struct {
 MfsBody *mfs_body_of_graph(MfsPool *pool, Tf__Graph *graph);
 MfsBody *mfs_body_of_function(MfsPool *pool, Tf__Function *function);
 /* A reference is `name`, `^name`, `name:1` or, in a function, `name:tensors:1`. */
-MfsNode *mfs_body_find(const MfsBody *body, const char *reference);
+MfsGraphNode *mfs_body_find(const MfsBody *body, const char *reference);
 /* Gives a reference its node's new name. False if the node is dead. */
 bool mfs_body_follow(const MfsBody *body, char **reference);
 /* Rewrites the definitions. The links are out of date afterwards, but the marks can be followed. */
@@ -56,7 +56,7 @@ size_t mfs_graph_function_count(const Tf__Graph *graph);
 bool mfs_check_node_name(const char *name, GError **error);
 bool mfs_node_is(const Tf__Node *node, const char *op);
 /* NULL past the last input. */
-MfsNode *mfs_node_source(const MfsNode *node, size_t input);
+MfsGraphNode *mfs_node_source(const MfsGraphNode *node, size_t input);
 /* An attribute that the node lacks is empty, and must not be changed. */
 Tf__AttrValue *mfs_node_attr(MfsPool *pool, const Tf__Node *node, const char *key, GError **error);
 bool mfs_node_set_attr(MfsPool *pool, Tf__Node *node, const char *key, const Tf__AttrValue *value,

@@ -205,7 +205,7 @@ static void *allocate(void *pool, size_t size)
     return mfs_pool_alloc(pool, size + 1);
 }
 
-static void keep(void *pool G_GNUC_UNUSED, void *memory G_GNUC_UNUSED)
+static void keep(G_GNUC_UNUSED void *pool, G_GNUC_UNUSED void *memory)
 {
 }
 

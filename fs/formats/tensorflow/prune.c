@@ -2,20 +2,20 @@
 
 #include <string.h>
 
-static void doom(GPtrArray *queue, MfsNode *node)
+static void doom(GPtrArray *queue, MfsGraphNode *node)
 {
     if (!node->dead)
         g_ptr_array_add(queue, node);
     node->dead = true;
 }
 
-void mfs_prune_node(MfsNode *node)
+void mfs_prune_node(MfsGraphNode *node)
 {
     g_autoptr(GPtrArray) queue = g_ptr_array_new();
     doom(queue, node);
     for (guint next = 0; next < queue->len; next++) {
-        const MfsNode *dead = queue->pdata[next];
-        for (const MfsEdge *use = dead->uses; use < dead->uses + dead->use_count; use++)
+        const MfsGraphNode *dead = queue->pdata[next];
+        for (const MfsGraphEdge *use = dead->uses; use < dead->uses + dead->use_count; use++)
             if (!mfs_node_saves(use->node->def) || use->input < MFS_SAVER_VALUES)
                 doom(queue, use->node);
     }
@@ -23,25 +23,25 @@ void mfs_prune_node(MfsNode *node)
 
 static void drop_restored(const MfsSaverOp *op, bool *dropped)
 {
-    const MfsEdge *end = op->node->uses + op->node->use_count;
-    for (const MfsEdge *use = op->node->uses; use < end; use++) {
-        const MfsNode *target = mfs_saver_target(*use);
+    const MfsGraphEdge *end = op->node->uses + op->node->use_count;
+    for (const MfsGraphEdge *use = op->node->uses; use < end; use++) {
+        const MfsGraphNode *target = mfs_saver_target(*use);
         if (target && target->dead)
             dropped[mfs_saver_column(op, *use)] = true;
     }
-    for (const MfsEdge *use = op->node->uses; use < end; use++)
+    for (const MfsGraphEdge *use = op->node->uses; use < end; use++)
         if (dropped[mfs_saver_column(op, *use)])
             mfs_prune_node(use->node);
 }
 
 /* In a function even a read that nothing uses is run, and it would find no variable. */
-static void prune_reads(const MfsBody *body, MfsNode *last)
+static void prune_reads(const MfsBody *body, MfsGraphNode *last)
 {
-    for (MfsNode *node = last; node && node->use_count == 1 && !node->dead;
+    for (MfsGraphNode *node = last; node && node->use_count == 1 && !node->dead;
          node = mfs_node_source(node, 0)) {
         node->dead = true;
         for (size_t i = 0; i < node->def->n_inputs; i++) {
-            MfsNode *before = mfs_body_find(body, node->def->inputs[i]);
+            MfsGraphNode *before = mfs_body_find(body, node->def->inputs[i]);
             if (before && mfs_node_is(before->def, "DisableCopyOnRead"))
                 before->dead = true;
         }
@@ -51,7 +51,7 @@ static void prune_reads(const MfsBody *body, MfsNode *last)
 static void drop_saved(const MfsBody *body, const MfsSaverOp *op, bool *dropped)
 {
     for (size_t i = 0; i < op->count; i++) {
-        MfsNode *value = op->node->sources[MFS_SAVER_VALUES + i];
+        MfsGraphNode *value = op->node->sources[MFS_SAVER_VALUES + i];
         dropped[i] |= value && value->dead;
         if (dropped[i] && body->function)
             prune_reads(body, value);
@@ -59,7 +59,7 @@ static void drop_saved(const MfsBody *body, const MfsSaverOp *op, bool *dropped)
 }
 
 /* A sharded Saver merges a list of the files that it wrote, and fails if one is absent. */
-static bool unlist_shards(MfsPool *pool, MfsNode *list, GHashTable *unwritten, GError **error)
+static bool unlist_shards(MfsPool *pool, MfsGraphNode *list, GHashTable *unwritten, GError **error)
 {
     Tf__Node *def = list->def;
     Tf__AttrValue length = TF__ATTR_VALUE__INIT;
@@ -80,7 +80,7 @@ static bool unlist_shards(MfsPool *pool, MfsNode *list, GHashTable *unwritten, G
 
 static bool unlist_all_shards(const MfsBody *body, GHashTable *unwritten, GError **error)
 {
-    for (MfsNode *node = body->nodes; node < body->nodes + body->count; node++)
+    for (MfsGraphNode *node = body->nodes; node < body->nodes + body->count; node++)
         if (mfs_node_is(node->def, "Pack") && node->use_count == 1 &&
             mfs_node_is(node->uses[0].node->def, "MergeV2Checkpoints") &&
             !unlist_shards(body->pool, node, unwritten, error))
@@ -91,7 +91,7 @@ static bool unlist_all_shards(const MfsBody *body, GHashTable *unwritten, GError
 /* TensorFlow rejects a table with no columns. */
 static void prune_whole(const MfsSaverOp *op, GHashTable *unwritten)
 {
-    MfsNode **sources = op->node->sources;
+    MfsGraphNode **sources = op->node->sources;
     op->node->dead = sources[MFS_SAVER_KEYS]->dead = sources[MFS_SAVER_SLICES]->dead = true;
     if (!op->restores && sources[MFS_SAVER_FILE])
         g_hash_table_add(unwritten, sources[MFS_SAVER_FILE]);
@@ -129,7 +129,7 @@ bool mfs_prune_columns(MfsBody *body, const GPtrArray *savers, GHashTable *keys,
 static bool check_returns(const MfsBody *body, GError **error)
 {
     for (size_t i = 0; i < body->function->n_returns; i++) {
-        const MfsNode *node = mfs_body_find(body, body->function->returns[i]->value);
+        const MfsGraphNode *node = mfs_body_find(body, body->function->returns[i]->value);
         if (node && node->dead)
             return mfs_refuse_needed(error, "function", body->function->signature->name);
     }
@@ -175,7 +175,7 @@ static bool turn_into_empty_constant(MfsPool *pool, Tf__Node *read, GError **err
 }
 
 /* Older versions read the variables outside the function that saves them, and pass the values. */
-static bool blank_idle_reads(MfsPool *pool, const MfsNode *call, GHashTable *idle_by_function,
+static bool blank_idle_reads(MfsPool *pool, const MfsGraphNode *call, GHashTable *idle_by_function,
                              GError **error)
 {
     const Tf__AttrValue *callee = mfs_node_attr(pool, call->def, "f", error);
@@ -183,7 +183,7 @@ static bool blank_idle_reads(MfsPool *pool, const MfsNode *call, GHashTable *idl
         return callee != NULL;
     const GArray *idle = g_hash_table_lookup(idle_by_function, callee->func->name);
     for (size_t i = 0; idle && i < MIN(idle->len, call->def->n_inputs); i++) {
-        const MfsNode *read = call->sources[i];
+        const MfsGraphNode *read = call->sources[i];
         if (g_array_index(idle, bool, i) && read && read->use_count == 1 &&
             mfs_node_is(read->def, "ReadVariableOp") &&
             !turn_into_empty_constant(pool, read->def, error))
@@ -212,7 +212,7 @@ bool mfs_prune_functions(MfsBody *top, GHashTable *keys, GError **error)
         g_hash_table_insert(idle_by_function, function->signature->name,
                             find_idle_arguments(top->pool, function));
     }
-    for (const MfsNode *node = top->nodes; node < top->nodes + top->count; node++)
+    for (const MfsGraphNode *node = top->nodes; node < top->nodes + top->count; node++)
         if (mfs_node_is(node->def, "StatefulPartitionedCall") &&
             !blank_idle_reads(top->pool, node, idle_by_function, error))
             return false;

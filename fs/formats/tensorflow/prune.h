@@ -12,7 +12,7 @@
 GBytes *mfs_prune_saved_model(GBytes *saved_model, GHashTable *keys, GError **error);
 
 /* Marks `node` as dead, and all that needs its value, but for the nodes that only save it. */
-void mfs_prune_node(MfsNode *node);
+void mfs_prune_node(MfsGraphNode *node);
 /*
  * Drops from `savers` the columns of `keys` and those of dead variables, and marks what dies with
  * them. The caller applies the marks.

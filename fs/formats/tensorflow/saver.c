@@ -22,7 +22,7 @@ bool mfs_function_has_saver(const Tf__Function *function)
     return false;
 }
 
-static bool is_constant(const MfsNode *node)
+static bool is_constant(const MfsGraphNode *node)
 {
     return node && mfs_node_is(node->def, "Const");
 }
@@ -31,16 +31,16 @@ static bool is_constant(const MfsNode *node)
  * A warm start (init_from_checkpoint) has its path built in, and its keys are those of the
  * checkpoint that training began from. A Saver's path is a node of its own, made to be fed.
  */
-static bool belongs_to_saver(const MfsNode *node)
+static bool belongs_to_saver(const MfsGraphNode *node)
 {
     if (!mfs_node_saves(node->def) && !restores(node->def))
         return false;
-    const MfsNode *file = mfs_node_source(node, MFS_SAVER_FILE);
+    const MfsGraphNode *file = mfs_node_source(node, MFS_SAVER_FILE);
     return !(is_constant(file) && g_str_has_suffix(file->def->name, "/prefix")) &&
            is_constant(mfs_node_source(node, MFS_SAVER_KEYS));
 }
 
-static bool irregular(const MfsNode *node, GError **error)
+static bool irregular(const MfsGraphNode *node, GError **error)
 {
     return mfs_refuse(error,
                       "the node '%s' does not list its keys as a Saver does; load the model in "
@@ -55,10 +55,10 @@ static bool is_list_of(const Tf__AttrValue *value, size_t count)
            list->shape->dim[0]->size == (int64_t)count;
 }
 
-static bool read_op(MfsPool *pool, MfsNode *node, MfsSaverOp *op, GError **error)
+static bool read_op(MfsPool *pool, MfsGraphNode *node, MfsSaverOp *op, GError **error)
 {
-    const MfsNode *keys = mfs_node_source(node, MFS_SAVER_KEYS);
-    const MfsNode *slices = mfs_node_source(node, MFS_SAVER_SLICES);
+    const MfsGraphNode *keys = mfs_node_source(node, MFS_SAVER_KEYS);
+    const MfsGraphNode *slices = mfs_node_source(node, MFS_SAVER_SLICES);
     if (!is_constant(slices) || keys->use_count != 1 || slices->use_count != 1)
         return irregular(node, error);
     *op = (MfsSaverOp){.node = node, .restores = restores(node->def)};
@@ -79,7 +79,7 @@ static bool read_op(MfsPool *pool, MfsNode *node, MfsSaverOp *op, GError **error
 GPtrArray *mfs_savers_find(const MfsBody *body, GError **error)
 {
     GPtrArray *ops = mfs_pool_own(body->pool, g_ptr_array_new(), (GDestroyNotify)g_ptr_array_unref);
-    for (MfsNode *node = body->nodes; node < body->nodes + body->count; node++) {
+    for (MfsGraphNode *node = body->nodes; node < body->nodes + body->count; node++) {
         if (!belongs_to_saver(node))
             continue;
         MfsSaverOp *op = mfs_pool_alloc(body->pool, sizeof *op);
@@ -90,13 +90,13 @@ GPtrArray *mfs_savers_find(const MfsBody *body, GError **error)
     return ops;
 }
 
-size_t mfs_saver_column(const MfsSaverOp *op, MfsEdge use)
+size_t mfs_saver_column(const MfsSaverOp *op, MfsGraphEdge use)
 {
     uint64_t output = mfs_reference_output(use.node->def->inputs[use.input]);
     return MIN(output, op->count);
 }
 
-MfsNode *mfs_saver_target(MfsEdge use)
+MfsGraphNode *mfs_saver_target(MfsGraphEdge use)
 {
     static const char *const conversions[] = {"Identity", "Cast", "Reshape", NULL};
     for (int step = 0; step < MAX_STEPS_TO_ASSIGNMENT; step++) {
@@ -133,7 +133,7 @@ static void renumber_outputs(MfsPool *pool, const MfsSaverOp *op, const bool *dr
     for (size_t i = 0; i < op->count; i++)
         moved_to[i + 1] = moved_to[i] + !dropped[i];
     for (size_t i = 0; i < op->node->use_count; i++) {
-        MfsEdge use = op->node->uses[i];
+        MfsGraphEdge use = op->node->uses[i];
         size_t column = mfs_saver_column(op, use);
         if (use.node->dead || moved_to[column] == column)
             continue;

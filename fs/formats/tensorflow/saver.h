@@ -10,7 +10,7 @@
 enum { MFS_SAVER_FILE, MFS_SAVER_KEYS, MFS_SAVER_SLICES, MFS_SAVER_VALUES };
 
 typedef struct {
-    MfsNode *node;
+    MfsGraphNode *node;
     bool restores;
     size_t count;
     ProtobufCBinaryData *keys; /* may be changed, and then stored */
@@ -26,9 +26,9 @@ bool mfs_function_has_saver(const Tf__Function *function);
 GPtrArray *mfs_savers_find(const MfsBody *body, GError **error);
 
 /* Which column a use of a RestoreV2 node reads; `count` if it is none of them. */
-size_t mfs_saver_column(const MfsSaverOp *op, MfsEdge use);
+size_t mfs_saver_column(const MfsSaverOp *op, MfsGraphEdge use);
 /* The node that such a use assigns the column to, or NULL if it does something else with it. */
-MfsNode *mfs_saver_target(MfsEdge use);
+MfsGraphNode *mfs_saver_target(MfsGraphEdge use);
 
 bool mfs_saver_store_keys(MfsPool *pool, const MfsSaverOp *op, GError **error);
 /* Rewrites the node, its constants and its users without the columns that are `dropped`. */

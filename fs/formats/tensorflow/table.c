@@ -114,7 +114,7 @@ typedef struct {
 static void scan_clear(Scan *scan)
 {
     if (scan->key)
-        g_string_free(scan->key, TRUE);
+        g_string_free(scan->key, true);
 }
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Scan, scan_clear)
 
@@ -218,7 +218,7 @@ MfsTable *mfs_table_open(MfsFile *file, GError **error)
 {
     g_autoptr(MfsTable) table = g_new0(MfsTable, 1);
     table->file = file;
-    table->blocks = g_array_new(FALSE, FALSE, sizeof(Block));
+    table->blocks = g_array_new(false, false, sizeof(Block));
     return read_index(table, error) ? g_steal_pointer(&table) : NULL;
 }
 
@@ -227,7 +227,7 @@ void mfs_table_free(MfsTable *table)
     if (!table)
         return;
     for (guint i = 0; i < table->blocks->len; i++)
-        g_string_free(g_array_index(table->blocks, Block, i).bound, TRUE);
+        g_string_free(g_array_index(table->blocks, Block, i).bound, true);
     g_array_unref(table->blocks);
     g_free(table);
 }
@@ -247,7 +247,7 @@ typedef struct {
     GBytes *value;
 } Search;
 
-static bool keep_match(void *context, const MfsTableRow *row, GError **error G_GNUC_UNUSED)
+static bool keep_match(void *context, const MfsTableRow *row, G_GNUC_UNUSED GError **error)
 {
     Search *search = context;
     if (mfs_table_compare_keys(row->key, row->key_size, search->key, search->key_size) == 0)
@@ -326,7 +326,7 @@ static size_t rows_for_a_block(const MfsTableRow *rows, size_t count)
 bool mfs_table_write(MfsFile *file, const MfsTableRow *rows, size_t count, GError **error)
 {
     g_autoptr(GString) out = g_string_new(NULL);
-    g_autoptr(GArray) index = g_array_new(FALSE, FALSE, sizeof(MfsTableRow));
+    g_autoptr(GArray) index = g_array_new(false, false, sizeof(MfsTableRow));
     g_autoptr(GPtrArray) handles = g_ptr_array_new_with_free_func(g_free);
     for (size_t done = 0; done < count;) {
         size_t taken = rows_for_a_block(rows + done, count - done);
@@ -336,7 +336,7 @@ bool mfs_table_write(MfsFile *file, const MfsTableRow *rows, size_t count, GErro
         MfsTableRow row = {rows[done - 1].key, rows[done - 1].key_size,
                            (const uint8_t *)handle->str, handle->len};
         g_array_append_val(index, row);
-        g_ptr_array_add(handles, g_string_free(handle, FALSE));
+        g_ptr_array_add(handles, g_string_free(handle, false));
     }
     g_autoptr(GString) footer = g_string_new(NULL);
     append_block(out, NULL, 0, 1, footer);

@@ -35,7 +35,7 @@ static GString *render(const MfsTensor *tensor, const MfsStats *stats)
 }
 
 /* Even what is not numbers has a hash, by which `diff -r` sees it change. */
-static bool shows_all(const MfsTensor *tensor G_GNUC_UNUSED)
+static bool shows_all(G_GNUC_UNUSED const MfsTensor *tensor)
 {
     return true;
 }

@@ -50,7 +50,7 @@ typedef struct {
     GError *error;
 } Iteration;
 
-static herr_t act_on(hid_t object, const char *name, const H5A_info_t *info G_GNUC_UNUSED,
+static herr_t act_on(hid_t object, const char *name, G_GNUC_UNUSED const H5A_info_t *info,
                      void *context)
 {
     Iteration *iteration = context;
@@ -121,7 +121,7 @@ static bool reply_text(MfsAttribute *attribute, void *context, GError **error)
     return true;
 }
 
-static bool reply_rendered(MfsAttribute *attribute, void *context, GError **error G_GNUC_UNUSED)
+static bool reply_rendered(MfsAttribute *attribute, void *context, G_GNUC_UNUSED GError **error)
 {
     Reply *reply = context;
     g_autoptr(GString) value = g_string_new(NULL);
@@ -146,7 +146,7 @@ bool mfs_serve_texts(MfsSource *source, MfsCursor *request, GError **error)
     return true;
 }
 
-bool mfs_serve_render(MfsSource *source, MfsCursor *request, GError **error G_GNUC_UNUSED)
+bool mfs_serve_render(MfsSource *source, MfsCursor *request, G_GNUC_UNUSED GError **error)
 {
     g_autoptr(GByteArray) record = g_byte_array_new();
     for (Reply reply = {0, record}; request->left; reply.position++) {

@@ -104,7 +104,7 @@ static bool finish(GError **error)
            mfs_image_finish(&image, &file, error);
 }
 
-bool mfs_serve_finish(MfsCursor *request G_GNUC_UNUSED, const int *fds G_GNUC_UNUSED,
+bool mfs_serve_finish(G_GNUC_UNUSED MfsCursor *request, G_GNUC_UNUSED const int *fds,
                       GError **error)
 {
     return finish(error);

@@ -88,8 +88,8 @@ static herr_t conclude(MfsImage *image, int errnum, const char *what)
     return -1;
 }
 
-static H5FD_t *driver_open(const char *name G_GNUC_UNUSED, unsigned flags G_GNUC_UNUSED,
-                           hid_t access G_GNUC_UNUSED, haddr_t limit G_GNUC_UNUSED)
+static H5FD_t *driver_open(G_GNUC_UNUSED const char *name, G_GNUC_UNUSED unsigned flags,
+                           G_GNUC_UNUSED hid_t access, G_GNUC_UNUSED haddr_t limit)
 {
     if (!being_opened)
         return NULL;
@@ -104,30 +104,30 @@ static herr_t driver_close(H5FD_t *file)
     return 0;
 }
 
-static herr_t driver_query(const H5FD_t *file G_GNUC_UNUSED, unsigned long *features)
+static herr_t driver_query(G_GNUC_UNUSED const H5FD_t *file, unsigned long *features)
 {
     *features = H5FD_FEAT_AGGREGATE_METADATA | H5FD_FEAT_ACCUMULATE_METADATA |
                 H5FD_FEAT_DATA_SIEVE | H5FD_FEAT_AGGREGATE_SMALLDATA;
     return 0;
 }
 
-static haddr_t driver_get_eoa(const H5FD_t *file, H5FD_mem_t type G_GNUC_UNUSED)
+static haddr_t driver_get_eoa(const H5FD_t *file, G_GNUC_UNUSED H5FD_mem_t type)
 {
     return ((const Driver *)file)->allocated;
 }
 
-static herr_t driver_set_eoa(H5FD_t *file, H5FD_mem_t type G_GNUC_UNUSED, haddr_t end)
+static herr_t driver_set_eoa(H5FD_t *file, G_GNUC_UNUSED H5FD_mem_t type, haddr_t end)
 {
     ((Driver *)file)->allocated = end;
     return 0;
 }
 
-static haddr_t driver_get_eof(const H5FD_t *file, H5FD_mem_t type G_GNUC_UNUSED)
+static haddr_t driver_get_eof(const H5FD_t *file, G_GNUC_UNUSED H5FD_mem_t type)
 {
     return ((const Driver *)file)->image->own.size;
 }
 
-static herr_t driver_read(H5FD_t *file, H5FD_mem_t type, hid_t transfer G_GNUC_UNUSED, haddr_t at,
+static herr_t driver_read(H5FD_t *file, H5FD_mem_t type, G_GNUC_UNUSED hid_t transfer, haddr_t at,
                           size_t size, void *buffer)
 {
     MfsImage *image = ((Driver *)file)->image;
@@ -141,8 +141,8 @@ static herr_t driver_read(H5FD_t *file, H5FD_mem_t type, hid_t transfer G_GNUC_U
     return conclude(image, read_image(image, at, buffer, size), "cannot read");
 }
 
-static herr_t driver_write(H5FD_t *file, H5FD_mem_t type G_GNUC_UNUSED,
-                           hid_t transfer G_GNUC_UNUSED, haddr_t at, size_t size, const void *bytes)
+static herr_t driver_write(H5FD_t *file, G_GNUC_UNUSED H5FD_mem_t type,
+                           G_GNUC_UNUSED hid_t transfer, haddr_t at, size_t size, const void *bytes)
 {
     MfsImage *image = ((Driver *)file)->image;
     if (image->size_limit && at + size > image->size_limit)
@@ -151,8 +151,8 @@ static herr_t driver_write(H5FD_t *file, H5FD_mem_t type G_GNUC_UNUSED,
     return conclude(image, write_image(image, at, bytes, size), "cannot write");
 }
 
-static herr_t driver_truncate(H5FD_t *file, hid_t transfer G_GNUC_UNUSED,
-                              hbool_t closing G_GNUC_UNUSED)
+static herr_t driver_truncate(H5FD_t *file, G_GNUC_UNUSED hid_t transfer,
+                              G_GNUC_UNUSED hbool_t closing)
 {
     Driver *driver = (Driver *)file;
     MfsExtent *own = &driver->image->own;

@@ -19,8 +19,8 @@ static bool means_newer_encoding(const char *description)
 }
 
 /* The innermost entry of the stack is the one that names the cause. */
-static herr_t note_cause(unsigned depth G_GNUC_UNUSED, const H5E_error2_t *entry,
-                         void *context G_GNUC_UNUSED)
+static herr_t note_cause(G_GNUC_UNUSED unsigned depth, const H5E_error2_t *entry,
+                         G_GNUC_UNUSED void *context)
 {
     const char *text = entry->desc ? entry->desc : "";
     if (first_error)
@@ -37,7 +37,7 @@ static herr_t note_cause(unsigned depth G_GNUC_UNUSED, const H5E_error2_t *entry
     return 0;
 }
 
-static herr_t note_failure(hid_t stack, void *context G_GNUC_UNUSED)
+static herr_t note_failure(hid_t stack, G_GNUC_UNUSED void *context)
 {
     return H5Ewalk2(stack, H5E_WALK_UPWARD, note_cause, NULL);
 }
@@ -121,7 +121,7 @@ static hid_t open_address(hid_t file, uint64_t address)
     return H5Oopen_by_addr(file, address);
 }
 
-uint64_t mfs_link_address(hid_t group G_GNUC_UNUSED, const H5L_info_t *hard_link)
+uint64_t mfs_link_address(G_GNUC_UNUSED hid_t group, const H5L_info_t *hard_link)
 {
     return hard_link->u.address;
 }

@@ -82,8 +82,8 @@ static bool copy_all_attributes(Repack *repack, GError **error)
     return mfs_library_check_iteration(status, repack->error, error);
 }
 
-static herr_t collect_name(hid_t group G_GNUC_UNUSED, const char *name,
-                           const H5L_info_t *link G_GNUC_UNUSED, void *names)
+static herr_t collect_name(G_GNUC_UNUSED hid_t group, const char *name,
+                           G_GNUC_UNUSED const H5L_info_t *link, void *names)
 {
     g_ptr_array_add(names, g_strdup(name));
     mfs_worker_step(0);

@@ -3,8 +3,8 @@
 #include "../../hdf5/plain.h"
 #include "model.h"
 
-static void note_layer_count(void *context, const char *name, const char *value G_GNUC_UNUSED,
-                             size_t size G_GNUC_UNUSED)
+static void note_layer_count(void *context, const char *name, G_GNUC_UNUSED const char *value,
+                             G_GNUC_UNUSED size_t size)
 {
     *(bool *)context |= g_str_equal(name, "nb_layers");
 }
@@ -43,7 +43,7 @@ static bool visit_attributes(const MfsModel *model, const MfsEntry *entry,
     return mfs_hdf5_visit_attributes(legacy->hdf5, item ? item->node : NULL, visit, context, error);
 }
 
-static bool append_signatures(const MfsModel *model, GString *out, GError **error G_GNUC_UNUSED)
+static bool append_signatures(const MfsModel *model, GString *out, G_GNUC_UNUSED GError **error)
 {
     const MfsLegacy *legacy = model->state;
     if (legacy->config)

@@ -191,5 +191,5 @@ char *mfs_keras_path_class(const char *python_class, bool is_keras3)
             g_string_append_c(out, '_');
         g_string_append_c(out, g_ascii_tolower(*at));
     }
-    return g_string_free(out, FALSE);
+    return g_string_free(out, false);
 }

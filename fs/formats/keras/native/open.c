@@ -33,9 +33,8 @@ static bool visit_attributes(const MfsModel *model, const MfsEntry *entry,
                                      context, error);
 }
 
-static bool list_signatures(const MfsModel *model, GString *out, GError **error)
+static bool list_signatures(const MfsModel *model, GString *out, G_GNUC_UNUSED GError **error)
 {
-    (void)error;
     const MfsKerasNative *native = model->state;
     if (native->config)
         mfs_keras_append_signatures(native->config, out);

@@ -54,7 +54,7 @@ static char *new_path(const Planner *planner, const MfsKerasPlace *place)
             g_string_prepend_c(path, '/');
         g_string_prepend(path, leaf ? leaf : place->node->leaf);
     }
-    return g_string_free(path, FALSE);
+    return g_string_free(path, false);
 }
 
 /* A shard goes with its last tensor, but Keras always opens the first. */

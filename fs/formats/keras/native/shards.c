@@ -124,7 +124,7 @@ MfsKerasShards *mfs_keras_shards_open(MfsFolder *folder, const char *index, GErr
 
     MfsKerasShards *shards = g_new0(MfsKerasShards, 1);
     shards->index = g_strdup(index);
-    shards->listings = g_array_new(FALSE, FALSE, sizeof(Listing));
+    shards->listings = g_array_new(false, false, sizeof(Listing));
     g_array_set_clear_func(shards->listings, clear_listing);
     shards->present = g_ptr_array_new_with_free_func(g_free);
     shards->json = text ? mfs_json_parse(text, error) : NULL;
@@ -260,7 +260,7 @@ static char *print_weight_map(const MfsKerasShards *shards, GHashTable *groups)
         g_string_append_len(out, files, (gssize)size);
     }
     g_string_append(out, "\n    }");
-    return g_string_free(out, FALSE);
+    return g_string_free(out, false);
 }
 
 /* Keras writes the total as a float, with a fraction if there are booleans. */

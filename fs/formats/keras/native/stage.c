@@ -27,9 +27,9 @@ static GPtrArray *render_documents(const MfsModel *model, const MfsEdits *edits,
     return g_steal_pointer(&texts);
 }
 
-static bool write_text(void *text, MfsCommit *commit, MfsFile *to, uint64_t offset, GError **error)
+static bool write_text(void *text, G_GNUC_UNUSED MfsCommit *commit, MfsFile *to, uint64_t offset,
+                       GError **error)
 {
-    (void)commit;
     return mfs_file_write(to, offset, g_bytes_get_data(text, NULL), g_bytes_get_size(text), error);
 }
 

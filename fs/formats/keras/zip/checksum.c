@@ -7,9 +7,8 @@
 /* In more than 2^32 bits, every wrong CRC is explained by some bit. Stay well below that. */
 #define MAX_SEARCHED_BYTES (UINT64_C(1) << 26)
 
-static bool add_to_crc(void *context, const void *bytes, size_t size, GError **error)
+static bool add_to_crc(void *context, const void *bytes, size_t size, G_GNUC_UNUSED GError **error)
 {
-    (void)error;
     uint32_t *crc = context;
     *crc = crc32_gzip_refl(*crc, bytes, size);
     return true;

@@ -32,7 +32,7 @@ static char *new_scope(const MfsVariable *variable, const MfsEdits *edits)
     return suffix ? g_strconcat(key, suffix, NULL) : NULL;
 }
 
-static const char *path_below_owner(const MfsNode *node)
+static const char *path_below_owner(const MfsGraphNode *node)
 {
     return node->def->name + strlen(node->owner->node->def->name);
 }
@@ -44,7 +44,7 @@ static bool is_removed(const MfsVariable *variable, const MfsEdits *edits)
 
 static bool is_taken(const MfsMetaGraph *meta, const MfsEdits *edits, const char *name)
 {
-    const MfsNode *node = mfs_body_find(meta->body, name);
+    const MfsGraphNode *node = mfs_body_find(meta->body, name);
     if (!node || !node->owner)
         return node || g_hash_table_contains(meta->shared_names, name);
     g_autofree char *moves_to = new_scope(node->owner, edits);
@@ -81,7 +81,7 @@ static void mark_renamed(MfsVariable *variable, const MfsEdits *edits)
         variable->new_key = mfs_pool_own(pool, mfs_name_to_text(name), g_free);
     g_autofree char *scope = new_scope(variable, edits);
     for (guint i = 0; scope && i < variable->owned->len; i++) {
-        MfsNode *node = variable->owned->pdata[i];
+        MfsGraphNode *node = variable->owned->pdata[i];
         node->new_name = mfs_pool_printf(pool, "%s%s", scope, path_below_owner(node));
     }
 }
@@ -91,15 +91,15 @@ static void sweep_helpers(const MfsBody *body)
 {
     g_autofree size_t *dead_uses = g_new0(size_t, body->count);
     g_autoptr(GPtrArray) queue = g_ptr_array_new();
-    for (MfsNode *node = body->nodes; node < body->nodes + body->count; node++) {
+    for (MfsGraphNode *node = body->nodes; node < body->nodes + body->count; node++) {
         node->dead |= node->use_count == 0 && node->owner && node->owner->node->dead;
         if (node->dead)
             g_ptr_array_add(queue, node);
     }
     for (guint next = 0; next < queue->len; next++) {
-        const MfsNode *node = queue->pdata[next];
+        const MfsGraphNode *node = queue->pdata[next];
         for (size_t i = 0; i < node->def->n_inputs; i++) {
-            MfsNode *source = node->sources[i];
+            MfsGraphNode *source = node->sources[i];
             if (!source || source->dead || !source->owner || !source->owner->node->dead ||
                 ++dead_uses[source - body->nodes] < source->use_count)
                 continue;
@@ -113,10 +113,10 @@ static bool check_unique(const MfsMetaGraph *meta, GError **error)
 {
     const MfsBody *body = meta->body;
     GHashTable *new_names = mfs_node_table_new(body->pool);
-    for (const MfsNode *node = body->nodes; node < body->nodes + body->count; node++) {
+    for (const MfsGraphNode *node = body->nodes; node < body->nodes + body->count; node++) {
         if (!node->new_name || node->dead)
             continue;
-        const MfsNode *holder = mfs_body_find(body, node->new_name);
+        const MfsGraphNode *holder = mfs_body_find(body, node->new_name);
         if ((holder && !holder->dead && !holder->new_name) ||
             g_hash_table_contains(meta->shared_names, node->new_name) ||
             !g_hash_table_add(new_names, node->new_name))

@@ -42,7 +42,8 @@ static void note_missing(MfsCatalogue *catalogue, const MfsGraphs *graphs)
     for (guint i = 0; i < graphs->metas->len; i++) {
         const MfsMetaGraph *meta = graphs->metas->pdata[i];
         const Tf__Saver *saver = meta->def->saver;
-        const MfsNode *file = saver ? mfs_body_find(meta->body, saver->filename_tensor_name) : NULL;
+        const MfsGraphNode *file =
+            saver ? mfs_body_find(meta->body, saver->filename_tensor_name) : NULL;
         for (guint j = 0; file && j < meta->savers->len; j++) {
             const MfsSaverOp *op = meta->savers->pdata[j];
             if (op->restores && op->node->sources[MFS_SAVER_FILE] == file)

@@ -107,7 +107,7 @@ static bool follow(void *body, char **reference)
 /* A variable that stays must keep its initializer. A slice records the key of its whole. */
 static bool update_variable(MfsBody *body, Tf__Variable *def, bool *lives, GError **error)
 {
-    const MfsNode *node = mfs_body_find(body, def->variable_name);
+    const MfsGraphNode *node = mfs_body_find(body, def->variable_name);
     const char *new_key = node && node->owner ? node->owner->new_key : NULL;
     if (new_key && def->slice_info)
         def->slice_info->full_name = mfs_pool_bytes(body->pool, new_key, strlen(new_key));

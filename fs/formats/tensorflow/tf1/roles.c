@@ -43,7 +43,7 @@ bool mfs_tf1_is_optimizer_name(const char *name)
     return false;
 }
 
-static bool is_bookkeeping(const MfsEntry *entry, const MfsNode *reader)
+static bool is_bookkeeping(const MfsEntry *entry, const MfsGraphNode *reader)
 {
     const char *leaf = mfs_name_leaf(entry->name);
     return is_one_of(bookkeeping_words, leaf, strcspn(leaf, ":")) ||

@@ -53,11 +53,11 @@ static bool *find_network(const MfsBody *body)
 {
     bool *is_network = g_new0(bool, body->count);
     g_autoptr(GPtrArray) queue = g_ptr_array_new();
-    for (MfsNode *node = body->nodes; node < body->nodes + body->count; node++)
+    for (MfsGraphNode *node = body->nodes; node < body->nodes + body->count; node++)
         if (mfs_node_is(node->def, "Placeholder") || (node->owner && node->owner->is_trainable))
             g_ptr_array_add(queue, node);
     for (guint next = 0; next < queue->len; next++) {
-        const MfsNode *node = queue->pdata[next];
+        const MfsGraphNode *node = queue->pdata[next];
         if (is_network[node - body->nodes])
             continue;
         is_network[node - body->nodes] = true;
@@ -68,7 +68,7 @@ static bool *find_network(const MfsBody *body)
 }
 
 /* A Saver makes copies that it never uses, and an optimizer works out more than it needs. */
-static bool is_left_over(const Trace *trace, const MfsNode *node)
+static bool is_left_over(const Trace *trace, const MfsGraphNode *node)
 {
     if (mfs_node_is(node->def, "ReadVariableOp"))
         return true;
@@ -78,7 +78,7 @@ static bool is_left_over(const Trace *trace, const MfsNode *node)
     return !trace->is_network[node - trace->body->nodes] && mfs_tf1_is_optimizer_name(scope);
 }
 
-static bool is_output(const Trace *trace, const MfsNode *node)
+static bool is_output(const Trace *trace, const MfsGraphNode *node)
 {
     /* A loop does not run with some of its nodes cut out. */
     if (mfs_node_is(node->def, "Enter") || mfs_node_is(node->def, "RefEnter"))
@@ -88,9 +88,9 @@ static bool is_output(const Trace *trace, const MfsNode *node)
     return node->use_count == 0 && !is_update(node->def) && !is_left_over(trace, node);
 }
 
-static const MfsVariable *updated_variable(const MfsNode *update)
+static const MfsVariable *updated_variable(const MfsGraphNode *update)
 {
-    const MfsNode *node = update;
+    const MfsGraphNode *node = update;
     for (int step = 0; node && step < MAX_STEPS_TO_VARIABLE; step++) {
         if (mfs_node_variable(node))
             return node->owner;
@@ -99,7 +99,7 @@ static const MfsVariable *updated_variable(const MfsNode *update)
     return &several_variables;
 }
 
-static void serve(Trace *trace, MfsNode *node, const MfsVariable *purpose)
+static void serve(Trace *trace, MfsGraphNode *node, const MfsVariable *purpose)
 {
     if (!node || node->serves == purpose || node->serves == &an_output)
         return;
@@ -117,7 +117,7 @@ static bool serve_signature(void *context, char **reference)
     return true;
 }
 
-static void serve_sources(Trace *trace, const MfsNode *node, size_t first,
+static void serve_sources(Trace *trace, const MfsGraphNode *node, size_t first,
                           const MfsVariable *purpose)
 {
     for (size_t i = first; i < node->def->n_inputs; i++)
@@ -131,14 +131,15 @@ static void trace_meta_graph(const MfsMetaGraph *meta)
     g_autofree bool *is_network = find_network(meta->body);
     Trace trace = {meta->body, queue, saver_scopes, is_network};
     mfs_references_visit_signatures(meta->def, serve_signature, &trace);
-    for (MfsNode *node = meta->body->nodes; node < meta->body->nodes + meta->body->count; node++) {
+    for (MfsGraphNode *node = meta->body->nodes; node < meta->body->nodes + meta->body->count;
+         node++) {
         if (is_output(&trace, node))
             serve(&trace, node, &an_output);
         if (is_update(node->def))
             serve_sources(&trace, node, 1, updated_variable(node));
     }
     for (guint next = 0; next < queue->len; next++) {
-        const MfsNode *node = queue->pdata[next];
+        const MfsGraphNode *node = queue->pdata[next];
         if (!is_observer(node->def))
             serve_sources(&trace, node, 0, node->serves);
     }

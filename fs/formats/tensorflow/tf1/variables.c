@@ -19,7 +19,7 @@ static bool is_variable(const Tf__Node *node)
     return g_strv_contains(ops, node->op);
 }
 
-MfsVariable *mfs_node_variable(const MfsNode *node)
+MfsVariable *mfs_node_variable(const MfsGraphNode *node)
 {
     return node && node->owner && node->owner->node == node ? node->owner : NULL;
 }
@@ -28,7 +28,7 @@ static void find_variables(MfsMetaGraph *meta)
 {
     MfsBody *body = meta->body;
     meta->variables = new_array(body->pool);
-    for (MfsNode *node = body->nodes; node < body->nodes + body->count; node++) {
+    for (MfsGraphNode *node = body->nodes; node < body->nodes + body->count; node++) {
         if (!is_variable(node->def))
             continue;
         node->owner = mfs_pool_alloc(body->pool, sizeof *node->owner);
@@ -75,7 +75,7 @@ static MfsVariable *find_owner(const MfsBody *body, const char *name, GString *s
 static void find_helpers(const MfsBody *body)
 {
     g_autoptr(GString) scope = g_string_new(NULL);
-    for (MfsNode *node = body->nodes; node < body->nodes + body->count; node++) {
+    for (MfsGraphNode *node = body->nodes; node < body->nodes + body->count; node++) {
         if (!node->owner)
             node->owner = find_owner(body, node->def->name, scope);
         if (node->owner)
@@ -141,7 +141,7 @@ bool mfs_meta_graph_visit_sharers(MfsMetaGraph *meta, MfsSharerVisitor visit, GE
 }
 
 static bool note_sharer(MfsMetaGraph *meta, Tf__Node *node, const char *shared_name,
-                        GError **error G_GNUC_UNUSED)
+                        G_GNUC_UNUSED GError **error)
 {
     MfsVariable *namesake = mfs_node_variable(mfs_body_find(meta->body, shared_name));
     if (!namesake)
@@ -175,7 +175,8 @@ MfsTies mfs_graphs_ties(const MfsGraphs *graphs, const MfsEntry *entry)
 }
 
 /* Where savers differ, as when a second one loads moving averages, the default key counts. */
-static void tie_column(const MfsGraphs *graphs, const char *key, const MfsEntry *entry, MfsEdge use)
+static void tie_column(const MfsGraphs *graphs, const char *key, const MfsEntry *entry,
+                       MfsGraphEdge use)
 {
     MfsVariable *variable = mfs_node_variable(mfs_saver_target(use));
     if (!variable) {

@@ -17,7 +17,7 @@ typedef struct {
 typedef struct MfsVariable MfsVariable;
 struct MfsVariable {
     MfsMetaGraph *meta;
-    MfsNode *node;
+    MfsGraphNode *node;
     GPtrArray *owned;        /* its node, and those below that initialise and read it */
     const char *default_key; /* what a new Saver would call it */
     const MfsEntry *entry;   /* NULL if it is not saved */
@@ -32,8 +32,8 @@ struct MfsVariable {
 
 /* How a graph restores a tensor. */
 typedef struct {
-    MfsVariable *variables; /* linked by `next` */
-    const MfsNode *reader;  /* a node that restores it to anything else, such as a table */
+    MfsVariable *variables;     /* linked by `next` */
+    const MfsGraphNode *reader; /* a node that restores it to anything else, such as a table */
 } MfsTies;
 
 typedef struct {
@@ -56,7 +56,7 @@ const MfsEntry *mfs_graphs_entry(const MfsGraphs *graphs, const char *key);
 MfsTies mfs_graphs_ties(const MfsGraphs *graphs, const MfsEntry *entry);
 
 /* NULL unless `node` is itself a variable. */
-MfsVariable *mfs_node_variable(const MfsNode *node);
+MfsVariable *mfs_node_variable(const MfsGraphNode *node);
 /* Calls `visit` for each variable's node with a shared_name, those in functions too. */
 typedef bool (*MfsSharerVisitor)(MfsMetaGraph *meta, Tf__Node *node, const char *shared_name,
                                  GError **error);

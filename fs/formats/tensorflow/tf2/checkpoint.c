@@ -19,7 +19,7 @@ char *mfs_checkpoint_attribute(const char *component)
             return NULL;
         g_string_append_c(attribute, is_escape && *at == 'S' ? '/' : *at);
     }
-    return g_string_free(g_steal_pointer(&attribute), FALSE);
+    return g_string_free(g_steal_pointer(&attribute), false);
 }
 
 static size_t count_slashes(const char *start, const char *end)
@@ -37,19 +37,20 @@ size_t mfs_checkpoint_slot_depth(const MfsValue *value)
     return end && mfs_value_is_variable(value) ? count_slashes(slot + 1, end) : 0;
 }
 
-const MfsStep *mfs_checkpoint_step(const MfsModel *model, const MfsEntry *entry)
+const MfsCheckpointStep *mfs_checkpoint_step(const MfsModel *model, const MfsEntry *entry)
 {
     const MfsCheckpoint *checkpoint = model->state;
     if (entry->kind == MFS_ENTRY_FOLDER)
         return entry->origin;
-    const MfsStep *step = &checkpoint->steps[((const MfsValue *)entry->origin)->stored->position];
+    const MfsCheckpointStep *step =
+        &checkpoint->steps[((const MfsValue *)entry->origin)->stored->position];
     return step->edge ? step : NULL;
 }
 
-static MfsStep step_to(const MfsObject *parent, const char *component)
+static MfsCheckpointStep step_to(const MfsObject *parent, const char *component)
 {
     g_autofree char *attribute = mfs_checkpoint_attribute(component);
-    return (MfsStep){parent, attribute ? mfs_object_edge(parent, attribute) : NULL};
+    return (MfsCheckpointStep){parent, attribute ? mfs_object_edge(parent, attribute) : NULL};
 }
 
 typedef struct {
@@ -57,9 +58,9 @@ typedef struct {
     GHashTable *objects; /* by the name of a scope; NULL where no edge leads on */
 } Listing;
 
-static bool add_folder(Listing *listing, const char *name, MfsStep step, GError **error)
+static bool add_folder(Listing *listing, const char *name, MfsCheckpointStep step, GError **error)
 {
-    MfsStep *origin = mfs_catalogue_alloc(listing->model->catalogue, sizeof *origin);
+    MfsCheckpointStep *origin = mfs_catalogue_alloc(listing->model->catalogue, sizeof *origin);
     *origin = step;
     MfsEntry folder = {.kind = MFS_ENTRY_FOLDER, .name = name, .origin = origin};
     return mfs_catalogue_add(listing->model->catalogue, &folder, error);
@@ -78,7 +79,7 @@ static bool enter_scope(Listing *listing, const char *name, const MfsObject **ob
         return true;
     if (!enter_scope(listing, scope, object, error))
         return false;
-    MfsStep step = step_to(*object, mfs_name_leaf(scope));
+    MfsCheckpointStep step = step_to(*object, mfs_name_leaf(scope));
     *object = step.edge ? step.edge->to : NULL;
     g_hash_table_insert(listing->objects, g_strdup(scope), (void *)*object);
     return !*object || (*object)->is_variable || add_folder(listing, scope, step, error);
@@ -92,7 +93,7 @@ static bool add_value(Listing *listing, const MfsValue *value, GString *name, GE
     if (!mfs_catalogue_check_depth(entry.name, error) ||
         !enter_scope(listing, entry.name, &scope, error))
         return false;
-    MfsStep step = step_to(scope, mfs_name_leaf(entry.name));
+    MfsCheckpointStep step = step_to(scope, mfs_name_leaf(entry.name));
     if (step.edge && step.edge->to->value == value)
         checkpoint->steps[value->stored->position] = step;
     return mfs_catalogue_add(listing->model->catalogue, &entry, error);
@@ -189,7 +190,7 @@ static const MfsBackend backend = {
 bool mfs_tf2_open_checkpoint(MfsModel *model, MfsBundle *bundle, const char *prefix, GError **error)
 {
     MfsCheckpoint *checkpoint = g_new(MfsCheckpoint, 1);
-    *checkpoint = (MfsCheckpoint){{bundle}, g_new0(MfsStep, mfs_bundle_count(bundle))};
+    *checkpoint = (MfsCheckpoint){{bundle}, g_new0(MfsCheckpointStep, mfs_bundle_count(bundle))};
     model->state = checkpoint;
     model->backend = &backend;
     g_autofree char *meta = g_strconcat(prefix, ".meta", NULL);

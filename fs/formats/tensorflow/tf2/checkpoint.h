@@ -7,11 +7,11 @@
 typedef struct {
     const MfsObject *parent;
     const MfsObjectEdge *edge;
-} MfsStep;
+} MfsCheckpointStep;
 
 typedef struct {
     MfsTf2Store store;
-    MfsStep *steps; /* for each value that is a variable; no edge for a slot */
+    MfsCheckpointStep *steps; /* for each value that is a variable; no edge for a slot */
 } MfsCheckpoint;
 
 /* The attribute that a component of a path stands for; NULL if no key could have it. Free it. */
@@ -24,4 +24,4 @@ bool mfs_checkpoint_relink(const MfsModel *model, const MfsEdits *edits, MfsObje
 size_t mfs_checkpoint_slot_depth(const MfsValue *value);
 /* The step that reaches `entry`; NULL for a slot, a table's part, or a key that has left its path.
  */
-const MfsStep *mfs_checkpoint_step(const MfsModel *model, const MfsEntry *entry);
+const MfsCheckpointStep *mfs_checkpoint_step(const MfsModel *model, const MfsEntry *entry);

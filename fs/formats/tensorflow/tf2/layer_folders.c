@@ -39,7 +39,7 @@ static char *own_path(const MfsSavedLayer *layer)
 {
     GString *path = g_string_new(NULL);
     mfs_name_append_key(path, layer->name, strlen(layer->name), '/');
-    return g_string_free(path, FALSE);
+    return g_string_free(path, false);
 }
 
 static char *find_folder(MfsSavedLayer *layer)

@@ -261,8 +261,8 @@ static bool rewrite_layer(Rewriting *rewriting, const MfsSavedLayer *layer, MfsO
     return true;
 }
 
-static bool edit_keras_object(const void *records, size_t position G_GNUC_UNUSED, void *node,
-                              MfsPool *pool G_GNUC_UNUSED)
+static bool edit_keras_object(const void *records, G_GNUC_UNUSED size_t position, void *node,
+                              G_GNUC_UNUSED MfsPool *pool)
 {
     Tf__KerasObject *object = node;
     GBytes *record = g_hash_table_lookup((GHashTable *)records, GINT_TO_POINTER(object->node_id));

@@ -59,8 +59,8 @@ static void add_record(MfsSavedLayers *layers, const MfsObject *object, Protobuf
     *record = g_bytes_new(text.data, text.len);
 }
 
-static bool read_file_record(void *context, size_t position G_GNUC_UNUSED, const void *node,
-                             GError **error G_GNUC_UNUSED)
+static bool read_file_record(void *context, G_GNUC_UNUSED size_t position, const void *node,
+                             G_GNUC_UNUSED GError **error)
 {
     MfsSavedLayers *layers = context;
     const Tf__KerasObject *saved = node;

@@ -123,7 +123,7 @@ static void read_user_object(MfsObjects *objects, MfsObject *object, const Tf__U
 }
 
 static bool read_saved_object(void *context, size_t id, const void *node,
-                              GError **error G_GNUC_UNUSED)
+                              G_GNUC_UNUSED GError **error)
 {
     MfsObjects *objects = context;
     const Tf__SavedObject *saved = node;
@@ -140,8 +140,8 @@ static bool read_saved_object(void *context, size_t id, const void *node,
     return true;
 }
 
-static bool read_captures(void *context, size_t position G_GNUC_UNUSED, const void *node,
-                          GError **error G_GNUC_UNUSED)
+static bool read_captures(void *context, G_GNUC_UNUSED size_t position, const void *node,
+                          G_GNUC_UNUSED GError **error)
 {
     const Tf__ConcreteFunction *function = ((const Tf__ConcreteFunctionEntry *)node)->value;
     for (size_t i = 0; function && i < function->n_bound_inputs; i++) {
@@ -206,7 +206,7 @@ static void own_by_prefix(Reading *reading, MfsObject *object, const char *prefi
     }
 }
 
-static bool read_trackable(void *context, size_t id, const void *node, GError **error G_GNUC_UNUSED)
+static bool read_trackable(void *context, size_t id, const void *node, G_GNUC_UNUSED GError **error)
 {
     Reading *reading = context;
     const Tf__Trackable *trackable = node;

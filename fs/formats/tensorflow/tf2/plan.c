@@ -16,7 +16,7 @@ MfsObjectPlan *mfs_object_plan_new(const MfsObjects *objects)
     MfsObjectPlan *plan = g_new(MfsObjectPlan, 1);
     *plan = (MfsObjectPlan){
         .objects = objects,
-        .fates = g_array_new(FALSE, TRUE, sizeof(MfsObjectFate)),
+        .fates = g_array_new(false, true, sizeof(MfsObjectFate)),
         .dropped_edges = g_hash_table_new(NULL, NULL),
         .pool = mfs_pool_new(MFS_POOL_FOR_EDITING),
     };
@@ -54,7 +54,7 @@ void mfs_object_plan_add_edge(MfsObjectPlan *plan, uint32_t from, const char *na
 {
     MfsObjectFate *fate = mfs_object_plan_fate(plan, from);
     if (!fate->new_edges)
-        fate->new_edges = g_array_new(FALSE, FALSE, sizeof(MfsNewEdge));
+        fate->new_edges = g_array_new(false, false, sizeof(MfsNewEdge));
     MfsNewEdge edge = {mfs_pool_printf(plan->pool, "%s", name), to};
     g_array_append_val(fate->new_edges, edge);
 }

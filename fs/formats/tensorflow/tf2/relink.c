@@ -120,7 +120,7 @@ static GPtrArray *name_objects(Relinking *relinking)
     g_hash_table_insert(relinking->ids, g_strdup(""), GUINT_TO_POINTER(0));
     for (guint i = 0; i < entries->len; i++) {
         const MfsEntry *entry = entries->pdata[i];
-        const MfsStep *step = mfs_checkpoint_step(relinking->model, entry);
+        const MfsCheckpointStep *step = mfs_checkpoint_step(relinking->model, entry);
         if (!step || mfs_edits_fate(relinking->edits, entry).removed)
             continue;
         g_hash_table_insert(relinking->ids, g_strdup(mfs_edits_name(relinking->edits, entry)),
@@ -136,7 +136,7 @@ static bool move_edges(Relinking *relinking, GError **error)
     g_autoptr(GPtrArray) moving = g_ptr_array_new();
     for (guint i = 0; i < reached->len; i++) {
         const MfsEntry *entry = reached->pdata[i];
-        const MfsStep *step = mfs_checkpoint_step(relinking->model, entry);
+        const MfsCheckpointStep *step = mfs_checkpoint_step(relinking->model, entry);
         const char *name = mfs_edits_name(relinking->edits, entry);
         g_autofree char *scope = scope_of(name);
         if (g_str_equal(mfs_name_leaf(name), mfs_name_leaf(entry->name)) &&
@@ -147,7 +147,7 @@ static bool move_edges(Relinking *relinking, GError **error)
     }
     for (guint i = 0; i < moving->len; i++) {
         const char *name = mfs_edits_name(relinking->edits, moving->pdata[i]);
-        const MfsStep *step = mfs_checkpoint_step(relinking->model, moving->pdata[i]);
+        const MfsCheckpointStep *step = mfs_checkpoint_step(relinking->model, moving->pdata[i]);
         g_autofree char *scope = scope_of(name);
         uint32_t parent = 0;
         if (!find_scope(relinking, scope, &parent, error) ||
