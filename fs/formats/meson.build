@@ -2,11 +2,8 @@
 format_libraries = []
 
 subdir('hdf5')
-
 subdir('keras')
-
 subdir('tensorflow')
-
 subdir('safetensors')
 
 formats_library = static_library(

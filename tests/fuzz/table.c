@@ -1,7 +1,7 @@
 /* Each row of a table that scans can be looked up, and survives being written again. */
 #include "fuzz.h"
 
-#include "formats/tensorflow/table.h"
+#include "formats/tensorflow/bundle/table.h"
 
 enum { MAX_LOOKUPS = 8 };
 

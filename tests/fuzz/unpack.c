@@ -11,7 +11,7 @@
  */
 #include "fuzz.h"
 
-#include "formats/tensorflow/table.h"
+#include "formats/tensorflow/bundle/table.h"
 #include "modelfs/base/encode.h"
 
 #include <string.h>

@@ -19,8 +19,6 @@ unit_tests = [
   ['formats/keras/renames_test.c', formats_layer],
   ['formats/keras/scope_test.c', formats_layer],
 
-  # formats/safetensors
-
   # formats/tensorflow
   ['formats/tensorflow/slice_test.c', [formats_layer, tensorflow_schema]],
   ['formats/tensorflow/table_test.c', formats_layer],

@@ -22,6 +22,7 @@ format_libraries += static_library(
 format_libraries += static_library(
   'keras_native',
   'native/builtin.c',
+  'native/check.c',
   'native/documents.c',
   'native/entries.c',
   'native/identify.c',
@@ -29,7 +30,6 @@ format_libraries += static_library(
   'native/open.c',
   'native/plan.c',
   'native/recognise.c',
-  'native/rules.c',
   'native/shards.c',
   'native/stage.c',
   'native/verify.c',

@@ -1,7 +1,7 @@
 #include "claim.h"
 
+#include "bundle/table.h"
 #include "modelfs/base/text.h"
-#include "table.h"
 
 #include <string.h>
 

@@ -1,6 +1,6 @@
 #include "graph_edit.h"
 
-#include "../prune.h"
+#include "../graph/prune.h"
 #include "modelfs/model/name.h"
 #include "references.h"
 

@@ -1,6 +1,6 @@
 #include "graph_file.h"
 
-#include "../signatures.h"
+#include "../signatures/signatures.h"
 #include "modelfs/base/escape.h"
 #include "modelfs/model/name.h"
 #include "roles.h"

@@ -1,7 +1,7 @@
 /* Where a meta graph names nodes outside its graph: savers, signatures, assets and collections. */
 #pragma once
 
-#include "../graph.h"
+#include "../graph/graph.h"
 
 /* May replace the reference. False if its node is dead. */
 typedef bool (*MfsReferenceVisitor)(void *context, char **reference);

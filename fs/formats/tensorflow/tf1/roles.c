@@ -1,6 +1,6 @@
 #include "roles.h"
 
-#include "../bundle.h"
+#include "../bundle/bundle.h"
 #include "modelfs/model/name.h"
 
 #include <string.h>

@@ -1,7 +1,7 @@
 /* Models whose variables are known by name: those of TensorFlow 1. */
 #pragma once
 
-#include "../bundle.h"
+#include "../bundle/bundle.h"
 
 /* Both take over `bundle`, even if they fail. */
 

@@ -1,6 +1,6 @@
 #include "v1_values.h"
 
-#include "../wire.h"
+#include "../proto/wire.h"
 #include "modelfs/base/limits.h"
 
 #include <errno.h>

@@ -4,8 +4,8 @@
  */
 #pragma once
 
-#include "../slice.h"
-#include "../table.h"
+#include "../bundle/slice.h"
+#include "../bundle/table.h"
 
 typedef struct MfsV1Piece MfsV1Piece;
 struct MfsV1Piece {

@@ -2,7 +2,7 @@
  */
 #pragma once
 
-#include "../saver.h"
+#include "../graph/saver.h"
 #include "modelfs/model/catalogue.h"
 
 typedef struct {

@@ -1,6 +1,6 @@
 #include "nodes.h"
 
-#include "../wire.h"
+#include "../proto/wire.h"
 #include "modelfs/base/encode.h"
 
 MfsCursor mfs_cursor_of_bytes(GBytes *bytes)

@@ -6,8 +6,8 @@
  */
 #pragma once
 
-#include "../bundle.h"
-#include "../proto.h"
+#include "../bundle/bundle.h"
+#include "../proto/proto.h"
 
 /* A key is PATH/.ATTRIBUTES/NAME. A slot's PATH is VARIABLE/.OPTIMIZER_SLOT/OPTIMIZER/NAME. */
 #define MFS_KEY_ATTRIBUTES "/.ATTRIBUTES/"

@@ -1,6 +1,6 @@
 #include "saved_file.h"
 
-#include "../wire.h"
+#include "../proto/wire.h"
 
 #include "modelfs/base/limits.h"
 

@@ -2,7 +2,7 @@
 
 #include "tf2.h"
 
-#include "../signatures.h"
+#include "../signatures/signatures.h"
 
 #include "modelfs/model/name.h"
 

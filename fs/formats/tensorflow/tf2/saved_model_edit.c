@@ -1,8 +1,8 @@
 /* Checks and stages the edits of a TF2 SavedModel. Keys never change: no user sees them. */
 #include "saved_model.h"
 
-#include "../graph.h"
-#include "../prune.h"
+#include "../graph/graph.h"
+#include "../graph/prune.h"
 
 #include "modelfs/model/name.h"
 

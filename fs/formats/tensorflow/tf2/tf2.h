@@ -1,7 +1,7 @@
 /* Models whose variables are known by the objects that hold them: those of TensorFlow 2. */
 #pragma once
 
-#include "../bundle.h"
+#include "../bundle/bundle.h"
 
 /* Both take over `bundle`, even if they fail. */
 

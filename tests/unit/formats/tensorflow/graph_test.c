@@ -1,6 +1,6 @@
 /* Graphs that are wired as no TensorFlow would wire them. The sanitizers are the main judge. */
-#include "formats/tensorflow/prune.h"
-#include "formats/tensorflow/signatures.h"
+#include "formats/tensorflow/graph/prune.h"
+#include "formats/tensorflow/signatures/signatures.h"
 #include "formats/tensorflow/tf1/graph_edit.h"
 #include "formats/tensorflow/tf1/usage.h"
 

@@ -1,4 +1,4 @@
-#include "formats/tensorflow/proto.h"
+#include "formats/tensorflow/proto/proto.h"
 
 #include "modelfs/base/limits.h"
 

@@ -1,4 +1,4 @@
-#include "formats/tensorflow/slice.h"
+#include "formats/tensorflow/bundle/slice.h"
 
 #include <criterion/criterion.h>
 

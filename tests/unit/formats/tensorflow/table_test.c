@@ -1,5 +1,5 @@
-#include "formats/tensorflow/checksum.h"
-#include "formats/tensorflow/table.h"
+#include "formats/tensorflow/bundle/checksum.h"
+#include "formats/tensorflow/bundle/table.h"
 
 #include <criterion/criterion.h>
 

@@ -1,8 +1,8 @@
 #include "signatures.h"
 
-#include "bundle.h"
-#include "graph.h"
-#include "signature_rows.h"
+#include "../bundle/bundle.h"
+#include "../graph/graph.h"
+#include "rows.h"
 
 #include <string.h>
 

@@ -2,9 +2,9 @@
  * A loaded tf.function takes only arguments like those it was traced with. These are the options
  * that "Could not find matching function" lists.
  */
-#include "bundle.h"
-#include "graph.h"
-#include "signature_rows.h"
+#include "../bundle/bundle.h"
+#include "../graph/graph.h"
+#include "rows.h"
 
 #include <string.h>
 

@@ -1,5 +1,5 @@
 /* Reads a bundle's index, and works out where each tensor's bytes are. */
-#include "bundle_internal.h"
+#include "internal.h"
 #include "slice.h"
 
 #include "modelfs/base/limits.h"

@@ -1,8 +1,8 @@
 /* What the files that implement bundle.h share. */
 #pragma once
 
+#include "../proto/proto.h"
 #include "bundle.h"
-#include "proto.h"
 #include "table.h"
 
 #include <pthread.h>
@@ -67,7 +67,7 @@ uint64_t mfs_piece_elements(const MfsBundleRecord *record, const MfsPiece *piece
 /* 0 for a type that TensorFlow lacks. */
 int mfs_dtype_to_tensorflow(MfsDtype dtype);
 
-/* bundle_numbers.c: tensors of fixed width that are sliced or big-endian. */
+/* numbers.c: tensors of fixed width that are sliced or big-endian. */
 
 extern const MfsDecoder mfs_bundle_number_decoder; /* its source is a record */
 
@@ -82,7 +82,7 @@ typedef struct {
 bool mfs_bundle_write_numbers(const MfsBundleRecord *record, const MfsData *values,
                               MfsPieceTarget *targets, GError **error);
 
-/* bundle_check.c: checksums, which are unmasked unless said otherwise. */
+/* verify.c: checksums, which are unmasked unless said otherwise. */
 
 /* Is given each element in one or more parts. */
 typedef bool (*MfsStringVisitor)(void *context, const char *bytes, size_t size, bool is_end,
@@ -92,7 +92,7 @@ bool mfs_bundle_walk_strings(const MfsBundleRecord *record, const MfsPiece *piec
 /* Continues `crc` over the length of a string. */
 uint32_t mfs_bundle_crc_of_length(const MfsBundle *bundle, uint32_t crc, uint64_t length);
 
-/* bundle_strings.c */
+/* strings.c */
 
 extern const MfsDecoder mfs_bundle_string_decoder; /* its source is a record */
 
@@ -100,7 +100,7 @@ void mfs_string_text_free(struct MfsStringText *text);
 /* The stored form of a scalar string, and its checksum. */
 GBytes *mfs_bundle_encode_string(const MfsBundle *bundle, GBytes *string, uint32_t *crc);
 
-/* bundle_space.c: where new bytes go in a shard. */
+/* space.c: where new bytes go in a shard. */
 
 /* Bytes that the new index refers to. */
 typedef struct {

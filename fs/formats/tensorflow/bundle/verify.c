@@ -5,8 +5,8 @@
  * A variant is a varint length, a payload and a checksum for each element. In both, the checksum
  * takes a length in as a fixed-width integer, not as it is stored.
  */
-#include "bundle_internal.h"
 #include "checksum.h"
+#include "internal.h"
 
 #include "modelfs/base/cursor.h"
 #include "modelfs/base/progress.h"

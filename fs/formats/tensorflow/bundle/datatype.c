@@ -1,5 +1,5 @@
 /* TensorFlow's numbers for element types. */
-#include "bundle_internal.h"
+#include "internal.h"
 
 enum { REFERENCE_OFFSET = 100 };
 

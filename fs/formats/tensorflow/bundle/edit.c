@@ -1,6 +1,6 @@
 /* Turns changes to a bundle's entries into staged shards and a new index. */
-#include "bundle_internal.h"
 #include "checksum.h"
+#include "internal.h"
 #include "slice.h"
 
 #include "modelfs/base/limits.h"

@@ -1,6 +1,6 @@
 /* Reads and writes tensors of fixed width, whose bytes may be swapped or spread over slices. */
-#include "bundle_internal.h"
 #include "checksum.h"
+#include "internal.h"
 #include "slice.h"
 
 #include "modelfs/base/progress.h"

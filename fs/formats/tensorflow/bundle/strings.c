@@ -1,6 +1,6 @@
 /* Turns stored strings into lines of text, and loads and stores single ones. */
-#include "bundle_internal.h"
 #include "checksum.h"
+#include "internal.h"
 
 #include "modelfs/base/encode.h"
 #include "modelfs/base/limits.h"

@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "proto.h"
+#include "../proto/proto.h"
 
 typedef struct MfsGraphNode MfsGraphNode;
 

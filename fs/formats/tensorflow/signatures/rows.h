@@ -1,7 +1,7 @@
 /* What the two halves of signatures.h share. */
 #pragma once
 
-#include "proto.h"
+#include "../proto/proto.h"
 
 typedef struct {
     MfsPool *pool;

@@ -7,7 +7,7 @@
  * - Pack: copy only what is live. The old index does not fit the result, so unlike the other two
  *   it leaves an instant at which the bundle does not load. It is kept for giving space back.
  */
-#include "bundle_internal.h"
+#include "internal.h"
 
 enum {
     REFILL_ABOVE_ONE_IN = 4,

@@ -1,7 +1,7 @@
 /* A box within a tensor, stored in C order under a key of its own. */
 #pragma once
 
-#include "proto.h"
+#include "../proto/proto.h"
 
 #include "modelfs/model/tensor.h"
 
