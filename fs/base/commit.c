@@ -124,7 +124,7 @@ bool mfs_commit_write(MfsCommit *commit, const char *name, const void *bytes, si
     return file && mfs_file_write(file, 0, bytes, size, error);
 }
 
-MfsFile *mfs_commit_copy(MfsCommit *commit, const char *name, GError **error)
+static MfsFile *replace_by_copy(MfsCommit *commit, const char *name, GError **error)
 {
     MfsFile *old = mfs_folder_open(commit->folder, name, error);
     MfsFile *file = old ? mfs_commit_replace(commit, name, error) : NULL;
@@ -138,7 +138,7 @@ MfsFile *mfs_commit_extend(MfsCommit *commit, const char *name, GError **error)
         return NULL;
     struct stat now;
     if (fstat(mfs_file_fd(old), &now) != 0 || now.st_nlink != 1)
-        return mfs_commit_copy(commit, name, error);
+        return replace_by_copy(commit, name, error);
 
     const char *leaf;
     MFS_AUTO_FD parent = mfs_folder_open_parent(commit->folder, name, &leaf, error);

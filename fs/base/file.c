@@ -24,7 +24,7 @@ bool mfs_stat_same_file(const struct stat *a, const struct stat *b)
     return a->st_dev == b->st_dev && a->st_ino == b->st_ino;
 }
 
-bool mfs_stat_same_time(struct timespec a, struct timespec b)
+static bool same_time(struct timespec a, struct timespec b)
 {
     return a.tv_sec == b.tv_sec && a.tv_nsec == b.tv_nsec;
 }
@@ -221,10 +221,9 @@ bool mfs_file_check_unchanged(MfsFile *file, GError **error)
     struct stat now;
     if (fstat(file->fd, &now) != 0)
         return mfs_fail_errno(error, errno, "%s", file->name);
-    if (now.st_size != file->expected.st_size ||
-        !mfs_stat_same_time(now.st_mtim, file->expected.st_mtim))
+    if (now.st_size != file->expected.st_size || !same_time(now.st_mtim, file->expected.st_mtim))
         return fail_rewritten(file, error);
-    if (mfs_stat_same_time(now.st_ctim, file->expected.st_ctim))
+    if (same_time(now.st_ctim, file->expected.st_ctim))
         return true;
     if (!ctime_is_explained(file, &now))
         return fail_rewritten(file, error);

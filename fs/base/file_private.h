@@ -19,4 +19,3 @@ bool mfs_file_take_identity(MfsFile *file, MfsFile *like, GError **error);
 bool mfs_file_sync(MfsFile *file, GError **error);
 
 bool mfs_stat_same_file(const struct stat *a, const struct stat *b);
-bool mfs_stat_same_time(struct timespec a, struct timespec b);

@@ -113,7 +113,7 @@ static void answer(MfsRequestHandler handle, const GByteArray *request, const in
 }
 
 /* A daemon may outlive an upgrade, and then start a worker that speaks another protocol. */
-static bool refuse_stranger(MfsCursor *request G_GNUC_UNUSED, const int *fds G_GNUC_UNUSED,
+static bool refuse_stranger(G_GNUC_UNUSED MfsCursor *request, G_GNUC_UNUSED const int *fds,
                             GError **error)
 {
     return mfs_fail(error, MFS_ERROR_UNSUPPORTED,

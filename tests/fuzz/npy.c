@@ -30,15 +30,11 @@ void fuzz_npy(GBytes *input)
 {
     GError *error = NULL;
     g_autoptr(MfsFile) npy = fuzz_file(input);
-    uint64_t expected_size;
-    if (!fuzz_outcome(mfs_npy_expected_size(npy, &expected_size, &error), &error))
-        return;
     g_autoptr(MfsFile) values = fuzz_file(NULL);
     MfsTensor tensor;
     uint64_t dims[MFS_MAX_RANK];
     if (!fuzz_outcome(mfs_npy_import(npy, NULL, values, &tensor, dims, &error), &error))
         return;
-    g_assert_cmpuint(expected_size, ==, g_bytes_get_size(input));
     check_round_trip(&tensor);
     g_bytes_unref(read_view(&mfs_view_text, &tensor));
     g_bytes_unref(read_view(&mfs_view_stats, &tensor));

@@ -143,18 +143,18 @@ static Shape layer_output(const MfsKerasLayer *layer, Shape input)
                   "SpatialDropout1D SpatialDropout2D GaussianNoise Rescaling Identity "
                   "BatchNormalization LayerNormalization GroupNormalization Normalization"))
         return input;
-    if (mfs_text_is_one_of(kind, "Dense"))
+    if (g_str_equal(kind, "Dense"))
         return with_size(input, input.rank - 1, units);
-    if (mfs_text_is_one_of(kind, "Flatten"))
+    if (g_str_equal(kind, "Flatten"))
         return of_rank(2, input);
-    if (mfs_text_is_one_of(kind, "Reshape"))
+    if (g_str_equal(kind, "Reshape"))
         return after_batch(input, read_shape(mfs_json_get(layer->config, "target_shape")));
     if (mfs_text_is_one_of(kind, "LSTM GRU SimpleRNN"))
         return recurrent_output(layer, input, units);
-    if (mfs_text_is_one_of(kind, "TimeDistributed") && layer->wrapped &&
-        mfs_text_is_one_of(layer->wrapped->class_name, "Dense"))
+    if (g_str_equal(kind, "TimeDistributed") && layer->wrapped &&
+        g_str_equal(layer->wrapped->class_name, "Dense"))
         return layer_output(layer->wrapped, input);
-    if (mfs_text_is_one_of(kind, "Bidirectional") && layer->wrapped &&
+    if (g_str_equal(kind, "Bidirectional") && layer->wrapped &&
         !mfs_json_is(mfs_json_get(layer->config, "merge_mode"), MFS_JSON_NULL))
         return recurrent_output(layer->wrapped, input, NULL);
     return spatial_rank(kind) ? spatial_output(layer, input, spatial_rank(kind)) : unknown_shape;
@@ -175,7 +175,7 @@ static Shape merged_output(const MfsKerasCall *call, const Shape *shapes)
             if (other->dims[axis] != shape.dims[axis])
                 shape.dims[axis] = UNKNOWN;
     }
-    return mfs_text_is_one_of(kind, "Concatenate") ? of_rank(shape.rank, shape) : shape;
+    return g_str_equal(kind, "Concatenate") ? of_rank(shape.rank, shape) : shape;
 }
 
 static Shape call_input(const MfsKerasCall *call, const Shape *shapes, Shape model_input)

@@ -9,16 +9,6 @@
 #include <inttypes.h>
 #include <string.h>
 
-bool mfs_npy_expected_size(MfsFile *npy, uint64_t *size_or_unknown, GError **error)
-{
-    MfsNpyHeader header;
-    if (!mfs_npy_header_read(npy, &header, error))
-        return false;
-    *size_or_unknown =
-        header.data_offset ? header.data_offset + header.data_size : MFS_SIZE_UNKNOWN;
-    return true;
-}
-
 static bool check_complete(MfsFile *npy, const MfsNpyHeader *header, GError **error)
 {
     if (header->data_offset == 0)

@@ -15,8 +15,6 @@ MfsFile *mfs_commit_replace(MfsCommit *commit, const char *name, GError **error)
 /* The same, filled with `bytes`. */
 bool mfs_commit_write(MfsCommit *commit, const char *name, const void *bytes, size_t size,
                       GError **error);
-/* The same, starting as a copy of `name`. */
-MfsFile *mfs_commit_copy(MfsCommit *commit, const char *name, GError **error);
 /*
  * `name` itself, to be written only from its present size on, for bytes that nothing refers to
  * until another staged file is in place. A file with other hard links is copied instead.

@@ -93,8 +93,8 @@ struct MfsFormat {
     /* If a model's files are PREFIX.* and no file records PREFIX: how the anchor ends. */
     const char *prefix_anchor;
     /*
-     * Says cheaply which model `file` belongs to, if it is of this format. `head` is its first
-     * 4 KiB or less. Use mfs_folder_peek() for other files. Fails if the file is of this format
+     * Says cheaply which model `file` belongs to, if it is of this format. `head` is its start
+     * (see head.h). Use mfs_folder_peek() for other files. Fails if the file is of this format
      * but leads to no model.
      */
     bool (*claim)(MfsFolder *folder, MfsFile *file, GBytes *head, MfsClaim *claim, GError **error);

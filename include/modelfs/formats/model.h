@@ -13,8 +13,7 @@ MfsModel *mfs_model_ref(MfsModel *model);
 void mfs_model_unref(MfsModel *model);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(MfsModel, mfs_model_unref)
 
-/* Why the model, or even a copy, takes no edits, with the remedy; else NULL. The caller frees it.
- */
+/* Why the model, or even a copy, takes no edits, with the remedy; else NULL. Free it. */
 char *mfs_model_why_read_only(const MfsModel *model, bool even_a_copy);
 /* The bytes in all its files. */
 uint64_t mfs_model_size(const MfsModel *model);

@@ -26,5 +26,3 @@ extern const MfsView mfs_view_text;
  */
 bool mfs_npy_import(MfsFile *npy, const MfsTensor *like, MfsFile *out, MfsTensor *tensor,
                     uint64_t *dims, GError **error);
-/* How long the .npy file will be, if enough of it is written to tell. Fails if it is no .npy. */
-bool mfs_npy_expected_size(MfsFile *npy, uint64_t *size_or_unknown, GError **error);

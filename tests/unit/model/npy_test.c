@@ -121,15 +121,17 @@ Test(npy, int4_goes_out_as_float32_and_back)
     cr_expect(g_bytes_equal(written, codes));
 }
 
-Test(npy, knows_its_size_once_the_header_is_written)
+Test(npy, refuses_a_header_that_is_cut_off_anywhere)
 {
     static const char dict[] = DICT("'<f8'", "(3,)");
     g_autoptr(MfsFile) npy = npy_of(dict, "", 0);
-    uint64_t size;
-    cr_assert(mfs_npy_expected_size(npy, &size, NULL));
-    cr_expect_eq(size, 10 + strlen(dict) + 24);
+    g_autoptr(MfsFile) out = file_of("", 0);
+    MfsTensor tensor;
+    uint64_t dims[MFS_MAX_RANK];
     for (uint64_t cut = 10 + strlen(dict); cut-- > 0;) {
-        cr_assert(mfs_file_truncate(npy, cut, NULL) && mfs_npy_expected_size(npy, &size, NULL));
-        cr_expect_eq(size, MFS_SIZE_UNKNOWN);
+        g_autoptr(GError) error = NULL;
+        cr_assert(mfs_file_truncate(npy, cut, NULL));
+        cr_assert_not(mfs_npy_import(npy, NULL, out, &tensor, dims, &error));
+        cr_expect_str_eq(error->message, "it ends within its .npy header; write the whole file");
     }
 }
