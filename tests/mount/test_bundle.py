@@ -7,13 +7,7 @@ import pytest
 
 from support import bundles
 from support.bundles import entry, field, header, table
-from support.models import fixture
-
-
-def flip(path, offset):
-    content = bytearray(path.read_bytes())
-    content[offset] ^= 1
-    path.write_bytes(content)
+from support.models import fixture, flip_bit
 
 
 def data_of(model):
@@ -28,7 +22,7 @@ def test_check_says_where_a_bit_has_flipped(name, path, copy_model, modelfs):
     model = copy_model(name)
     modelfs("check", model)
     content = modelfs("cat", model, path, text=False).stdout
-    flip(data_of(model), data_of(model).read_bytes().index(content) + len(content) // 2)
+    flip_bit(data_of(model), data_of(model).read_bytes().index(content) + len(content) // 2)
     report = modelfs("check", model, status=1).stdout
     assert path in report
     assert f"{data_of(model).name}: the {len(content)} bytes at" in report
@@ -37,13 +31,13 @@ def test_check_says_where_a_bit_has_flipped(name, path, copy_model, modelfs):
 def test_check_covers_a_copy_that_the_tree_hides(copy_model, modelfs):
     model = copy_model("tf219_keras3_export")
     content = modelfs("cat", model, "dense/kernel", text=False).stdout
-    flip(data_of(model), data_of(model).read_bytes().rindex(content))
+    flip_bit(data_of(model), data_of(model).read_bytes().rindex(content))
     assert "checksum of _all_variables/" in modelfs("check", model, status=1).stdout
 
 
 def test_a_damaged_object_graph_leaves_the_values_readable(copy_model, modelfs):
     model = copy_model("tf215_module")
-    flip(data_of(model), -20)
+    flip_bit(data_of(model), -20)
     assert "checksum of _CHECKPOINTABLE_OBJECT_GRAPH" in modelfs("check", model, status=1).stdout
     expected = modelfs("cat", fixture("tf215_module"), "Variable", text=False).stdout
     assert modelfs("cat", model, "w", text=False).stdout == expected
@@ -109,7 +103,7 @@ def test_a_malformed_index_is_explained(rows, problem, tmp_path, modelfs):
 
 def test_a_flipped_bit_in_the_index_is_caught(copy_model, modelfs):
     model = copy_model("tf215_module")
-    flip(model / "variables/variables.index", 30)
+    flip_bit(model / "variables/variables.index", 30)
     assert "block at byte 0 does not match its checksum" in modelfs("check", model, status=1).stdout
 
 

@@ -9,15 +9,9 @@ import numpy as np
 import pytest
 
 from support.archives import WEIGHTS, members, pack, stored_range, unpack
-from support.models import fixture
+from support.models import fixture, flip_bit
 from support.settings import LONG
 from support.tree import snapshot
-
-
-def flip(path, offset):
-    content = bytearray(path.read_bytes())
-    content[offset] ^= 0x10
-    path.write_bytes(content)
 
 
 @pytest.fixture
@@ -113,7 +107,7 @@ def test_check_names_the_tensor_with_a_flipped_bit(copy_model, modelfs):
     model = copy_model("net.keras")
     kernel = modelfs("cat", model, "hidden/kernel", text=False).stdout
     offset = model.read_bytes().index(kernel) + 100
-    flip(model, offset)
+    flip_bit(model, offset)
     report = modelfs("check", model, status=1).stdout
     byte = offset - stored_range(model, WEIGHTS)[0]
     assert "hidden/kernel" in report
@@ -128,7 +122,7 @@ def test_check_names_the_tensor_with_a_flipped_bit(copy_model, modelfs):
 def test_check_names_the_member_with_a_flipped_bit(method, member, fraction, tmp_path, modelfs):
     model = pack(tmp_path / "net.keras", members(fixture("net.keras")), method)
     offset, size = stored_range(model, member)
-    flip(model, offset + int(size * fraction))
+    flip_bit(model, offset + int(size * fraction))
     done = modelfs("check", model, status=1)
     damage = " does not match" if method == zipfile.ZIP_STORED else ": its compressed bytes are"
     assert member + damage in done.stdout + done.stderr
@@ -136,7 +130,7 @@ def test_check_names_the_member_with_a_flipped_bit(method, member, fraction, tmp
 
 def test_an_edit_does_not_hide_damage(copy_model, modelfs):
     model = copy_model("net.keras")
-    flip(model, model.read_bytes().index(modelfs("cat", model, "head/kernel", text=False).stdout))
+    flip_bit(model, modelfs("cat", model, "head/kernel", text=False).stdout)
     before = snapshot(model)
     assert "an edit would hide that" in modelfs("mv", model, "head", "top", status=1).stderr
     assert snapshot(model) == before

@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 from support import safetensors_files as files
-from support.models import fixture
+from support.models import fixture, flip_bit
 from support.terminal import on_terminal
 from support.tree import read_table, read_tree
 
@@ -110,17 +110,11 @@ def test_an_unreadable_tensor_is_named_and_the_rest_is_read(tmp_path, modelfs):
     assert "model.h5: away: " in done.stderr
 
 
-def flip_a_bit(path, within):
-    content = bytearray(path.read_bytes())
-    content[content.index(within)] ^= 1
-    path.write_bytes(content)
-
-
 def test_check_finds_a_flipped_bit_in_a_saved_model(copy_model, modelfs):
     model = copy_model("net_savedmodel")
     modelfs("check", model)
     kernel = modelfs("cat", model, "hidden/kernel", text=False).stdout
-    flip_a_bit(model / "variables/variables.data-00000-of-00001", kernel)
+    flip_bit(model / "variables/variables.data-00000-of-00001", kernel)
     assert [row[:2] for row in problems(modelfs, model)] == [["checksum", "hidden/kernel"]]
 
 
@@ -130,6 +124,6 @@ def test_check_finds_a_flipped_bit_in_a_keras_member(member, copy_model, modelfs
     modelfs("check", model)
     kernel = modelfs("cat", model, "hidden/kernel", text=False).stdout
     with zipfile.ZipFile(model) as archive:
-        flip_a_bit(model, kernel if member.endswith(".h5") else archive.read(member)[3:])
+        flip_bit(model, kernel if member.endswith(".h5") else archive.read(member)[3:])
     ((kind, _, problem),) = [row for row in problems(modelfs, model) if member in row[2]]
     assert kind == "checksum", problem

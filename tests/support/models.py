@@ -82,3 +82,10 @@ def public_models(*kinds):
     ]
     assert rows, f"no public model is of the kinds {kinds}"
     return [pytest.param(PublicModel(row), id=row["path"]) for row in rows]
+
+
+def flip_bit(path, place):
+    """Damages a file at an offset, or where some bytes first occur."""
+    content = bytearray(path.read_bytes())
+    content[content.index(place) if isinstance(place, bytes) else place] ^= 1
+    path.write_bytes(content)
