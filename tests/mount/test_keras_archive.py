@@ -122,7 +122,8 @@ def test_check_names_the_tensor_with_a_flipped_bit(copy_model, modelfs):
 def test_check_names_the_member_with_a_flipped_bit(method, member, fraction, tmp_path, modelfs):
     model = pack(tmp_path / "net.keras", members(fixture("net.keras")), method)
     offset, size = stored_range(model, member)
-    flip_bit(model, offset + int(size * fraction))
+    # A deflate stream's lowest bit only marks its last block, and may change nothing.
+    flip_bit(model, offset + int(size * fraction), 0x10)
     done = modelfs("check", model, status=1)
     damage = " does not match" if method == zipfile.ZIP_STORED else ": its compressed bytes are"
     assert member + damage in done.stdout + done.stderr

@@ -84,8 +84,8 @@ def public_models(*kinds):
     return [pytest.param(PublicModel(row), id=row["path"]) for row in rows]
 
 
-def flip_bit(path, place):
+def flip_bit(path, place, bit=0x01):
     """Damages a file at an offset, or where some bytes first occur."""
     content = bytearray(path.read_bytes())
-    content[content.index(place) if isinstance(place, bytes) else place] ^= 1
+    content[content.index(place) if isinstance(place, bytes) else place] ^= bit
     path.write_bytes(content)
