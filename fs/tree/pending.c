@@ -135,8 +135,10 @@ bool mfs_session_apply(MfsSession *session, MfsTreeChange change, void *context,
 bool mfs_session_commit(MfsSession *session, GError **error)
 {
     MFS_EDIT_SCOPE(session);
-    if (mfs_edits_is_empty(session->edits))
+    if (mfs_edits_is_empty(session->edits)) {
+        g_hash_table_remove_all(session->graves); /* of what was added and removed again */
         return true;
+    }
     bool took_effect;
     if (!save(session, NULL, NULL, &took_effect, error))
         return mfs_fail_within(error, "cannot save %s: ", session->path);

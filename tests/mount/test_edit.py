@@ -161,6 +161,15 @@ def test_npy_checks_shape_and_dtype(mount, model, array, reason):
     assert mnt.report("pending") == ""
 
 
+def test_sync_frees_the_path_of_a_tensor_that_came_and_went(mount, model, run):
+    mnt = mount(model, "edit")
+    np.save(mnt / ".modelfs/npy/new", np.zeros(2))
+    (mnt / "new").unlink()
+    run("sync", mnt)
+    np.save(mnt / ".modelfs/npy/new", np.zeros(3))
+    assert mnt.tensors()["new"]["shape"] == "[3]"
+
+
 def test_a_file_that_is_no_npy_adds_nothing(mount, model):
     mnt = mount(model, "edit")
     with pytest.raises(PermissionError):
