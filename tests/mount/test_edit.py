@@ -170,6 +170,17 @@ def test_sync_frees_the_path_of_a_tensor_that_came_and_went(mount, model, run):
     assert mnt.tensors()["new"]["shape"] == "[3]"
 
 
+def test_a_tensor_is_resized_as_the_log_says(mount, model, run):
+    with mount(model, "edit") as mnt:
+        (mnt / "head/bias").unlink()
+        with pytest.raises(PermissionError):
+            np.save(mnt / ".modelfs/npy/head/bias", np.ones(3, "f4"))
+        assert "save it under a free name and then use rm and mv" in mnt.log()
+        np.save(mnt / ".modelfs/npy/head/longer", np.ones(3, "f4"))
+        run("sh", "-c", "rm bias && mv longer bias", cwd=mnt / "head")
+    assert mount(model).tree()["head/bias"] == np.ones(3, "f4").tobytes()
+
+
 def test_a_file_that_is_no_npy_adds_nothing(mount, model):
     mnt = mount(model, "edit")
     with pytest.raises(PermissionError):

@@ -37,7 +37,9 @@ static bool check_like(const MfsNpyHeader *header, const MfsTensor *like, GError
     mfs_shape_append(shapes, shape);
     g_string_append(shapes, ", not ");
     mfs_shape_append(shapes, like->shape);
-    return mfs_refuse(error, "its shape is %s; a tensor keeps its shape, so reshape the array",
+    return mfs_refuse(error,
+                      "its shape is %s; a tensor keeps its shape, so reshape the array, or save it "
+                      "under a free name and then use rm and mv",
                       shapes->str);
 }
 

@@ -98,7 +98,8 @@ Test(npy, must_be_like_the_tensor_it_replaces)
     expect_refusal(npy_of(DICT("'<i4'", "(1,)"), "1234", 4), &like,
                    "its dtype is int32, not float32; convert it with astype");
     expect_refusal(npy_of(DICT("'<f4'", "()"), "1234", 4), &like,
-                   "its shape is [], not [1]; a tensor keeps its shape, so reshape the array");
+                   "its shape is [], not [1]; a tensor keeps its shape, so reshape the array, or "
+                   "save it under a free name and then use rm and mv");
     expect_refusal(npy_of(DICT("'<f4'", "(1,)"), &(float){8}, 4), &like,
                    "int4 cannot hold 8; clip the values first");
 }
