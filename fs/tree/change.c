@@ -66,6 +66,7 @@ typedef struct {
     const char *component;
     const char *filename;
     const MfsEntry *entry;
+    uint64_t first_link;
 } Placement;
 
 static void show_added(MfsSession *session, void *context)
@@ -76,6 +77,8 @@ static void show_added(MfsSession *session, void *context)
                                    is_tensor ? MFS_NODE_TENSOR : MFS_NODE_FOLDER, new->component,
                                    new->filename);
     new->node->entry = new->entry;
+    if (new->first_link)
+        mfs_node_extra(new->node)->first_link = new->first_link;
 }
 
 static void show_moved(MfsSession *session, void *context)
@@ -118,6 +121,15 @@ static bool holds_something(const MfsSession *session, const MfsNode *node)
     return found;
 }
 
+static void bury(MfsSession *session, const MfsNode *node)
+{
+    MfsGrave grave = {node->entry};
+    if (mfs_session_hard_links(session, node->entry))
+        grave.first_link =
+            node->extra && node->extra->first_link ? node->extra->first_link : node->id;
+    g_hash_table_insert(session->graves, mfs_node_path(node), g_memdup2(&grave, sizeof grave));
+}
+
 static bool remove_node(MfsSession *session, MfsNode *node, GError **error)
 {
     if (node->first_child)
@@ -134,7 +146,7 @@ static bool remove_node(MfsSession *session, MfsNode *node, GError **error)
         if (!mfs_change_check(session, entry, error))
             return false;
         if (session->mode == MFS_MODE_EDIT)
-            g_hash_table_insert(session->graves, mfs_node_path(node), (void *)entry);
+            bury(session, node);
     }
     return mfs_session_apply(session, show_removed, node, error);
 }
@@ -239,25 +251,25 @@ bool mfs_inode_rename(MfsSession *session, uint64_t folder, const char *filename
     return true;
 }
 
-const MfsEntry *mfs_change_find_grave(const MfsSession *session, const MfsNode *folder,
+const MfsGrave *mfs_change_find_grave(const MfsSession *session, const MfsNode *folder,
                                       const char *filename, MfsEntryKind kind)
 {
     g_autofree char *path = mfs_node_path_below(folder, filename);
-    const MfsEntry *entry = g_hash_table_lookup(session->graves, path);
-    return entry && entry->kind == kind ? entry : NULL;
+    const MfsGrave *grave = g_hash_table_lookup(session->graves, path);
+    return grave && grave->entry->kind == kind ? grave : NULL;
 }
 
 MfsNode *mfs_change_revive(MfsSession *session, MfsNode *folder, const char *filename,
-                           const MfsEntry *entry, GError **error)
+                           const MfsGrave *grave, GError **error)
 {
+    const MfsEntry *entry = grave->entry;
     MfsFate fate = mfs_edits_fate(session->edits, entry);
     g_autofree char *component = g_strdup(mfs_name_leaf(mfs_edits_name(session->edits, entry)));
     g_autofree char *name = mfs_node_name_below(folder, component);
     fate.name = name;
     fate.removed = false;
     mfs_session_set_fate(session, fate);
-    Placement revived = {
-        .folder = folder, .component = component, .filename = filename, .entry = entry};
+    Placement revived = {NULL, folder, component, filename, entry, grave->first_link};
     if (!mfs_change_check(session, entry, error) ||
         !mfs_session_apply(session, show_added, &revived, error))
         return NULL;
@@ -269,7 +281,7 @@ MfsNode *mfs_change_revive(MfsSession *session, MfsNode *folder, const char *fil
 static MfsNode *make_folder(MfsSession *session, MfsNode *folder, const char *filename,
                             GError **error)
 {
-    const MfsEntry *removed = mfs_change_find_grave(session, folder, filename, MFS_ENTRY_FOLDER);
+    const MfsGrave *removed = mfs_change_find_grave(session, folder, filename, MFS_ENTRY_FOLDER);
     if (removed)
         return mfs_change_revive(session, folder, filename, removed, error);
     g_autofree char *component =

@@ -12,8 +12,8 @@ char *mfs_change_claim_name(const MfsSession *session, const MfsNode *folder, co
 /* Asks the format about one entry. See mfs_session_check_fates(). */
 bool mfs_change_check(MfsSession *session, const MfsEntry *entry, GError **error);
 /* What was removed at this path since the last commit, if it was of `kind`. */
-const MfsEntry *mfs_change_find_grave(const MfsSession *session, const MfsNode *folder,
+const MfsGrave *mfs_change_find_grave(const MfsSession *session, const MfsNode *folder,
                                       const char *filename, MfsEntryKind kind);
 /* Brings that back, as it was. */
 MfsNode *mfs_change_revive(MfsSession *session, MfsNode *folder, const char *filename,
-                           const MfsEntry *entry, GError **error);
+                           const MfsGrave *grave, GError **error);

@@ -78,7 +78,7 @@ static MfsNode *add_tensor(MfsSession *session, MfsSpot folder, const char *file
     bool among_tensors = bare && folder.node->kind == MFS_NODE_FOLDER &&
                          folder.view <= MFS_VIEW_NPY &&
                          !mfs_tree_child(&session->tree, folder.node, bare);
-    const MfsEntry *removed =
+    const MfsGrave *removed =
         among_tensors ? mfs_change_find_grave(session, folder.node, bare, MFS_ENTRY_TENSOR) : NULL;
     if (removed)
         return mfs_change_revive(session, folder.node, bare, removed, error);

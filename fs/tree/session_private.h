@@ -9,6 +9,11 @@
 #include "modelfs/tree/session.h"
 #include "node.h"
 
+typedef struct {
+    const MfsEntry *entry;
+    uint64_t first_link; /* as in MfsNodeExtra; 0 unless it was a hard link */
+} MfsGrave;
+
 struct MfsSession {
     char *path;
     char *mount_point;
@@ -19,8 +24,8 @@ struct MfsSession {
     struct stat identity; /* the owner, permissions and time that entries carry */
 
     pthread_mutex_t editing; /* guards what follows */
-    GHashTable *graves;      /* path -> the MfsEntry that was removed there since the last commit */
-    MfsFile *spool;          /* small held values, which would each cost a descriptor */
+    GHashTable *graves; /* path -> the MfsGrave of what was removed there since the last commit */
+    MfsFile *spool;     /* small held values, which would each cost a descriptor */
     uint64_t commits;
     bool discard;
     dev_t device;
@@ -44,6 +49,12 @@ struct MfsSession {
         mfs_acquire_mutex(&(session)->editing)
 
 void mfs_session_log(MfsSession *session, const char *format, ...) G_GNUC_PRINTF(2, 3);
+
+/* Needs either lock. All the entries that share this one's bytes, or NULL if it is alone. */
+static inline GPtrArray *mfs_session_hard_links(const MfsSession *session, const MfsEntry *entry)
+{
+    return g_hash_table_lookup(session->hard_links, entry->same_as ? entry->same_as : entry);
+}
 
 /* What follows needs `editing`, and takes `lock` as required. */
 

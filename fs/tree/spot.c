@@ -188,10 +188,7 @@ static mode_t mode_of(const MfsSession *session, MfsSpot spot)
 
 static nlink_t links_of(const MfsSession *session, const MfsNode *node)
 {
-    const MfsEntry *entry = node->kind == MFS_NODE_TENSOR ? node->entry : NULL;
-    const GPtrArray *all =
-        entry ? g_hash_table_lookup(session->hard_links, entry->same_as ? entry->same_as : entry)
-              : NULL;
+    const GPtrArray *all = node->entry ? mfs_session_hard_links(session, node->entry) : NULL;
     return all ? all->len : mfs_node_is_attached(node);
 }
 

@@ -115,8 +115,7 @@ static void show_written(G_GNUC_UNUSED MfsSession *session, void *node)
 /* Hard links are one tensor, so all of them take the values. NULL gives back the model's own. */
 static GPtrArray *set_values(MfsSession *session, const MfsEntry *entry, const MfsData *values)
 {
-    GPtrArray *links =
-        g_hash_table_lookup(session->hard_links, entry->same_as ? entry->same_as : entry);
+    GPtrArray *links = mfs_session_hard_links(session, entry);
     GPtrArray *entries = links ? g_ptr_array_ref(links) : g_ptr_array_new();
     if (!links)
         g_ptr_array_add(entries, (void *)entry);

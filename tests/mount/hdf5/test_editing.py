@@ -129,6 +129,16 @@ def test_removing_one_hard_link_keeps_the_values(model, modelfs):
     assert describe(model) == wanted
 
 
+@pytest.mark.parametrize("path", ["g/w", "g/inner/hard"])
+def test_a_hard_link_made_again_still_shares_its_inode(model, mount, path):
+    mnt = mount(model, "edit")
+    new = (mnt / path).read_bytes()[::-1]
+    (mnt / path).unlink()
+    (mnt / path).write_bytes(new)
+    assert (mnt / "g/w").samefile(mnt / "g/inner/hard")
+    assert (mnt / "g/w").read_bytes() == (mnt / "g/inner/hard").read_bytes() == new
+
+
 def test_removal_keeps_references_valid(tmp_path, modelfs):
     model = tmp_path / "model.h5"
     with h5py.File(model, "w") as file:
