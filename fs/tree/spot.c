@@ -192,13 +192,20 @@ static nlink_t links_of(const MfsSession *session, const MfsNode *node)
     return all ? all->len : mfs_node_is_attached(node);
 }
 
+/* A commit can resize an object graph, which is a string; and hard links change each other. */
+static bool changes_with_others(const MfsSession *session, const MfsEntry *entry)
+{
+    return session->mode == MFS_MODE_EDIT && entry &&
+           (entry->tensor.dtype == MFS_DTYPE_STRING || mfs_session_hard_links(session, entry));
+}
+
 MfsInode mfs_spot_describe(MfsSession *session, MfsSpot spot)
 {
     const MfsNode *node = spot.node;
     const MfsNodeExtra *extra = node->extra ? node->extra : &(const MfsNodeExtra){0};
     MfsInode inode = {.number = number_of(node->id, spot.view)};
     inode.stable = spot.view == MFS_VIEW_RAW && extra->version == 0 &&
-                   !extra->was_opened_to_write &&
+                   !extra->was_opened_to_write && !changes_with_others(session, node->entry) &&
                    (node->kind == MFS_NODE_TENSOR || mfs_node_is_folder(node));
 
     uint64_t size = MIN(size_of(session, spot), INT64_MAX);

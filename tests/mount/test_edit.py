@@ -268,6 +268,15 @@ def test_sync_commits_and_the_mount_goes_on(mount, model, run, modelfs):
         assert f"{new}/bias" in modelfs("ls", model).stdout
 
 
+def test_a_commit_updates_the_size_of_the_object_graph(mount, copy_model, run):
+    mnt = mount(copy_model("tf215_ckpt_kinds"), "edit", "layout=stored")
+    graph = mnt / "_CHECKPOINTABLE_OBJECT_GRAPH"
+    before = graph.stat().st_size
+    (mnt / "float64/.ATTRIBUTES/VARIABLE_VALUE").unlink()
+    run("sync", mnt)
+    assert before > graph.stat().st_size == len(graph.read_bytes())
+
+
 def test_umount_waits_for_the_commit(mount, model, modelfs):
     mnt = mount(model, "edit")
     (mnt / "head/kernel").write_bytes(NEW)

@@ -139,6 +139,14 @@ def test_a_hard_link_made_again_still_shares_its_inode(model, mount, path):
     assert (mnt / "g/w").read_bytes() == (mnt / "g/inner/hard").read_bytes() == new
 
 
+def test_a_commit_updates_the_count_of_links(model, mount, run):
+    mnt = mount(model, "edit")
+    assert (mnt / "g/inner/hard").stat().st_nlink == 2
+    (mnt / "g/w").unlink()
+    run("sync", mnt)
+    assert (mnt / "g/inner/hard").stat().st_nlink == 1
+
+
 def test_removal_keeps_references_valid(tmp_path, modelfs):
     model = tmp_path / "model.h5"
     with h5py.File(model, "w") as file:
