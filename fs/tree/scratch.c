@@ -7,9 +7,15 @@
 static const char *const scratch_patterns[] = {
     "^\\.(.+)\\.[[:alnum:]]{6}$",        /* rsync */
     "^sed[[:alnum:]]{6}$",               /* sed -i */
+    "^XX[[:alnum:]]{6}$",                /* perl -i */
     "^\\.goutputstream-[[:alnum:]]{6}$", /* GNOME's editors */
     "^(.+)(?:\\.vsctmp|___jb_tmp___)$",  /* VS Code, JetBrains */
 };
+
+static bool is_meta(const MfsSession *session, const MfsNode *folder)
+{
+    return folder->kind == MFS_NODE_CONTROL && folder->parent == session->control;
+}
 
 static bool could_be_written(const MfsSession *session, MfsSpot folder, const char *filename)
 {
@@ -84,16 +90,19 @@ static MfsNode *add_tensor(MfsSession *session, MfsSpot folder, const char *file
         return mfs_change_revive(session, folder.node, bare, removed, error);
     if (among_tensors && folder.view == MFS_VIEW_NPY)
         return add_newcomer(session, folder.node, bare, error);
-    g_set_error(error, MFS_ERROR, MFS_ERROR_REFUSED,
-                "a model holds no other files, and a new tensor needs a type and a shape; save it "
-                "under a free name as /.modelfs/npy/PATH.npy");
+    g_set_error(
+        error, MFS_ERROR, MFS_ERROR_REFUSED, "a model holds no other files, and %s",
+        is_meta(session, folder.node)
+            ? "meta/ takes no new ones; edit a copy elsewhere, and cp it onto one that is there"
+            : "a new tensor needs a type and a shape; save it under a free name as "
+              "/.modelfs/npy/PATH.npy");
     return NULL;
 }
 
 MfsNode *mfs_scratch_create(MfsSession *session, MfsSpot folder, const char *filename,
                             GError **error)
 {
-    bool in_meta = folder.node->kind == MFS_NODE_CONTROL && folder.node->parent == session->control;
+    bool in_meta = is_meta(session, folder.node);
     bool among_tensors = folder.node->kind == MFS_NODE_FOLDER && folder.view <= MFS_VIEW_NPY;
     if (!mfs_session_check_mode(session, in_meta ? MFS_MODE_RENAME : MFS_MODE_EDIT, error))
         return NULL;

@@ -232,7 +232,11 @@ def test_modes_and_times_are_accepted_and_change_nothing(mount, model, run):
 
 @pytest.mark.parametrize(
     "command",
-    [("sed", "-i", "s/relu/tanh/"), ("vim.tiny", "-u", "NONE", "-es", "+%s/relu/tanh/", "+wq")],
+    [
+        ("sed", "-i", "s/relu/tanh/"),
+        ("perl", "-pi", "-e", "s/relu/tanh/"),
+        ("vim.tiny", "-u", "NONE", "-es", "+%s/relu/tanh/", "+wq"),
+    ],
 )
 def test_editors_mend_a_config(mount, copy_model, run, modelfs, tmp_path, command):
     model = copy_model("net.h5")
@@ -245,6 +249,13 @@ def test_editors_mend_a_config(mount, copy_model, run, modelfs, tmp_path, comman
         assert config.read_text() == expected
         assert os.listdir(config.parent) == listing
     assert modelfs("cat", model, ".modelfs/meta/config.json").stdout == expected
+
+
+def test_meta_takes_no_new_file(mount, model):
+    mnt = mount(model, "edit")
+    with pytest.raises(PermissionError):
+        (mnt / ".modelfs/meta/new.json").write_text("{}")
+    assert "meta/ takes no new ones; edit a copy elsewhere" in mnt.log()
 
 
 def test_broken_json_is_refused(mount, copy_model, run):
