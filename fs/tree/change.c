@@ -3,6 +3,7 @@
 
 #include "modelfs/model/name.h"
 #include "scratch.h"
+#include "store.h"
 
 static bool is_home(const MfsNode *node, const MfsNode *folder, const char *filename)
 {
@@ -151,6 +152,17 @@ static bool remove_node(MfsSession *session, MfsNode *node, GError **error)
     return mfs_session_apply(session, show_removed, node, error);
 }
 
+/* The removal may have been a tool's first step in overwriting the file. */
+static void suggest_cp(MfsSession *session, MfsSpot spot, const char *path)
+{
+    g_autoptr(GError) why_not = NULL;
+    if (spot.node && mfs_store_check_writable(session, spot, &why_not))
+        mfs_session_log(session,
+                        "note: to overwrite %s, use cp: mv from another disk, tar and install "
+                        "remove their target first",
+                        path);
+}
+
 bool mfs_inode_remove(MfsSession *session, uint64_t folder, const char *filename, GError **error)
 {
     MFS_EDIT_SCOPE(session);
@@ -166,8 +178,10 @@ bool mfs_inode_remove(MfsSession *session, uint64_t folder, const char *filename
         mfs_tree_remove(&session->tree, node);
         return true;
     }
-    if (!check_within_model(within, node, error) || !remove_node(session, node, error))
+    if (!check_within_model(within, node, error) || !remove_node(session, node, error)) {
+        suggest_cp(session, mfs_spot_lookup(session, within, filename), path);
         return mfs_fail_within(error, "rm %s: ", path);
+    }
     mfs_session_log(session, "removed %s", path);
     return true;
 }

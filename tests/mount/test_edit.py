@@ -73,6 +73,17 @@ def test_a_tool_is_told_of_a_wrong_size(mount, model, write_with, tool, content)
     assert snapshot(model) == before
 
 
+@pytest.mark.parametrize(
+    "path", ["head/kernel", ".modelfs/npy/head/kernel.npy", ".modelfs/meta/config.json"]
+)
+def test_a_tool_that_cannot_remove_its_target_is_pointed_to_cp(mount, copy_model, write_with, path):
+    mnt = mount(copy_model("net.h5"), "edit")
+    content = (mnt / path).read_bytes()
+    assert write_with("mv", content, mnt / path).returncode == 1
+    assert f"note: to overwrite {path}, use cp" in mnt.log()
+    assert write_with("cp", content, mnt / path).returncode == 0
+
+
 def test_values_that_were_whole_for_a_moment_are_taken_back(mount, model, run, tmp_path):
     (tmp_path / "whole").write_bytes(NEW)
     mnt = mount(model, "edit")
