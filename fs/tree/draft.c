@@ -149,10 +149,11 @@ void mfs_draft_close(MfsHandle *handle)
     /* Writes through a mapping can follow the last flush. */
     if (draft->dirty && !draft->spoiled && !flush(handle, &error))
         mfs_session_report(handle->session, error);
-    if (draft->from_empty && !draft->file && !draft->spoiled && handle->size > 0) {
+    bool is_new = handle->spot.node->kind == MFS_NODE_NEWCOMER;
+    if (draft->from_empty && !draft->file && !draft->spoiled && (handle->size > 0 || is_new)) {
         g_autofree char *path = mfs_spot_path(handle->session, handle->spot);
-        mfs_session_log(handle->session,
-                        "refused: writing %s: nothing was written, so it stays as it was", path);
+        mfs_session_log(handle->session, "refused: writing %s: nothing was written, so %s", path,
+                        is_new ? "no tensor is added" : "it stays as it was");
     }
     mfs_scratch_abandon(handle->session, handle->spot.node);
     mfs_former_clear(&draft->former);

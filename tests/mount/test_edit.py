@@ -6,6 +6,7 @@ import os
 import signal
 import subprocess
 import sys
+import time
 
 import numpy as np
 import pytest
@@ -190,6 +191,14 @@ def test_a_tensor_is_resized_as_the_log_says(mount, model, run):
         np.save(mnt / ".modelfs/npy/head/longer", np.ones(3, "f4"))
         run("sh", "-c", "rm bias && mv longer bias", cwd=mnt / "head")
     assert mount(model).tree()["head/bias"] == np.ones(3, "f4").tobytes()
+
+
+def test_an_empty_new_file_is_dropped_with_a_word(mount, model):
+    mnt = mount(model, "edit")
+    (mnt / ".modelfs/npy/empty.npy").touch()
+    while (mnt / ".modelfs/npy/empty.npy").exists():  # the release follows the close
+        time.sleep(0.01)
+    assert "empty.npy: nothing was written, so no tensor is added" in mnt.log()
 
 
 def test_a_file_that_is_no_npy_adds_nothing(mount, model):
