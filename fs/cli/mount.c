@@ -71,17 +71,30 @@ static bool prepare_folder(Job *job, GError **error)
     return mfs_fail_errno(error, errno, "cannot mount on %s", job->folder);
 }
 
-static MfsExit finish(MfsSession *session, bool unmounted)
+/* By now nobody may be listening to standard error. */
+static void report_loss(const char *message)
+{
+    g_autofree char *line = mfs_printable(message);
+    syslog(LOG_DAEMON | LOG_ERR, "%s", line);
+    mfs_complain("%s", message);
+}
+
+static MfsExit abandon(MfsSession *session, const char *model)
+{
+    g_autofree char *message = g_strconcat(
+        model, ": stopped before an unmount, so the held edits are dropped; the model is as it was",
+        NULL);
+    if (mfs_session_holds_edits(session))
+        report_loss(message);
+    return MFS_EXIT_OK;
+}
+
+static MfsExit finish(MfsSession *session)
 {
     g_autoptr(GError) error = NULL;
-    if (!unmounted)
-        return MFS_EXIT_OK; /* killed: held edits are dropped, and the model is as it was */
     mfs_interrupts_defer();
-    if (!mfs_session_finish(session, &error)) {
-        g_autofree char *line = mfs_printable(error->message);
-        syslog(LOG_DAEMON | LOG_ERR, "%s", line);
-        mfs_complain("%s", error->message);
-    }
+    if (!mfs_session_finish(session, &error))
+        report_loss(error->message);
     mfs_interrupts_resume();
     return error ? MFS_EXIT_NO : MFS_EXIT_OK;
 }
@@ -120,7 +133,7 @@ static MfsExit serve(Job *job)
     mfs_mount_free(mount);
     if (!options->no_utab)
         mfs_utab_update(job->mount_point);
-    return finish(session, unmounted);
+    return unmounted ? finish(session) : abandon(session, absolute);
 }
 
 static MfsExit copy_and_serve(Job *job)

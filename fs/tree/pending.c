@@ -147,6 +147,12 @@ bool mfs_session_commit(MfsSession *session, GError **error)
     return true;
 }
 
+bool mfs_session_holds_edits(MfsSession *session)
+{
+    MFS_EDIT_SCOPE(session);
+    return !mfs_edits_is_empty(session->edits);
+}
+
 bool mfs_session_finish(MfsSession *session, GError **error)
 {
     return session->discard || mfs_session_commit(session, error);

@@ -342,6 +342,7 @@ def test_edits_that_are_not_committed_leave_no_trace(mount, model, modelfs, end)
         mnt.daemon.send_signal(end)
     mnt.daemon.wait()
     assert snapshot(model.parent) == before
+    assert ("the held edits are dropped" in mnt.stderr()) == (end == signal.SIGTERM)
 
 
 def test_a_discard_that_cannot_unmount_discards_nothing(mount, model, modelfs):

@@ -35,6 +35,7 @@ const char *mfs_session_warning(const MfsSession *session);
 const MfsModel *mfs_session_model(const MfsSession *session);
 
 bool mfs_session_commit(MfsSession *session, GError **error);
+bool mfs_session_holds_edits(MfsSession *session);
 /* Commits, unless the edits are to be discarded. For when the mount is gone. */
 bool mfs_session_finish(MfsSession *session, GError **error);
 /* Marks the held edits as not to be committed at the finish. A further edit takes that back. */
