@@ -132,6 +132,29 @@ static bool check_pair(const MfsEdits *edits, const MfsEntry *old, const MfsEntr
     return !(fate.name || fate.values || old->added) || check_sample(wanted, new, error);
 }
 
+/* Name clashes are the user's to make and to cure; a missing tensor or a defect never is. */
+static GPtrArray *damage_in(const MfsCatalogue *catalogue)
+{
+    GPtrArray *damage = g_ptr_array_new();
+    for (guint i = 0; i < catalogue->findings->len; i++)
+        if (((const MfsFinding *)catalogue->findings->pdata[i])->kind != MFS_FINDING_LAYER)
+            g_ptr_array_add(damage, catalogue->findings->pdata[i]);
+    return damage;
+}
+
+static bool check_no_worse(const MfsCatalogue *before, const MfsCatalogue *after, GError **error)
+{
+    if (before->tensor_count > 0 && after->tensor_count == 0)
+        return mfs_refuse(
+            error, "the model would have no tensors left; to be rid of it, remove its files");
+    g_autoptr(GPtrArray) old = damage_in(before);
+    g_autoptr(GPtrArray) new = damage_in(after);
+    if (new->len <= old->len)
+        return true;
+    const MfsFinding *last = new->pdata[new->len - 1];
+    return mfs_refuse(error, "once saved, the model would be damaged: %s", last->problem);
+}
+
 GHashTable *mfs_succession_prove(const MfsCatalogue *before, const MfsEdits *edits,
                                  const MfsCatalogue *after, GError **error)
 {
@@ -140,13 +163,8 @@ GHashTable *mfs_succession_prove(const MfsCatalogue *before, const MfsEdits *edi
     g_autoptr(GPtrArray) new = g_ptr_array_copy(after->entries, NULL, NULL);
     pair_off(successors, edits, old, new, true);
     pair_off(successors, edits, old, new, false);
-    if (!check_all_paired(edits, old, new, error))
+    if (!check_all_paired(edits, old, new, error) || !check_no_worse(before, after, error))
         return NULL;
-    if (before->tensor_count > 0 && after->tensor_count == 0) {
-        g_set_error(error, MFS_ERROR, MFS_ERROR_REFUSED,
-                    "the model would have no tensors left; to be rid of it, remove its files");
-        return NULL;
-    }
 
     GHashTableIter each;
     g_hash_table_iter_init(&each, successors);

@@ -34,6 +34,9 @@ Test(succession, refuses_a_model_that_is_not_what_was_asked_for)
     MfsCatalogue *retyped = catalogue_of("x b");
     ((MfsEntry *)retyped->entries->pdata[1])->tensor.dtype = MFS_DTYPE_INT8;
     assert_refused(retyped, "once saved, b would have another type or shape");
+    MfsCatalogue *damaged = catalogue_of("x b");
+    mfs_catalogue_add_finding(damaged, MFS_FINDING_MISSING, "a", "the index still lists it");
+    assert_refused(damaged, "once saved, the model would be damaged: the index still lists it");
 }
 
 Test(succession, pairs_duplicates_by_key_and_then_in_order)

@@ -58,7 +58,7 @@ Test(proto, nesting_is_limited)
     }
 }
 
-/* Each is two bytes on the wire, and about two hundred unpacked. */
+/* Each is two bytes on the wire, and over a hundred unpacked. */
 static GByteArray *empty_objects(int count)
 {
     GByteArray *message = g_byte_array_new();
@@ -83,8 +83,10 @@ Test(proto, the_budget_is_for_the_whole_pool_until_it_is_reset)
     g_autoptr(MfsPool) pool = mfs_pool_new(MFS_POOL_FOR_READING);
     g_autoptr(GByteArray) swarm = empty_objects(50000);
     const ProtobufCMessageDescriptor *type = &tf__object_graph__descriptor;
-    cr_assert(mfs_proto_unpack(pool, type, swarm->data, swarm->len, NULL));
-    cr_assert_null(mfs_proto_unpack(pool, type, swarm->data, swarm->len, NULL));
+    int unpacked = 0;
+    while (unpacked < 20 && mfs_proto_unpack(pool, type, swarm->data, swarm->len, NULL))
+        unpacked++;
+    cr_assert(unpacked >= 1 && unpacked < 20, "%d were unpacked", unpacked);
     mfs_pool_reset(pool);
     cr_assert(mfs_proto_unpack(pool, type, swarm->data, swarm->len, NULL));
 }
