@@ -236,6 +236,25 @@ def test_documents_that_do_not_fit_are_refused(document, script, reason, copy_mo
     assert model.read_bytes() == before
 
 
+@pytest.mark.parametrize(
+    ("name", "path"),
+    [
+        ("tf215_func.h5", "head/kernel"),
+        ("tf215_func.h5", "inner/proj"),
+        ("k3_func.keras", "inner/proj"),
+    ],
+)
+def test_nothing_leaves_a_renamed_layer_for_its_old_path(name, path, copy_model, mount, run):
+    model = copy_model(name)
+    layer, leaf = path.split("/")
+    with mount(model, "edit") as mnt:
+        run("sh", "-c", f"mv {layer} moved && mkdir {layer}", cwd=mnt)
+        run("mv", mnt / "moved" / leaf, mnt / path, status=1)
+        assert "cannot leave" in mnt.log().splitlines()[-1]
+        left = mnt.tree()
+    assert mount(model).tree() == left
+
+
 AWKWARD = ["dense", "dense_1", "dense_2", "inner", "proj", "sequential", "kernel", "W", "w:0", "0"]
 SHUFFLED = ["tf114_func.h5", "k3_seq.h5", "k3_func.h5", "keras122_func.h5", "tf215_slash.h5"]
 SHUFFLED += ["tf215_failed_nested.h5", "tf215_top_level_weights.h5", "tf215_rnn.h5"]

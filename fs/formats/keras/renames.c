@@ -85,7 +85,7 @@ MfsKerasRenames *mfs_keras_renames_invert(const MfsKerasRenames *renames, const 
 
 char *mfs_keras_edited_name(const MfsKerasLayer *layer, const MfsEdits *edits)
 {
-    if (!layer->folder || !mfs_edits_fate(edits, layer->folder).name)
+    if (!layer->folder)
         return g_strdup(layer->name);
     const MfsKerasLayer *outer = layer->parent;
     while (outer && !(outer->folder && mfs_name_below(layer->folder->name, outer->folder->name)))

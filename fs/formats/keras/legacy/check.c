@@ -58,15 +58,28 @@ static bool check_layer(const MfsLegacy *legacy, const MfsLegacyItem *item, cons
     return !item->list || check_listed_layer(legacy, item->list, edits, error);
 }
 
+/* The folder of the layer that holds a weight or another layer, or NULL. */
+static const MfsEntry *holder_of(const MfsLegacyItem *item)
+{
+    if (item->listed) {
+        const MfsKerasLayer *owner = item->scope.owner;
+        return owner && owner->folder ? owner->folder : item->list->folder;
+    }
+    const MfsKerasLayer *outer = item->layer ? item->layer->parent : NULL;
+    while (outer && !outer->folder)
+        outer = outer->parent;
+    return outer ? outer->folder : NULL;
+}
+
 static bool check_tensor(const MfsLegacy *legacy, const MfsLegacyItem *item, const MfsEdits *edits,
                          GError **error)
 {
     const char *name = mfs_edits_name(edits, item->entry);
-    const MfsKerasLayer *owner = item->scope.owner;
+    const MfsEntry *holder = holder_of(item);
     const char *home = MFS_LEGACY_UNLISTED_FOLDER;
     if (item->list)
-        home = owner && owner->folder ? mfs_edits_name(edits, owner->folder)
-                                      : mfs_legacy_folder_name(legacy, item->list, edits);
+        home = holder ? mfs_edits_name(edits, holder)
+                      : mfs_legacy_folder_name(legacy, item->list, edits);
     if (!mfs_name_below(name, home))
         return mfs_refuse(error,
                           "Keras finds '%s' by its place, so it cannot leave the folder '%s'; "
@@ -117,7 +130,10 @@ bool mfs_legacy_check_edit(const MfsModel *model, const MfsEdits *edits, const M
     const MfsLegacyItem *item = entry->origin;
     if (fate.values && !mfs_hdf5_check_overwrite(item->node, error))
         return false;
-    return !fate.name || check_rename(model, edits, entry, error);
+    /* To keep its name while its holder takes another is a move too. */
+    const MfsEntry *holder = holder_of(item);
+    bool moves = fate.name || (holder && mfs_edits_fate(edits, holder).name);
+    return !moves || check_rename(model, edits, entry, error);
 }
 
 /* Some entry that is optimizer state, and is removed or else is kept. */
