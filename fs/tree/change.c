@@ -221,6 +221,21 @@ static bool check_replaceable(const MfsNode *node, const MfsNode *target, GError
            mfs_refuse(error, "mv never replaces a layer or a group; choose a free name");
 }
 
+/* Formats go by names, and a name cannot say which of two duplicate folders is meant. */
+static bool check_unambiguous(const MfsNode *node, const MfsNode *folder, GError **error)
+{
+    for (; folder->parent && !mfs_node_holds(folder, node); folder = folder->parent) {
+        if (folder->next_namesake == folder)
+            continue;
+        g_autofree char *path = mfs_node_path(folder);
+        return mfs_refuse(
+            error,
+            "%s shares its name with another folder, so nothing can move into it; rename it first",
+            path);
+    }
+    return true;
+}
+
 static bool move_node(MfsSession *session, MfsNode *node, MfsNode *folder, const char *filename,
                       GError **error)
 {
@@ -228,7 +243,8 @@ static bool move_node(MfsSession *session, MfsNode *node, MfsNode *folder, const
     if (target == node)
         return true;
     if (!mfs_session_check_mode(session, MFS_MODE_RENAME, error) ||
-        (target && !check_replaceable(node, target, error)))
+        (target && !check_replaceable(node, target, error)) ||
+        !check_unambiguous(node, folder, error))
         return false;
     g_autofree char *component =
         target ? g_strdup(target->component)

@@ -234,6 +234,13 @@ bool mfs_node_is_attached(const MfsNode *node)
     return node->parent || node->id == 0;
 }
 
+bool mfs_node_holds(const MfsNode *folder, const MfsNode *node)
+{
+    while (node && node != folder)
+        node = node->parent;
+    return node != NULL;
+}
+
 static char *join_upward(const MfsNode *folder, const char *last, bool filenames)
 {
     size_t length = strlen(last);

@@ -97,6 +97,8 @@ MfsNodeExtra *mfs_node_extra(MfsNode *node);
 bool mfs_node_is_folder(const MfsNode *node);
 bool mfs_node_is_of_model(const MfsNode *node);
 bool mfs_node_is_attached(const MfsNode *node);
+/* Whether `node` is `folder` or lies below it. */
+bool mfs_node_holds(const MfsNode *folder, const MfsNode *node);
 /* The caller frees these. The root's are empty. */
 char *mfs_node_path(const MfsNode *node);
 char *mfs_node_name(const MfsNode *node);

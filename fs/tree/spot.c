@@ -114,13 +114,6 @@ char *mfs_spot_path(const MfsSession *session, MfsSpot spot)
     return mfs_spot_path_below((MfsSpot){spot.node->parent, spot.view}, filename);
 }
 
-static bool holds(const MfsNode *folder, const MfsNode *node)
-{
-    while (node && node != folder)
-        node = node->parent;
-    return node != NULL;
-}
-
 /* It climbs no higher than the root, and no file name is "..", so it cannot leave the mount. */
 char *mfs_spot_link_text(const MfsSession *session, const MfsNode *link)
 {
@@ -133,7 +126,7 @@ char *mfs_spot_link_text(const MfsSession *session, const MfsNode *link)
 
     GString *text = g_string_new(NULL);
     const MfsNode *common = link->parent ? link->parent : session->tree.root;
-    for (; !holds(common, target); common = common->parent)
+    for (; !mfs_node_holds(common, target); common = common->parent)
         g_string_append(text, "../");
     gssize climb = (gssize)text->len;
     for (; target != common; target = target->parent)

@@ -255,6 +255,13 @@ def test_nothing_leaves_a_renamed_layer_for_its_old_path(name, path, copy_model,
     assert mount(model).tree() == left
 
 
+def test_no_weight_moves_between_layers_of_one_name(copy_model, mount, run):
+    mnt = mount(copy_model("tf215_failed_layers.h5"), "edit")
+    run("mv", "dense/kernel", "dense~2/stray", cwd=mnt, status=1)
+    assert "dense~2 shares its name with another folder" in mnt.log()
+    run("mv", "dense/kernel", "dense/w", cwd=mnt)
+
+
 AWKWARD = ["dense", "dense_1", "dense_2", "inner", "proj", "sequential", "kernel", "W", "w:0", "0"]
 SHUFFLED = ["tf114_func.h5", "k3_seq.h5", "k3_func.h5", "keras122_func.h5", "tf215_slash.h5"]
 SHUFFLED += ["tf215_failed_nested.h5", "tf215_top_level_weights.h5", "tf215_rnn.h5"]
