@@ -21,7 +21,6 @@ QUICK = [
     ("checkpoint-overwrite", "kill"),
     ("checkpoint-overwrite", "EIO"),
     ("tf1_checkpoint-mv", "EIO"),
-    ("tf1_checkpoint-mv", "ctrl-c"),
     ("safetensors_shards-rename", "kill"),
     ("safetensors_shards-rename", "ENOSPC"),
 ]

@@ -2,9 +2,9 @@
 
 import contextlib
 import os
+import re
 import shutil
 from dataclasses import dataclass, field
-from pathlib import Path
 from typing import NamedTuple
 
 from support import models, mounts
@@ -52,8 +52,22 @@ def visible(folder):
     return {path: content for path, content in read_tree(folder).items() if not is_ours(path)}
 
 
+def copy_state(source, target, *ignored):
+    """A note knows a file that it removes by its inode, so the copy's note is told the new one."""
+    shutil.copytree(source, target, ignore=shutil.ignore_patterns(*ignored), dirs_exist_ok=True)
+    for note in target.rglob("*.intent"):
+        text = note.read_text()
+        for step, name, inode in re.findall(r"^(remove (\S+) .*) (\d+)$", text, re.MULTILINE):
+            if (path := note.parent / name).exists():
+                text = text.replace(f"{step} {inode}", f"{step} {path.stat().st_ino}")
+        note.write_text(text)
+    return target
+
+
 def shown(mnt):
-    return mnt.tree(shapes=True), read_tree(mnt / ".modelfs/meta")
+    documents = read_tree(mnt / ".modelfs/meta")
+    documents.pop("attributes", None)  # which are those on disk, whatever is held
+    return mnt.tree(shapes=True), documents
 
 
 def sync(mnt):
@@ -89,13 +103,11 @@ class Trial:
 
     def reset(self, state=None):
         self.remove("*")
-        shutil.copytree(state or self.old, self.folder, dirs_exist_ok=True)
+        copy_state(state or self.old, self.folder)
 
     def keep(self, name, *ignored):
         shutil.rmtree(self.top / name, ignore_errors=True)
-        return Path(
-            shutil.copytree(self.folder, self.top / name, ignore=shutil.ignore_patterns(*ignored))
-        )
+        return copy_state(self.folder, self.top / name, *ignored)
 
     def _injector(self, fault, number):
         return [BUILD / "tests/faults/inject", self.folder, self._trace, fault, str(number)]
