@@ -83,12 +83,13 @@ static char *new_target(const Planner *planner, const MfsHdf5Node *link)
     bool disturbed = is_relative && own->relinked;
     const MfsHdf5Node *reached = is_relative ? link->parent : mfs_hdf5_node(planner->hdf5, 0);
     const char *rest = link->target;
-    for (const char *after = rest; *rest; rest = after) {
-        const MfsHdf5Node *next = mfs_hdf5_step(reached, &after);
-        if (!next || !planner->places[next->index].path)
-            break;
+    const MfsHdf5Node *next = reached;
+    for (const char *after = rest; *after && (next = mfs_hdf5_step(next, &after));) {
+        if (!planner->places[next->index].path)
+            continue; /* it goes, but what lies beyond it may have moved out */
         disturbed |= next != reached && planner->places[next->index].relinked;
         reached = next;
+        rest = after;
     }
     const char *start = planner->places[reached->index].path;
     if (!disturbed)

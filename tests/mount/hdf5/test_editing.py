@@ -65,6 +65,13 @@ def test_moving_a_group_takes_soft_links_along(tmp_path, mount, run, options):
     assert os.path.samefile(mnt / "soft", mnt / "empty/caf\xe9/big_endian")
 
 
+def test_a_link_follows_its_target_out_of_a_group_that_is_removed(model, mount, run):
+    with mount(model, "edit") as mnt:
+        run("sh", "-c", "mv g/inner/* . && rmdir g/inner", cwd=mnt)
+    with h5py.File(model, "r") as file:
+        assert file["soft"] == file["g/near"] == file["big_endian"]
+
+
 def test_a_relative_link_goes_on_leading_where_it_did(model, modelfs):
     for old, new, link, target in [
         ("g", "h", "h/near", "inner/big_endian"),
