@@ -321,7 +321,9 @@ def test_a_command_waits_for_the_commit_that_follows_fusermount(mount, model, ru
     (mnt / "head/kernel").write_bytes(NEW)
     mnt.daemon.send_signal(signal.SIGSTOP)
     try:
+        os.waitpid(mnt.daemon.pid, os.WUNTRACED)
         run("fusermount3", "-uz", mnt)
+        mount(fixture("net.h5"), "ro")  # takes over the device number
         command = [modelfs.path, "cat", model, "head/kernel"]
         reader = subprocess.Popen(command, env=modelfs.env, stdout=subprocess.PIPE)
         with pytest.raises(subprocess.TimeoutExpired):
