@@ -10,7 +10,7 @@ from support.settings import LONG
 
 from .edits import CASES
 from .sweep import ERRNOS, sweep
-from .trial import KILLED, leftovers, shown, sync, visible
+from .trial import KILLED, leftovers, shown, switches, sync, visible
 
 HALF_MADE = "the edit is made, but not yet safe on disk (run modelfs check --fix)"
 
@@ -102,10 +102,6 @@ def test_an_edit_leaves_the_old_model_or_the_new(trial, record_property, name, f
 
     sweep(trial.sound.calls, fault, attempt, record_property)
     record_property("states", trial.count_states())
-
-
-def switches(calls):
-    return [n for n, call in enumerate(calls, 1) if call.name == "renameat"]
 
 
 ACROSS_FILES = [

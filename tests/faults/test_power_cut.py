@@ -5,17 +5,13 @@ import os
 import pytest
 
 from .edits import CASES
-from .trial import is_ours
+from .trial import is_switch, switches
 
 CHANGES = {"create", "pwrite64", "copy_file_range", "ftruncate", "fchmod", "fchown", "fsetxattr"}
 
 
 def folder_of(path):
     return os.path.dirname(path) or "."
-
-
-def is_switch(call):
-    return call.name in ("renameat", "unlinkat") and not is_ours(call.paths[-1])
 
 
 def is_note(path):
@@ -25,8 +21,7 @@ def is_note(path):
 def check_order(calls, note=None, unsynced=()):
     """Follows what a cut could lose. `note` is one that is on disk before the first call."""
     files, folders = set(), set(unsynced)
-    switches = [call for call in calls if is_switch(call)]
-    left = len(switches)
+    left = total = len(switches(calls))
     for call in calls:
         path = call.paths[-1]
         if call.name == "fsync":
@@ -35,7 +30,7 @@ def check_order(calls, note=None, unsynced=()):
         elif is_switch(call):
             assert not files, f"{call} comes before these files are synced"
             assert not folders, f"{call} could reach the disk before an earlier step"
-            assert note or len(switches) == 1, f"{call} is one of several, with no note"
+            assert note or total == 1, f"{call} is one of several, with no note"
             folders.add(folder_of(path))
             left -= 1
         elif call.name == "unlinkat" and path == note:
@@ -48,7 +43,7 @@ def check_order(calls, note=None, unsynced=()):
                 folders.add(folder_of(path))
                 note = path
     assert (files, folders, note) == (set(), set(), None), "success is reported too early"
-    return len(switches)
+    return total
 
 
 @pytest.mark.parametrize("name", [name for name in CASES if not name.endswith("-rename")])
@@ -72,7 +67,7 @@ def test_a_repair_first_syncs_what_the_killed_commit_did_not(trial, switched):
     trial = trial("tf1_saved_model-mv")
     calls = trial.sound.calls
     (note,) = {call.paths[0] for call in calls if is_note(call.paths[0])}
-    last = [number for number, call in enumerate(calls, 1) if is_switch(call)][switched - 1]
+    last = switches(calls)[switched - 1]
     trial.reset()
     trial.edit("kill", last + 1)
     repair = trial.command("check", "--fix", trial.model)

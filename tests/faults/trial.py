@@ -44,6 +44,15 @@ def is_ours(path):
     return OUR_PREFIX in path
 
 
+def is_switch(call):
+    return call.name in ("renameat", "unlinkat") and not is_ours(call.paths[-1])
+
+
+def switches(calls):
+    """The numbers of the calls that change what a reader of the model finds."""
+    return [number for number, call in enumerate(calls, 1) if is_switch(call)]
+
+
 def leftovers(folder):
     return sorted(filter(is_ours, read_tree(folder, folders=True)))
 
