@@ -17,7 +17,8 @@ static MfsContent content_of(const MfsSession *session, MfsSpot spot)
 {
     if (mfs_control_is_generated(spot.node))
         return MFS_CONTENT_GENERATED;
-    bool fixed = session->mode != MFS_MODE_EDIT && spot.node->kind != MFS_NODE_SCRATCH;
+    /* A rename keeps every tensor's bytes, but can change meta/attributes. */
+    bool fixed = session->mode != MFS_MODE_EDIT && spot.node->kind == MFS_NODE_TENSOR;
     return fixed ? MFS_CONTENT_FIXED : MFS_CONTENT_CHANGING;
 }
 

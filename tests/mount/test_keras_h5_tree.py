@@ -169,6 +169,14 @@ def test_meta_shows_the_stored_json(mount):
     assert "keras_version" in mnt.report("meta/attributes")
 
 
+def test_the_attributes_follow_a_rename(copy_model, mount):
+    model = copy_model("tfk219_seq.h5")
+    mnt = mount(model)
+    before = mnt.report("meta/attributes")
+    (mnt / "dense").rename(mnt / "first")
+    assert before != mnt.report("meta/attributes") == mount(model).report("meta/attributes")
+
+
 def test_a_broken_config_leaves_the_weights_readable(copy_model, modelfs):
     model = copy_model("tf215_seq.h5")
     with h5py.File(model, "r+") as file:
