@@ -29,7 +29,7 @@ char *mfs_change_parse_filename(const MfsNode *node, bool is_folder, const char 
         return NULL;
     }
     /* A name that was cut cannot be typed, but it can move. */
-    if (g_strcmp0(stem, own_stem) == 0)
+    if (node && g_str_equal(stem, own_stem))
         return g_strdup(node->component);
     return mfs_filename_to_component(stem, error);
 }

@@ -252,7 +252,8 @@ static char *join_upward(const MfsNode *folder, const char *last, bool filenames
         const char *text = filenames ? node->filename : node->component;
         size_t size = strlen(text);
         *--at = '/';
-        at = memcpy(at - size, text, size);
+        at -= size;
+        mempcpy(at, text, size);
     }
     return joined;
 }

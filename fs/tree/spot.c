@@ -194,6 +194,8 @@ static bool changes_with_others(const MfsSession *session, const MfsEntry *entry
 
 MfsInode mfs_spot_describe(MfsSession *session, MfsSpot spot)
 {
+    uint64_t size = size_of(session, spot);
+    size = MIN(size, INT64_MAX);
     const MfsNode *node = spot.node;
     const MfsNodeExtra *extra = node->extra ? node->extra : &(const MfsNodeExtra){0};
     MfsInode inode = {.number = number_of(node->id, spot.view)};
@@ -201,7 +203,6 @@ MfsInode mfs_spot_describe(MfsSession *session, MfsSpot spot)
                    !extra->was_opened_to_write && !changes_with_others(session, node->entry) &&
                    (node->kind == MFS_NODE_TENSOR || mfs_node_is_folder(node));
 
-    uint64_t size = MIN(size_of(session, spot), INT64_MAX);
     struct timespec time = extra->version > 0 ? extra->mtime : session->identity.st_mtim;
     inode.stat = (struct stat){
         .st_ino = extra->first_link ? number_of(extra->first_link, spot.view) : inode.number,
