@@ -174,6 +174,9 @@ MfsFolder *mfs_commit_preview(MfsCommit *commit, GError **error)
     for (guint i = 0; commit->preview && i < commit->steps->len; i++) {
         const MfsStep *step = commit->steps->pdata[i];
         mfs_folder_overlay(commit->preview, step->name, step->reader);
+        /* The disk can be writing the files while they are verified. */
+        if (step->writer)
+            sync_file_range(mfs_file_fd(step->writer), 0, 0, SYNC_FILE_RANGE_WRITE);
     }
     return commit->preview;
 }

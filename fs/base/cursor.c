@@ -29,13 +29,16 @@ uint64_t mfs_cursor_uint(MfsCursor *cursor, size_t width)
 uint64_t mfs_cursor_varint(MfsCursor *cursor)
 {
     uint64_t value = 0;
-    for (unsigned shift = 0; shift < 64; shift += 7) {
-        uint64_t byte = mfs_cursor_uint(cursor, 1);
-        if (cursor->failed || (shift == 63 && byte > 1))
+    for (size_t i = 0; !cursor->failed && i < cursor->left; i++) {
+        uint64_t byte = cursor->at[i];
+        if (7 * i == 63 && byte > 1)
             break;
-        value |= (byte & 0x7f) << shift;
-        if (byte < 0x80)
+        value |= (byte & 0x7f) << 7 * i;
+        if (byte < 0x80) {
+            cursor->at += i + 1;
+            cursor->left -= i + 1;
             return value;
+        }
     }
     cursor->failed = true;
     return 0;
