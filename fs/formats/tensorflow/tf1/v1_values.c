@@ -123,6 +123,28 @@ static bool misfit(const MfsV1Tensor *tensor, GError **error)
                        mfs_proto_text(tensor->key));
 }
 
+static GBytes *load_row(const MfsV1Tensor *tensor, const MfsV1Piece *piece, GError **error)
+{
+    g_autoptr(GString) key = g_string_new(NULL);
+    mfs_slice_append_name(key, mfs_proto_text(tensor->key), tensor->key.len);
+    mfs_slice_append_extents(key, piece->slice);
+    return mfs_table_get(piece->table, key->str, key->len, error);
+}
+
+/* An element takes a stored byte at least, so a large shape has to show its rows before its room.
+ */
+static bool could_be_stored(const MfsV1Tensor *tensor)
+{
+    enum { TRUSTED_ELEMENTS = 1 << 20 };
+    uint64_t stored = TRUSTED_ELEMENTS;
+    for (const MfsV1Piece *piece = tensor->pieces; piece && stored < tensor->elements;
+         piece = piece->next) {
+        g_autoptr(GBytes) row = load_row(tensor, piece, NULL);
+        stored += row ? g_bytes_get_size(row) : 0;
+    }
+    return stored >= tensor->elements;
+}
+
 static bool put_piece(Assembly *assembly, const MfsV1Piece *piece, GError **error)
 {
     const MfsV1Tensor *tensor = assembly->tensor;
@@ -130,15 +152,12 @@ static bool put_piece(Assembly *assembly, const MfsV1Piece *piece, GError **erro
     uint64_t length[MFS_MAX_RANK];
     if (!mfs_slice_resolve(piece->slice, tensor->shape, start, length))
         return misfit(tensor, error);
-    g_autoptr(GString) key = g_string_new(NULL);
-    mfs_slice_append_name(key, mfs_proto_text(tensor->key), tensor->key.len);
-    mfs_slice_append_extents(key, piece->slice);
     assembly->slice_size = assembly->width;
     for (int i = 0; i < tensor->shape.rank; i++)
         assembly->slice_size *= length[i];
     if (assembly->slice_size == 0)
         return true;
-    g_autoptr(GBytes) row = mfs_table_get(piece->table, key->str, key->len, error);
+    g_autoptr(GBytes) row = load_row(tensor, piece, error);
     if (!row)
         return false;
     if (tensor->dtype == MFS_DTYPE_STRING)
@@ -162,6 +181,8 @@ static GBytes *join_strings(const Assembly *assembly)
 static bool assemble(Assembly *assembly, GError **error)
 {
     const MfsV1Tensor *tensor = assembly->tensor;
+    if (!could_be_stored(tensor))
+        return misfit(tensor, error);
     bool is_sliced = tensor->pieces && tensor->pieces->next;
     assembly->elements = g_try_malloc0_n(tensor->elements + 1, assembly->width);
     assembly->is_filled = is_sliced ? g_try_malloc0(tensor->elements + 1) : NULL;
