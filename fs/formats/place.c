@@ -199,3 +199,13 @@ bool mfs_place_find(const char *path, MfsPlace *place, GError **error)
     g_array_index(search.candidates, MfsPlace, 0) = (MfsPlace){0};
     return true;
 }
+
+bool mfs_place_is_claimed(const MfsModel *model)
+{
+    MfsFile *file = mfs_folder_open(model->folder, model->anchor, NULL);
+    g_autoptr(GBytes) head = file ? mfs_head_load(file, NULL) : NULL;
+    MfsClaim claim = {0};
+    bool sound = head && model->format->claim(model->folder, file, head, &claim, NULL);
+    g_free(claim.anchor);
+    return sound && claim.strength != MFS_CLAIM_NONE;
+}

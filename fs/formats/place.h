@@ -17,6 +17,8 @@ bool mfs_place_find(const char *path, MfsPlace *place, GError **error);
 void mfs_place_clear(MfsPlace *place);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(MfsPlace, mfs_place_clear)
 
+/* Whether the model's format would recognise its anchor, were that named. */
+bool mfs_place_is_claimed(const MfsModel *model);
 /* Takes no lock. */
 MfsModel *mfs_place_open(const MfsPlace *place, MfsLayout layout, GError **error);
 

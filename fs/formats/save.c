@@ -20,6 +20,19 @@ static MfsModel *open_staged(MfsCommit *commit, const MfsFormat *format, char *a
     return model;
 }
 
+/* A file with an unusual name is known by its first bytes alone, and an edit can change those. */
+static bool check_still_found(const MfsModel *model, const MfsModel *staged, GError **error)
+{
+    bool is_lost = !mfs_place_is_claimed(staged) && mfs_place_is_claimed(model);
+    if (!mfs_folder_check_answered(staged->folder, error) ||
+        !mfs_folder_check_answered(model->folder, error))
+        return false;
+    return !is_lost || mfs_refuse(error,
+                                  "once saved, %s would not be recognised; first give it the "
+                                  "name that its framework expects",
+                                  model->anchor);
+}
+
 static bool stage_and_switch(const MfsModel *model, const MfsEdits *edits, MfsCommit *commit,
                              MfsSaved *saved, GError **error)
 {
@@ -27,7 +40,7 @@ static bool stage_and_switch(const MfsModel *model, const MfsEdits *edits, MfsCo
     if (!mfs_folder_check_answered(model->folder, error) || !staged)
         return false;
     saved->model = open_staged(commit, model->format, model->anchor, model->layout, error);
-    if (saved->model)
+    if (saved->model && check_still_found(model, saved->model, error))
         saved->successors =
             mfs_succession_prove(model->catalogue, edits, saved->model->catalogue, error);
     return saved->successors && mfs_commit_finish(commit, error);
