@@ -14,6 +14,13 @@ void mfs_error_set_errno(GError **error, int errnum, const char *format, ...)
     g_set_error(error, MFS_SYSTEM_ERROR, errnum, "%s: %s", what, g_strerror(errnum));
 }
 
+bool mfs_fail_as_refusal(GError **error)
+{
+    if (error && (*error)->domain == MFS_ERROR)
+        (*error)->code = MFS_ERROR_REFUSED;
+    return false;
+}
+
 bool mfs_errno_is_answer(int errnum)
 {
     return errnum == ENOENT || errnum == ENOTDIR || errnum == ELOOP || errnum == ENAMETOOLONG ||

@@ -13,15 +13,10 @@ bool mfs_session_check_mode(MfsSession *session, MfsMode needed, GError **error)
     if (needed == MFS_MODE_EDIT && session->mode == MFS_MODE_RENAME)
         return mfs_refuse(error, "this mount only renames; mount with -o edit, or with "
                                  "-o output=NEW to edit a copy");
-    g_autoptr(GError) cause = NULL;
     const MfsModel *model = session->model;
-    if (mfs_commit_check_complete(model->folder, model->anchor, &cause) &&
-        mfs_folder_check_unchanged(model->folder, &cause))
-        return true;
-    if (cause->domain == MFS_ERROR)
-        cause->code = MFS_ERROR_REFUSED;
-    g_propagate_error(error, g_steal_pointer(&cause));
-    return false;
+    return (mfs_commit_check_complete(model->folder, model->anchor, error) &&
+            mfs_folder_check_unchanged(model->folder, error)) ||
+           mfs_fail_as_refusal(error);
 }
 
 void mfs_session_set_fate(MfsSession *session, MfsFate fate)
@@ -45,8 +40,7 @@ void mfs_session_undo(MfsSession *session)
 
 bool mfs_session_check_depth(const char *name, GError **error)
 {
-    g_autoptr(GError) cause = NULL;
-    return mfs_catalogue_check_depth(name, &cause) || mfs_refuse(error, "%s", cause->message);
+    return mfs_catalogue_check_depth(name, error) || mfs_fail_as_refusal(error);
 }
 
 static bool check_fate(const MfsSession *session, const MfsEntry *entry, GError **error)

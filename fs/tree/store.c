@@ -237,17 +237,12 @@ static bool store(MfsSession *session, MfsSpot spot, MfsFile *content, GError **
 
 bool mfs_store(MfsSession *session, MfsSpot spot, MfsFile *content, GError **error)
 {
-    g_autoptr(GError) cause = NULL;
-    if (store(session, spot, content, &cause)) {
-        g_autofree char *path = mfs_spot_path(session, spot);
-        mfs_session_log(session, "wrote %s", path);
-        return true;
-    }
     /* Here it is the user's file that does not parse, not the model. */
-    if (cause->domain == MFS_ERROR)
-        cause->code = MFS_ERROR_REFUSED;
-    g_propagate_error(error, g_steal_pointer(&cause));
-    return false;
+    if (!store(session, spot, content, error))
+        return mfs_fail_as_refusal(error);
+    g_autofree char *path = mfs_spot_path(session, spot);
+    mfs_session_log(session, "wrote %s", path);
+    return true;
 }
 
 void mfs_former_clear(MfsFormer *former)

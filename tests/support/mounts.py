@@ -55,6 +55,9 @@ class Mount:
         while not is_mounted(path):
             assert self.daemon.poll() is None, f"{model} did not mount:\n{self.stderr()}"
             time.sleep(0.01)
+        # The mount is listed before the daemon serves: libfuse 3.18 runs mount(8) in between.
+        with contextlib.suppress(PermissionError):
+            os.statvfs(path)
 
     def __fspath__(self):
         return str(self.path)

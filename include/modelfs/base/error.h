@@ -36,6 +36,8 @@ void mfs_error_set_errno(GError **error, int errnum, const char *format, ...) G_
 #define mfs_fail_errno(error, errnum, ...) (mfs_error_set_errno(error, errnum, __VA_ARGS__), false)
 /* Puts context in front of an error that is already set. */
 #define mfs_fail_within(error, ...) (g_prefix_error(error, __VA_ARGS__), false)
+/* Makes a refusal of an error that is already set, unless it is the system's. Gives false. */
+bool mfs_fail_as_refusal(GError **error);
 
 /* Whether `errnum` tells how things are (absent, forbidden), not that the system could not tell. */
 bool mfs_errno_is_answer(int errnum);
