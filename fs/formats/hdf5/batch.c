@@ -36,7 +36,8 @@ void mfs_hdf5_batch_free(MfsHdf5Batch *batch)
 bool mfs_hdf5_batch_is_empty(const MfsHdf5Batch *batch)
 {
     return !g_hash_table_size(batch->moves) && !g_hash_table_size(batch->removed) &&
-           !batch->groups->len && !batch->attribute_removals->len && !batch->writes->len;
+           !batch->groups->len && !batch->attribute_removals->len &&
+           !batch->attribute_settings->len && !batch->writes->len;
 }
 
 void mfs_hdf5_batch_move(MfsHdf5Batch *batch, const MfsHdf5Node *node, const char *path)
@@ -57,7 +58,6 @@ void mfs_hdf5_batch_make_group(MfsHdf5Batch *batch, const char *path)
 void mfs_hdf5_batch_set_text(MfsHdf5Batch *batch, const char *path, const MfsHdf5Text *text)
 {
     GByteArray *edits = batch->attribute_settings;
-    mfs_hdf5_batch_make_group(batch, path);
     mfs_message_add_number(edits, MFS_HDF5_EDIT_SET_TEXT);
     mfs_message_add_text(edits, path);
     mfs_message_add_text(edits, text->name);

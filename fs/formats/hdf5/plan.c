@@ -13,6 +13,7 @@ typedef struct {
     Place *places; /* by index */
     GStringChunk *paths;
     GByteArray *edits;
+    GHashTable *renamed_to; /* the paths that links have been given without leaving their group */
 } Planner;
 
 static Place place_of(const Planner *planner, const MfsHdf5Node *node)
@@ -52,13 +53,37 @@ static int compare_arrivals(const void *a, const void *b)
     return strcmp((*(const Place *const *)a)->path, (*(const Place *const *)b)->path);
 }
 
+/* The new name of a link that stays in its group, if nothing there has that name; else NULL. */
+static const char *free_name(const Planner *planner, const MfsHdf5Node *node)
+{
+    const char *path = planner->places[node->index].path;
+    const char *group = planner->places[node->parent->index].path;
+    const char *slash = strrchr(path, '/');
+    const char *name = slash ? slash + 1 : path;
+    size_t group_size = slash ? (size_t)(slash - path) : 0;
+    bool stays = group && strlen(group) == group_size && strncmp(path, group, group_size) == 0;
+    return stays && !mfs_hdf5_find(planner->hdf5, node->parent, name) ? name : NULL;
+}
+
+/* One step instead of leaving and arriving. The groups above must not have moved yet. */
+static bool try_rename(Planner *planner, const MfsHdf5Node *node)
+{
+    const char *name = free_name(planner, node);
+    if (!name || !g_hash_table_add(planner->renamed_to, (char *)planner->places[node->index].path))
+        return false;
+    g_autofree char *path = g_build_path("/", node->parent->path, name, NULL);
+    add_link_edit(planner, MFS_HDF5_EDIT_RENAME, node);
+    mfs_message_add_text(planner->edits, path);
+    return true;
+}
+
 /* All links leave before any arrives, and a group arrives before what goes into it. */
 static void plan_links(Planner *planner)
 {
     g_autoptr(GPtrArray) arrivals = g_ptr_array_new();
     for (size_t i = planner->hdf5->count - 1; i > 0; i--) {
         const MfsHdf5Node *node = mfs_hdf5_node(planner->hdf5, i);
-        if (planner->places[i].relinked) {
+        if (planner->places[i].relinked && !try_rename(planner, node)) {
             add_link_edit(planner, MFS_HDF5_EDIT_DETACH, node);
             mfs_message_add_number(planner->edits, i);
             g_ptr_array_add(arrivals, &planner->places[i]);
@@ -162,7 +187,8 @@ bool mfs_hdf5_plan(const MfsHdf5Batch *batch, MfsHdf5Plan *plan, GError **error)
     *plan = (MfsHdf5Plan){g_byte_array_new(), g_ptr_array_new()};
     g_autofree Place *places = g_new0(Place, hdf5->count);
     g_autoptr(GStringChunk) paths = g_string_chunk_new(4096);
-    Planner planner = {batch, hdf5, places, paths, plan->edits};
+    g_autoptr(GHashTable) renamed_to = g_hash_table_new(g_str_hash, g_str_equal);
+    Planner planner = {batch, hdf5, places, paths, plan->edits, renamed_to};
     places[0].path = mfs_hdf5_node(hdf5, 0)->path;
     for (size_t i = 1; i < hdf5->count; i++)
         places[i] = place_of(&planner, mfs_hdf5_node(hdf5, i));

@@ -75,6 +75,7 @@ typedef enum {
 } MfsHdf5TextFlags;
 
 typedef enum {
+    MFS_HDF5_EDIT_RENAME,           /* group's address, name, new path in that group as it is now */
     MFS_HDF5_EDIT_DETACH,           /* group's address, name, a number for the link */
     MFS_HDF5_EDIT_ATTACH,           /* that number, path */
     MFS_HDF5_EDIT_UNLINK,           /* group's address, name */

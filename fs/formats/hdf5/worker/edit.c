@@ -25,6 +25,8 @@ static bool edit_link(MfsHdf5Edit edit, MfsCursor *request, GError **error)
 {
     uint64_t number = mfs_cursor_varint(request);
     const char *name = mfs_message_text(request);
+    if (edit == MFS_HDF5_EDIT_RENAME)
+        return mfs_links_rename(file, number, name, mfs_message_text(request), error);
     if (edit == MFS_HDF5_EDIT_DETACH)
         return mfs_links_detach(file, number, name, mfs_cursor_varint(request), error);
     if (edit == MFS_HDF5_EDIT_ATTACH)
@@ -67,6 +69,7 @@ static bool apply(MfsCursor *request, int values, GError **error)
 {
     MfsHdf5Edit edit = mfs_message_choice(request, MFS_HDF5_EDIT_COUNT);
     switch (edit) {
+    case MFS_HDF5_EDIT_RENAME:
     case MFS_HDF5_EDIT_DETACH:
     case MFS_HDF5_EDIT_ATTACH:
     case MFS_HDF5_EDIT_UNLINK:

@@ -93,6 +93,15 @@ static char *waiting_path(uint64_t number)
  * H5Lmove() also moves a link to an object that this library cannot open. Its destinations are
  * absolute, as a relative one needs the path of a group that was opened by address.
  */
+bool mfs_links_rename(hid_t file, uint64_t group, const char *name, const char *path,
+                      GError **error)
+{
+    g_auto(MfsHid) parent = mfs_object_open(file, group);
+    g_autofree char *to = g_strconcat("/", path, NULL);
+    return mfs_library_check(
+        H5Lmove(parent, name, file, to, mfs_links_properties(path), H5P_DEFAULT), error);
+}
+
 bool mfs_links_detach(hid_t file, uint64_t group, const char *name, uint64_t number, GError **error)
 {
     if (!waiting_room) {
@@ -101,10 +110,9 @@ bool mfs_links_detach(hid_t file, uint64_t group, const char *name, uint64_t num
         if (!mfs_library_check(room, error))
             return false;
     }
-    g_auto(MfsHid) parent = mfs_object_open(file, group);
     g_autofree char *place = waiting_path(number);
     waiting_links++;
-    return mfs_library_check(H5Lmove(parent, name, file, place, H5P_DEFAULT, H5P_DEFAULT), error);
+    return mfs_links_rename(file, group, name, place + 1, error);
 }
 
 bool mfs_links_attach(hid_t file, uint64_t number, const char *path, GError **error)

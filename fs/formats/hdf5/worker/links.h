@@ -11,6 +11,9 @@ bool mfs_links_make_way(hid_t file, const char *path, GError **error);
 /* The properties for a new link of this name. */
 hid_t mfs_links_properties(const char *name);
 
+/* Moves a link to `path`, which must be free and in a group that exists. */
+bool mfs_links_rename(hid_t file, uint64_t group, const char *name, const char *path,
+                      GError **error);
 /* Between leaving and arriving, a link waits in a group of its own, so that names can swap. */
 bool mfs_links_detach(hid_t file, uint64_t group, const char *name, uint64_t number,
                       GError **error);

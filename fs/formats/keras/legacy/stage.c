@@ -149,17 +149,41 @@ static bool plan_lists(Plan *plan, const MfsKerasConfig *config, GError **error)
             plan_list(plan, legacy->optimizer, NULL, error));
 }
 
-/* A scope's group goes once all in it has left. Nodes come after their group, so go backwards. */
+/* Where a group's first child goes, if no link is or will be there; else NULL. */
+static char *free_destination(const Plan *plan, const MfsHdf5Node *group, GHashTable *taken)
+{
+    const Place *child = &plan->places[group->first_child->index];
+    g_autofree char *path = child->removed ? NULL : g_path_get_dirname(child->path);
+    bool is_free = path && !g_hash_table_contains(taken, path) &&
+                   !mfs_hdf5_find(plan->legacy->hdf5, NULL, path);
+    return is_free ? g_steal_pointer(&path) : NULL;
+}
+
+/*
+ * A scope's group goes once all in it has left; or it follows them, which is less work for libhdf5
+ * than a new group. Nodes come after their group, so go backwards.
+ */
 static void plan_vacated(Plan *plan)
 {
+    g_autoptr(GHashTable) taken = g_hash_table_new(g_str_hash, g_str_equal);
+    for (size_t i = 1; i < plan->count; i++)
+        if (plan->places[i].path)
+            g_hash_table_add(taken, plan->places[i].path);
     for (size_t i = plan->count; i-- > 1;) {
         const MfsHdf5Node *group = mfs_hdf5_node(plan->legacy->hdf5, i);
-        if (!group->first_child || group->has_attributes || plan->legacy->items[i])
+        Place *place = &plan->places[i];
+        if (!group->first_child || group->has_attributes || plan->legacy->items[i] ||
+            place->removed)
             continue;
         const MfsHdf5Node *child = group->first_child;
         while (child && (moves(plan, child) || plan->places[child->index].removed))
             child = child->next_sibling;
-        plan->places[i].removed |= !child;
+        if (child)
+            continue;
+        place->path = free_destination(plan, group, taken);
+        place->removed = !place->path;
+        if (place->path)
+            g_hash_table_add(taken, place->path);
     }
 }
 
