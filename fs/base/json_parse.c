@@ -140,11 +140,11 @@ static bool parse_primitive(Parser *parser, MfsJsonValue *value, size_t size)
 static bool parse_string(Parser *parser, MfsJsonValue *value, size_t closing_quote)
 {
     value->type = MFS_JSON_STRING;
-    for (; parser->at <= closing_quote; parser->at++) {
-        if ((unsigned char)parser->text[parser->at] < ' ')
-            return expected(parser, "an escape instead of a control character");
-    }
-    return true;
+    size_t at = parser->at;
+    while (at <= closing_quote && (unsigned char)parser->text[at] >= ' ')
+        at++;
+    parser->at = at;
+    return at > closing_quote || expected(parser, "an escape instead of a control character");
 }
 
 static bool parse_value(Parser *parser, int depth);
@@ -215,9 +215,10 @@ static bool parse_value(Parser *parser, int depth)
 /* In valid text, one of these bytes comes before each token but the first. */
 static size_t most_tokens(const char *text, size_t size)
 {
+    static const uint8_t leads[UINT8_MAX + 1] = {[','] = 1, [':'] = 1, ['['] = 1, ['{'] = 1};
     size_t count = 1;
     for (size_t i = 0; i < size; i++)
-        count += text[i] == ',' || text[i] == ':' || text[i] == '[' || text[i] == '{';
+        count += leads[(uint8_t)text[i]];
     return MIN(count, MAX_TOKENS);
 }
 

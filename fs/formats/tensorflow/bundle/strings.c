@@ -107,8 +107,9 @@ static bool walk_scalar(const MfsBundleRecord *record, GString *out, GError **er
 {
     const MfsBundleEntry *entry = &record->entry;
     const char *index = record->bundle->index_name;
-    if (!mfs_data_check_readable(&entry->tensor.data, error))
-        return false;
+    /* To measure it would be to make its text, which is not wanted here. */
+    if (entry->tensor.data.unreadable)
+        return mfs_data_check_readable(&entry->tensor.data, error);
     if (entry->tensor.dtype != MFS_DTYPE_STRING || entry->tensor.shape.rank != 0 || entry->sliced)
         return mfs_damaged(error, "%s: %s is not a single string", index, entry->key);
     if (mfs_piece_data(record, record->pieces).size > MFS_MAX_PROTOBUF_BYTES)

@@ -5,6 +5,8 @@
 
 #include <protobuf-c/protobuf-c.h>
 
+#define MFS_WIRE_MAX_HEAD 20 /* a tag, and a number or a length */
+
 typedef struct {
     uint32_t number;
     ProtobufCWireType type;

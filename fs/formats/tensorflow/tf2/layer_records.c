@@ -277,8 +277,8 @@ static bool rewrite_file(const Rewriting *rewriting, GBytes **file, GError **err
         return true;
     g_autoptr(GString) out = g_string_new(NULL);
     MfsRepeated nodes = {MFS_FIELD_NODES, &tf__keras_object__descriptor};
-    if (!mfs_nodes_rewrite(mfs_cursor_of_bytes(rewriting->layers->file), nodes, edit_keras_object,
-                           rewriting->records, out, error))
+    MfsNodeEditor editor = {edit_keras_object, .context = rewriting->records};
+    if (!mfs_nodes_rewrite(mfs_cursor_of_bytes(rewriting->layers->file), nodes, editor, out, error))
         return mfs_fail_within(error, MFS_KERAS_METADATA_FILE ": ");
     *file = g_string_free_to_bytes(g_steal_pointer(&out));
     return true;

@@ -3,6 +3,8 @@
 #include "../proto/wire.h"
 #include "modelfs/base/encode.h"
 
+#include <string.h>
+
 MfsCursor mfs_cursor_of_bytes(GBytes *bytes)
 {
     return mfs_cursor(g_bytes_get_data(bytes, NULL), g_bytes_get_size(bytes));
@@ -47,56 +49,76 @@ bool mfs_nodes_read(MfsCursor message, MfsRepeated field, MfsNodeReader read, vo
     return check_end(message, error);
 }
 
-void mfs_fields_append(GString *out, uint32_t number, const void *content, size_t size)
+/* Makes a field of all that `out` holds from `start` on. */
+static void insert_head(GString *out, size_t start, uint32_t number)
 {
+    size_t size = out->len - start;
     mfs_encode_varint(out, (uint64_t)number << 3 | PROTOBUF_C_WIRE_TYPE_LENGTH_PREFIXED);
     mfs_encode_varint(out, size);
+    char head[MFS_WIRE_MAX_HEAD];
+    size_t head_size = out->len - start - size;
+    memcpy(head, out->str + start + size, head_size);
+    g_string_insert_len(g_string_truncate(out, start + size), (gssize)start, head,
+                        (gssize)head_size);
+}
+
+void mfs_fields_append(GString *out, uint32_t number, const void *content, size_t size)
+{
     g_string_append_len(out, content, (gssize)size);
+    insert_head(out, out->len - size, number);
 }
 
 bool mfs_fields_rewrite(MfsCursor message, uint32_t number, MfsFieldRewriter rewrite, void *context,
                         GString *out, GError **error)
 {
-    g_autoptr(GString) content = g_string_new(NULL);
     const uint8_t *start = message.at;
     for (MfsWireField field; mfs_wire_next(&message, &field); start = message.at) {
         if (!is_member(&field, number)) {
             g_string_append_len(out, (const char *)start, message.at - start);
             continue;
         }
-        if (!rewrite(context, field.content, g_string_truncate(content, 0), error))
+        size_t content_start = out->len;
+        if (!rewrite(context, field.content, out, error))
             return false;
-        mfs_fields_append(out, number, content->str, content->len);
+        insert_head(out, content_start, number);
     }
     return check_end(message, error);
 }
 
 typedef struct {
     const ProtobufCMessageDescriptor *type;
-    MfsNodeEditor edit;
-    const void *context;
+    MfsNodeEditor editor;
     MfsPool *pool;
     size_t position;
 } Rewriting;
 
+static bool edit_node(const Rewriting *rewriting, ProtobufCBinaryData *bytes, GError **error)
+{
+    const MfsNodeEditor *editor = &rewriting->editor;
+    if (editor->may_change && !editor->may_change(editor->context, rewriting->position))
+        return true;
+    MfsPool *pool = rewriting->pool;
+    mfs_pool_reset(pool);
+    void *node = mfs_proto_unpack(pool, rewriting->type, bytes->data, bytes->len, error);
+    return node && (!editor->edit(editor->context, rewriting->position, node, pool) ||
+                    mfs_proto_pack(pool, node, bytes, error));
+}
+
 static bool rewrite_node(void *context, MfsCursor content, GString *out, GError **error)
 {
     Rewriting *rewriting = context;
-    MfsPool *pool = rewriting->pool;
-    mfs_pool_reset(pool);
-    void *node = mfs_proto_unpack(pool, rewriting->type, content.at, content.left, error);
-    ProtobufCBinaryData packed = {content.left, (uint8_t *)content.at};
-    if (!node || (rewriting->edit(rewriting->context, rewriting->position++, node, pool) &&
-                  !mfs_proto_pack(pool, node, &packed, error)))
+    ProtobufCBinaryData bytes = {content.left, (uint8_t *)content.at};
+    if (!edit_node(rewriting, &bytes, error))
         return false;
-    g_string_append_len(out, (const char *)packed.data, (gssize)packed.len);
+    rewriting->position++;
+    g_string_append_len(out, (const char *)bytes.data, (gssize)bytes.len);
     return true;
 }
 
-bool mfs_nodes_rewrite(MfsCursor message, MfsRepeated field, MfsNodeEditor edit,
-                       const void *context, GString *out, GError **error)
+bool mfs_nodes_rewrite(MfsCursor message, MfsRepeated field, MfsNodeEditor editor, GString *out,
+                       GError **error)
 {
     g_autoptr(MfsPool) pool = mfs_pool_new(MFS_POOL_FOR_EDITING);
-    Rewriting rewriting = {field.type, edit, context, pool};
+    Rewriting rewriting = {field.type, editor, pool};
     return mfs_fields_rewrite(message, field.number, rewrite_node, &rewriting, out, error);
 }

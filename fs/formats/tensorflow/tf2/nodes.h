@@ -25,10 +25,18 @@ bool mfs_nodes_read(MfsCursor message, MfsRepeated field, MfsNodeReader read, vo
                     GError **error);
 
 /* Changes `node` with memory from `pool`, and says whether it has. */
-typedef bool (*MfsNodeEditor)(const void *context, size_t position, void *node, MfsPool *pool);
+typedef bool (*MfsNodeEdit)(const void *context, size_t position, void *node, MfsPool *pool);
+
+typedef struct {
+    MfsNodeEdit edit;
+    /* Optional. A node for which it is false is not even unpacked. */
+    bool (*may_change)(const void *context, size_t position);
+    const void *context;
+} MfsNodeEditor;
+
 /* Appends `message`, edited, to `out`. */
-bool mfs_nodes_rewrite(MfsCursor message, MfsRepeated field, MfsNodeEditor edit,
-                       const void *context, GString *out, GError **error);
+bool mfs_nodes_rewrite(MfsCursor message, MfsRepeated field, MfsNodeEditor editor, GString *out,
+                       GError **error);
 
 /* Appends to `out` what is to replace `content`. */
 typedef bool (*MfsFieldRewriter)(void *context, MfsCursor content, GString *out, GError **error);

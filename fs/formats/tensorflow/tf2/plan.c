@@ -195,6 +195,42 @@ static bool edit_links(const MfsObjectPlan *plan, const MfsObject *object, Links
     return changed;
 }
 
+static bool holds_renamed_variable(const MfsObjectPlan *plan, const MfsObject *object)
+{
+    for (uint32_t i = 0; i < object->edge_count; i++)
+        if (mfs_object_plan_fate_of(plan, object->edges[i].to)->name)
+            return true;
+    return false;
+}
+
+static bool is_touched_by_names(const void *context, size_t id)
+{
+    const MfsObjectPlan *plan = context;
+    const MfsObject *object = mfs_objects_at(plan->objects, (int64_t)id);
+    const MfsObjectFate *fate = fate_at(plan, (int64_t)id);
+    return fate->name || fate->path || fate->metadata ||
+           (object && holds_renamed_variable(plan, object));
+}
+
+static bool changes_links(const MfsObjectPlan *plan)
+{
+    for (size_t id = 0; id < plan->objects->count; id++) {
+        const MfsObjectFate *fate = mfs_object_plan_fate(plan, id);
+        if (fate->removed || fate->slot_name || fate->new_edges)
+            return true;
+    }
+    return plan->repairs_slots || g_hash_table_size(plan->dropped_edges) > 0;
+}
+
+/* Any node may link to what goes or moves; but a new name touches only a few. */
+static bool rewrite_nodes(const MfsObjectPlan *plan, MfsCursor graph,
+                          const ProtobufCMessageDescriptor *type, MfsNodeEdit edit, GString *out,
+                          GError **error)
+{
+    MfsNodeEditor editor = {edit, changes_links(plan) ? NULL : is_touched_by_names, plan};
+    return mfs_nodes_rewrite(graph, (MfsRepeated){MFS_FIELD_NODES, type}, editor, out, error);
+}
+
 /* The bundle's graph */
 
 static void edit_attribute(const MfsObjectFate *fate, Tf__TrackableAttribute *attribute,
@@ -245,8 +281,8 @@ static bool append_new_objects(const MfsObjectPlan *plan, GString *out, GError *
 GBytes *mfs_object_plan_rewrite_trackable(const MfsObjectPlan *plan, GBytes *graph, GError **error)
 {
     g_autoptr(GString) out = g_string_sized_new(g_bytes_get_size(graph));
-    MfsRepeated nodes = {MFS_FIELD_NODES, &tf__trackable__descriptor};
-    if (!mfs_nodes_rewrite(mfs_cursor_of_bytes(graph), nodes, edit_trackable, plan, out, error) ||
+    if (!rewrite_nodes(plan, mfs_cursor_of_bytes(graph), &tf__trackable__descriptor, edit_trackable,
+                       out, error) ||
         !append_new_objects(plan, out, error))
         return NULL;
     return g_string_free_to_bytes(g_steal_pointer(&out));
@@ -265,14 +301,6 @@ static void rename_variable(Tf__SavedVariable *variable, const char *name, MfsPo
     }
     variable->has_name = true;
     variable->name = as_bytes(name);
-}
-
-static bool holds_renamed_variable(const MfsObjectPlan *plan, const MfsObject *object)
-{
-    for (uint32_t i = 0; i < object->edge_count; i++)
-        if (mfs_object_plan_fate_of(plan, object->edges[i].to)->name)
-            return true;
-    return false;
 }
 
 static int compare_ranks(const void *a, const void *b, void *ranks)
@@ -328,8 +356,7 @@ static bool rewrite_object_graph(void *context, MfsCursor graph, GString *out, G
     if (graph.left > 0 && mfs_nodes_count(graph, MFS_FIELD_NODES) != plan->objects->count)
         return mfs_refuse(error, "its meta graphs describe different objects; save the one that "
                                  "you want as a model of its own");
-    MfsRepeated nodes = {MFS_FIELD_NODES, &tf__saved_object__descriptor};
-    return mfs_nodes_rewrite(graph, nodes, edit_saved_object, plan, out, error);
+    return rewrite_nodes(plan, graph, &tf__saved_object__descriptor, edit_saved_object, out, error);
 }
 
 static bool rewrite_meta_graph(void *plan, MfsCursor meta_graph, GString *out, GError **error)

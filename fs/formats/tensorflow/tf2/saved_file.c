@@ -4,10 +4,7 @@
 
 #include "modelfs/base/limits.h"
 
-enum {
-    MAX_FIELD_HEAD = 20,  /* a tag, and a number or a length */
-    MAX_FIELDS = 1000000, /* each costs a read */
-};
+enum { MAX_FIELDS = 1000000 }; /* each costs a read */
 
 typedef struct {
     MfsFile *file;
@@ -27,7 +24,7 @@ static bool take_field(Search *search, Range *message, uint64_t *number, Range *
     const char *name = mfs_file_name(search->file);
     if (++search->fields > MAX_FIELDS)
         return mfs_fail(error, MFS_ERROR_LIMIT, "%s has more than 1,000,000 parts", name);
-    uint8_t head[MAX_FIELD_HEAD];
+    uint8_t head[MFS_WIRE_MAX_HEAD];
     size_t head_size = MIN(message->end - message->start, sizeof head);
     if (!mfs_file_read(search->file, message->start, head, head_size, error))
         return false;
