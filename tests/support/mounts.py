@@ -98,6 +98,18 @@ class Mount:
         pages = Path(f"/proc/{self.daemon.pid}/statm").read_text().split()[1]
         return int(pages) * os.sysconf("SC_PAGE_SIZE")
 
+    def workers(self):
+        tasks = Path(f"/proc/{self.daemon.pid}/task").iterdir()
+        return [int(pid) for task in tasks for pid in (task / "children").read_text().split()]
+
+    def peak_memory(self):
+        """The sum of the peak resident sizes of the daemon and its workers, in bytes."""
+        total = 0
+        for pid in [self.daemon.pid, *self.workers()]:
+            status = Path(f"/proc/{pid}/status").read_text()
+            total += int(status.split("VmHWM:")[1].split()[0]) << 10
+        return total
+
     def is_sanitized(self):
         """A sanitizer holds freed memory back, so memory() then says little."""
         return b"san_init" in self._modelfs.path.read_bytes()

@@ -13,6 +13,7 @@ format_libraries += static_library(
   'bundle/space.c',
   'bundle/strings.c',
   'bundle/table.c',
+  'bundle/table_write.c',
   'bundle/verify.c',
   'graph/graph.c',
   'graph/prune.c',

@@ -140,6 +140,15 @@ def v1_shards():
     return tf.train.Saver(sharded=True, write_version=1, save_relative_paths=True)
 
 
+def v1_large():
+    """As in VGG: a small tensor shares its block with one of 128 MiB."""
+    tf.Variable([1.0, 2.0], name="fc/biases")
+    tf.Variable(tf.reshape(tf.cast(tf.range(1 << 25), tf.float32), [-1, 4096]), name="fc/weights")
+    tf.Variable(tf.range(1 << 19), name="ids")
+    tf.Variable(tf.cast(tf.range(1 << 18), tf.complex64), name="waves")
+    return tf.train.Saver(write_version=1, save_relative_paths=True)
+
+
 def write(folder, kind, *arguments):
     with tf.Graph().as_default() as graph, new_session() as session:
         saver = globals()[kind](*arguments) or tf.train.Saver(save_relative_paths=True)

@@ -1,7 +1,9 @@
 """The tree of a TF1 model holds what TensorFlow reads."""
 
 import json
+import os
 
+import numpy as np
 import pytest
 
 from support.models import fixture_names
@@ -28,6 +30,23 @@ def test_v1_shards_with_every_type_read_as_in_tensorflow(original, mount, tf114)
     expected = tf114("tf1_models.values_of_v1", model / "model")
     assert len(expected) == 14
     assert listing(mount(model / "model-00001-of-00003")) == expected
+
+
+def test_large_v1_tensors_read_in_little_memory(original, mount):
+    mnt = mount(original("v1_large"))
+    assert np.fromfile(mnt / "fc/biases", "f4").tolist() == [1, 2]
+    assert (mnt / "fc/weights").read_bytes() == np.arange(1 << 25).astype("f4").tobytes()
+    assert (mnt / "ids").read_bytes() == np.arange(1 << 19, dtype="i4").tobytes()
+    assert (mnt / "waves").read_bytes() == np.arange(1 << 18).astype("c8").tobytes()
+    assert mnt.is_sanitized() or mnt.peak_memory() < 64 << 20
+
+
+def test_damage_deep_in_a_large_v1_tensor_is_found(original, copy_model, modelfs):
+    file = copy_model(original("v1_large")) / "model"
+    with file.open("r+b") as stream:
+        stream.seek(-4 << 20, os.SEEK_END)
+        stream.write(b"damage")
+    assert "does not match its checksum" in modelfs("cat", file, "fc/weights", status=2).stderr
 
 
 def test_a_missing_v1_shard_is_named(original, copy_model, modelfs):

@@ -30,20 +30,6 @@ def read_at(path, offset, size):
         return os.pread(file.fileno(), size, offset)
 
 
-def workers_of(mnt):
-    tasks = Path(f"/proc/{mnt.daemon.pid}/task").iterdir()
-    return [int(pid) for task in tasks for pid in (task / "children").read_text().split()]
-
-
-def peak_memory(mnt):
-    """The sum of the peak resident sizes of the daemon and its workers, in bytes."""
-    total = 0
-    for pid in [mnt.daemon.pid, *workers_of(mnt)]:
-        status = Path(f"/proc/{pid}/status").read_text()
-        total += int(status.split("VmHWM:")[1].split()[0]) << 10
-    return total
-
-
 def _attributes(item):
     return [
         (name, item.attrs.get_id(name).dtype, repr(item.attrs[name])) for name in list(item.attrs)

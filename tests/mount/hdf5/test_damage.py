@@ -13,7 +13,7 @@ from support.binary import has_ended
 from support.models import fixture
 from support.settings import LONG
 
-from .common import assert_unreadable, random, read_at, workers_of
+from .common import assert_unreadable, random, read_at
 
 
 @pytest.fixture
@@ -95,11 +95,11 @@ def test_a_tensor_on_which_the_library_hangs_fails_and_the_next_read_works(model
 
 def test_killed_workers_are_replaced_and_none_outlives_the_daemon(mount):
     mnt = mount(fixture("generic.h5"))
-    (first,) = workers_of(mnt)
+    (first,) = mnt.workers()
     os.kill(first, signal.SIGKILL)
     assert has_ended(first, 60)
     assert (mnt / "vlen_strings").read_bytes() == b"one\nthree\n"
-    (second,) = workers_of(mnt)
+    (second,) = mnt.workers()
     mnt.kill()
     assert has_ended(second, 60)
 
@@ -110,9 +110,9 @@ def test_a_stuck_decoder_holds_up_nothing_else(model, mount):
             file.create_dataset(name, data=random(50), compression="lzf")
         file["words"] = "text"
     mnt = mount(model)
-    quick = workers_of(mnt)
+    quick = mnt.workers()
     (mnt / "a").read_bytes()
-    (slow,) = set(workers_of(mnt)) - set(quick)
+    (slow,) = set(mnt.workers()) - set(quick)
     os.kill(slow, signal.SIGSTOP)
     with ThreadPoolExecutor() as pool:
         try:

@@ -1,25 +1,17 @@
 #include "table.h"
 
 #include "checksum.h"
+#include "table_layout.h"
 
 #include "modelfs/base/cursor.h"
-#include "modelfs/base/encode.h"
 #include "modelfs/base/limits.h"
 
 #include <inttypes.h>
 #include <snappy-c.h>
 #include <string.h>
 
-#define MAGIC UINT64_C(0xdb4775248b80fb57)
-
 enum {
-    MAGIC_SIZE = 8,
-    FOOTER_SIZE = 48,
-    TRAILER_SIZE = 5, /* a block's type and checksum */
-    BLOCK_PLAIN = 0,
-    BLOCK_SNAPPY = 1,
-    BLOCK_TARGET_SIZE = 256 * 1024,
-    RESTART_INTERVAL = 16,
+    WINDOW_SIZE = 2 * BLOCK_TARGET_SIZE,
     /* Snappy shrinks by less than this, and so does a sane writer's sharing of prefixes. */
     MAX_EXPANSION = 64,
 };
@@ -63,6 +55,17 @@ static GBytes *uncompress(const char *bytes, size_t size)
     return g_bytes_new_take(g_steal_pointer(&plain), plain_size);
 }
 
+/* `crc` is of the block and its type. */
+static bool check_crc(const MfsTable *table, Handle handle, uint32_t crc, const void *trailer,
+                      GError **error)
+{
+    MfsCursor stored = mfs_cursor((const char *)trailer + 1, 4);
+    return mfs_cursor_uint(&stored, 4) == mfs_crc32c_mask(crc) ||
+           mfs_fail(error, MFS_ERROR_CHECKSUM,
+                    "%s: the block at byte %" PRIu64 " does not match its checksum",
+                    mfs_file_name(table->file), handle.offset);
+}
+
 static GBytes *load_block(const MfsTable *table, Handle handle, GError **error)
 {
     if (handle.size > MFS_MAX_PROTOBUF_BYTES) {
@@ -74,14 +77,10 @@ static GBytes *load_block(const MfsTable *table, Handle handle, GError **error)
     if (!stored)
         return NULL;
     const char *bytes = g_bytes_get_data(stored, NULL);
-    MfsCursor trailer = mfs_cursor(bytes + handle.size, TRAILER_SIZE);
-    uint64_t type = mfs_cursor_uint(&trailer, 1);
-    if (mfs_cursor_uint(&trailer, 4) != mfs_crc32c_mask(mfs_crc32c(0, bytes, handle.size + 1))) {
-        g_set_error(error, MFS_ERROR, MFS_ERROR_CHECKSUM,
-                    "%s: the block at byte %" PRIu64 " does not match its checksum",
-                    mfs_file_name(table->file), handle.offset);
+    if (!check_crc(table, handle, mfs_crc32c(0, bytes, handle.size + 1), bytes + handle.size,
+                   error))
         return NULL;
-    }
+    char type = bytes[handle.size];
     if (type == BLOCK_PLAIN)
         return g_bytes_new_from_bytes(stored, 0, handle.size);
     GBytes *plain = type == BLOCK_SNAPPY ? uncompress(bytes, handle.size) : NULL;
@@ -134,6 +133,22 @@ static bool advance_key(Scan *scan, uint64_t shared, const char *rest, size_t re
     return true;
 }
 
+typedef struct {
+    uint64_t shared; /* bytes of the key before it */
+    const char *rest;
+    uint64_t rest_size;
+    uint64_t value_size;
+} RowHead;
+
+static RowHead take_row_head(MfsCursor *rows)
+{
+    RowHead head = {.shared = mfs_cursor_varint(rows)};
+    head.rest_size = mfs_cursor_varint(rows);
+    head.value_size = mfs_cursor_varint(rows);
+    head.rest = (const char *)mfs_cursor_take(rows, head.rest_size);
+    return head;
+}
+
 static bool scan_block(Scan *scan, Handle handle, GError **error)
 {
     g_autoptr(GBytes) block = load_block(scan->table, handle, error);
@@ -142,19 +157,16 @@ static bool scan_block(Scan *scan, Handle handle, GError **error)
     MfsCursor rows = rows_of(block);
     uint64_t key_bytes = 0;
     while (rows.left > 0 || rows.failed) {
-        uint64_t shared = mfs_cursor_varint(&rows);
-        uint64_t rest_size = mfs_cursor_varint(&rows);
-        uint64_t value_size = mfs_cursor_varint(&rows);
-        const char *rest = (const char *)mfs_cursor_take(&rows, rest_size);
-        const uint8_t *value = mfs_cursor_take(&rows, value_size);
+        RowHead head = take_row_head(&rows);
+        const uint8_t *value = mfs_cursor_take(&rows, head.value_size);
         if (rows.failed)
             return damaged_block(scan->table, handle, "is malformed", error);
-        if (!advance_key(scan, shared, rest, rest_size))
+        if (!advance_key(scan, head.shared, head.rest, head.rest_size))
             return damaged_block(scan->table, handle, "has keys out of order", error);
         key_bytes += scan->key->len;
         if (key_bytes / MAX_EXPANSION > handle.size)
             return damaged_block(scan->table, handle, "expands too far", error);
-        MfsTableRow row = {scan->key->str, scan->key->len, value, value_size};
+        MfsTableRow row = {scan->key->str, scan->key->len, value, head.value_size};
         if (!scan->visit(scan->context, &row, error))
             return false;
     }
@@ -270,8 +282,65 @@ static const Block *block_for(const MfsTable *table, const char *key, size_t key
     return low < table->blocks->len ? &g_array_index(table->blocks, Block, low) : NULL;
 }
 
+static bool verify_in_pieces(const MfsTable *table, Handle handle, const char *trailer,
+                             GError **error)
+{
+    g_autofree char *window = g_malloc(WINDOW_SIZE);
+    uint32_t crc = 0;
+    for (uint64_t done = 0; done < handle.size; done += WINDOW_SIZE) {
+        size_t size = MIN(handle.size - done, WINDOW_SIZE);
+        if (!mfs_file_read(table->file, handle.offset + done, window, size, error))
+            return false;
+        crc = mfs_crc32c(crc, window, size);
+    }
+    return check_crc(table, handle, mfs_crc32c(crc, trailer, 1), trailer, error);
+}
+
+/* Stops `rows` at the value of `key`, which may run past their end. Gives its size, or else 0. */
+static uint64_t seek_value(MfsCursor *rows, const char *key, size_t key_size)
+{
+    g_auto(Scan) scan = {0};
+    for (;;) {
+        RowHead head = take_row_head(rows);
+        if (rows->failed || !advance_key(&scan, head.shared, head.rest, head.rest_size))
+            return 0;
+        if (mfs_table_compare_keys(scan.key->str, scan.key->len, key, key_size) == 0)
+            return head.value_size;
+        mfs_cursor_take(rows, head.value_size);
+    }
+}
+
+/* A block ends with the row that takes it past its target, so all its values start early. */
+bool mfs_table_find_range(const MfsTable *table, const char *key, size_t key_size, MfsData *range,
+                          GError **error)
+{
+    const Block *block = block_for(table, key, key_size);
+    if (!block || block->handle.size <= WINDOW_SIZE)
+        return true;
+    Handle handle = block->handle;
+    char trailer[TRAILER_SIZE];
+    g_autofree char *window = g_malloc(WINDOW_SIZE);
+    if (!mfs_file_read(table->file, handle.offset, window, WINDOW_SIZE, error) ||
+        !mfs_file_read(table->file, handle.offset + handle.size, trailer, TRAILER_SIZE, error))
+        return false;
+    MfsCursor rows = mfs_cursor(window, trailer[0] == BLOCK_PLAIN ? WINDOW_SIZE : 0);
+    uint64_t size = seek_value(&rows, key, key_size);
+    uint64_t start = WINDOW_SIZE - rows.left;
+    if (size == 0 || size > handle.size - start)
+        return true;
+    if (!verify_in_pieces(table, handle, trailer, error))
+        return false;
+    *range = mfs_data_of_range(table->file, handle.offset + start, size);
+    return true;
+}
+
 GBytes *mfs_table_get(const MfsTable *table, const char *key, size_t key_size, GError **error)
 {
+    MfsData range = {0};
+    if (!mfs_table_find_range(table, key, key_size, &range, error))
+        return NULL;
+    if (range.file)
+        return mfs_data_load(&range, MFS_MAX_PROTOBUF_BYTES, error);
     const Block *block = block_for(table, key, key_size);
     Search search = {key, key_size};
     g_auto(Scan) scan = {table, keep_match, &search};
@@ -281,69 +350,4 @@ GBytes *mfs_table_get(const MfsTable *table, const char *key, size_t key_size, G
         g_set_error(error, MFS_ERROR, MFS_ERROR_DAMAGED, "%s lacks a row that it refers to",
                     mfs_file_name(table->file));
     return search.value;
-}
-
-/* Writing */
-
-static void append_block(GString *out, const MfsTableRow *rows, size_t count, size_t interval,
-                         GString *handle)
-{
-    size_t start = out->len;
-    g_autoptr(GString) restarts = g_string_new(NULL);
-    mfs_encode_fixed(restarts, 0, 4);
-    for (size_t i = 0; i < count; i++) {
-        const MfsTableRow *row = &rows[i];
-        size_t shared = 0;
-        if (i % interval != 0)
-            while (shared < MIN(row->key_size, row[-1].key_size) &&
-                   row->key[shared] == row[-1].key[shared])
-                shared++;
-        else if (i > 0)
-            mfs_encode_fixed(restarts, out->len - start, 4);
-        mfs_encode_varint(out, shared);
-        mfs_encode_varint(out, row->key_size - shared);
-        mfs_encode_varint(out, row->value_size);
-        g_string_append_len(out, row->key + shared, (gssize)(row->key_size - shared));
-        g_string_append_len(out, (const char *)row->value, (gssize)row->value_size);
-    }
-    g_string_append_len(out, restarts->str, (gssize)restarts->len);
-    mfs_encode_fixed(out, restarts->len / 4, 4);
-    mfs_encode_varint(handle, start);
-    mfs_encode_varint(handle, out->len - start);
-    g_string_append_c(out, BLOCK_PLAIN);
-    uint32_t crc = mfs_crc32c(0, out->str + start, out->len - start);
-    mfs_encode_fixed(out, mfs_crc32c_mask(crc), 4);
-}
-
-static size_t rows_for_a_block(const MfsTableRow *rows, size_t count)
-{
-    size_t taken = 0;
-    for (size_t size = 0; taken < count && size < BLOCK_TARGET_SIZE; taken++)
-        size += rows[taken].key_size + rows[taken].value_size;
-    return taken;
-}
-
-bool mfs_table_write(MfsFile *file, const MfsTableRow *rows, size_t count, GError **error)
-{
-    g_autoptr(GString) out = g_string_new(NULL);
-    g_autoptr(GArray) index = g_array_new(false, false, sizeof(MfsTableRow));
-    g_autoptr(GPtrArray) handles = g_ptr_array_new_with_free_func(g_free);
-    for (size_t done = 0; done < count;) {
-        size_t taken = rows_for_a_block(rows + done, count - done);
-        GString *handle = g_string_new(NULL);
-        append_block(out, rows + done, taken, RESTART_INTERVAL, handle);
-        done += taken;
-        MfsTableRow row = {rows[done - 1].key, rows[done - 1].key_size,
-                           (const uint8_t *)handle->str, handle->len};
-        g_array_append_val(index, row);
-        g_ptr_array_add(handles, g_string_free(handle, false));
-    }
-    g_autoptr(GString) footer = g_string_new(NULL);
-    append_block(out, NULL, 0, 1, footer);
-    append_block(out, (const void *)index->data, index->len, 1, footer);
-    while (footer->len < FOOTER_SIZE - MAGIC_SIZE)
-        g_string_append_c(footer, 0);
-    mfs_encode_fixed(footer, MAGIC, MAGIC_SIZE);
-    g_string_append_len(out, footer->str, (gssize)footer->len);
-    return mfs_file_write(file, 0, out->str, out->len, error);
 }

@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "modelfs/base/file.h"
+#include "modelfs/model/data.h"
 
 /* Keys are unique, sorted bytewise, and may hold NULs. */
 typedef struct {
@@ -32,6 +32,12 @@ typedef bool (*MfsTableVisitor)(void *context, const MfsTableRow *row, GError **
 bool mfs_table_scan(const MfsTable *table, MfsTableVisitor visit, void *context, GError **error);
 /* The value of `key`, for the price of one block. A key that is absent counts as damage. */
 GBytes *mfs_table_get(const MfsTable *table, const char *key, size_t key_size, GError **error);
+/*
+ * Where in the file the value of `key` is, verified but not loaded. Leaves `range` as it is unless
+ * the value's block is large and not compressed.
+ */
+bool mfs_table_find_range(const MfsTable *table, const char *key, size_t key_size, MfsData *range,
+                          GError **error);
 
 /* Writing. */
 

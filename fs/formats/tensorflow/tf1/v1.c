@@ -20,6 +20,7 @@ typedef struct V1Model V1Model;
 typedef struct {
     MfsV1Tensor tensor;
     V1Model *model;
+    MfsData range;              /* once it is known to be one */
     GBytes *decoded;            /* while it is in the cache */
     _Atomic uint64_t text_size; /* of strings, once known */
 } Variable;
@@ -50,8 +51,22 @@ static GBytes *decode(Variable *variable, GError **error)
     return g_bytes_ref(variable->decoded);
 }
 
+static bool find_range(Variable *variable, MfsData *range, GError **error)
+{
+    MFS_LOCK_SCOPE(&variable->model->lock);
+    bool ok = variable->range.file || variable->decoded ||
+              mfs_v1_find_range(&variable->tensor, &variable->range, error);
+    *range = variable->range;
+    return ok;
+}
+
 static bool read_variable(void *source, uint64_t offset, void *buffer, size_t size, GError **error)
 {
+    MfsData range;
+    if (!find_range(source, &range, error))
+        return false;
+    if (range.file)
+        return mfs_data_read(&range, offset, buffer, size, error);
     g_autoptr(GBytes) bytes = decode(source, error);
     if (bytes)
         memcpy(buffer, (const uint8_t *)g_bytes_get_data(bytes, NULL) + offset, size);

@@ -8,6 +8,11 @@
 
 enum { SLICES_DATA = 2, SLICE_TENSOR = 3 }; /* SavedTensorSlices.data, and SavedSlice.data */
 
+enum {
+    LEAST_RANGE = 1 << 20,
+    ROW_HEAD_SIZE = 8 << 10, /* for the name and the slice, which come before the values */
+};
+
 /* The field of TensorProto that lists each type's values. */
 enum { FLOATS = 5, DOUBLES, INTS, STRINGS, COMPLEX64S, INT64S, BOOLS, COMPLEX128S, HALVES };
 static const uint8_t field_of[MFS_DTYPE_COUNT] = {
@@ -79,6 +84,12 @@ static bool put_number(Assembly *assembly, uint64_t number, size_t width)
     return put(assembly, &little_endian, MIN(width, sizeof little_endian));
 }
 
+/* Packed, these are just the tensor's bytes. */
+static bool has_fixed_width(uint32_t field)
+{
+    return field == FLOATS || field == DOUBLES || field == COMPLEX64S || field == COMPLEX128S;
+}
+
 static bool put_field(Assembly *assembly, MfsWireField field)
 {
     if (field.number == STRINGS)
@@ -86,8 +97,7 @@ static bool put_field(Assembly *assembly, MfsWireField field)
     if (field.type != PROTOBUF_C_WIRE_TYPE_LENGTH_PREFIXED)
         return put_number(assembly, field.value,
                           field.type == PROTOBUF_C_WIRE_TYPE_32BIT ? 4 : assembly->width);
-    if (field.number == FLOATS || field.number == DOUBLES || field.number == COMPLEX64S ||
-        field.number == COMPLEX128S)
+    if (has_fixed_width(field.number))
         return put(assembly, field.content.at, field.content.left);
     while (field.content.left > 0) {
         uint64_t number = mfs_cursor_varint(&field.content);
@@ -123,11 +133,17 @@ static bool misfit(const MfsV1Tensor *tensor, GError **error)
                        mfs_proto_text(tensor->key));
 }
 
-static GBytes *load_row(const MfsV1Tensor *tensor, const MfsV1Piece *piece, GError **error)
+static GString *key_of(const MfsV1Tensor *tensor, const MfsV1Piece *piece)
 {
-    g_autoptr(GString) key = g_string_new(NULL);
+    GString *key = g_string_new(NULL);
     mfs_slice_append_name(key, mfs_proto_text(tensor->key), tensor->key.len);
     mfs_slice_append_extents(key, piece->slice);
+    return key;
+}
+
+static GBytes *load_row(const MfsV1Tensor *tensor, const MfsV1Piece *piece, GError **error)
+{
+    g_autoptr(GString) key = key_of(tensor, piece);
     return mfs_table_get(piece->table, key->str, key->len, error);
 }
 
@@ -206,4 +222,50 @@ GBytes *mfs_v1_decode(const MfsV1Tensor *tensor, GError **error)
         return NULL;
     return has_strings ? join_strings(&assembly)
                        : g_bytes_new_take(g_steal_pointer(&assembly.elements), assembly.filled);
+}
+
+static bool is_in_one_piece(const MfsV1Tensor *tensor)
+{
+    uint64_t start[MFS_MAX_RANK];
+    uint64_t length[MFS_MAX_RANK];
+    return tensor->pieces && !tensor->pieces->next &&
+           mfs_slice_resolve(tensor->pieces->slice, tensor->shape, start, length) &&
+           mfs_shape_equal(tensor->shape, (MfsShape){tensor->shape.rank, length});
+}
+
+/* Steps into the field that runs on past `head`. It must be `number`, and end `beyond` it. */
+static bool enter_last_field(MfsCursor *head, uint64_t beyond, uint32_t number)
+{
+    MfsWireField field;
+    for (MfsCursor next = *head; mfs_wire_next(&next, &field); *head = next)
+        if (field.number == number)
+            return false;
+    uint64_t tag = mfs_cursor_varint(head);
+    uint64_t size = mfs_cursor_varint(head);
+    return tag == (number << 3 | PROTOBUF_C_WIRE_TYPE_LENGTH_PREFIXED) &&
+           size == head->left + beyond;
+}
+
+bool mfs_v1_find_range(const MfsV1Tensor *tensor, MfsData *range, GError **error)
+{
+    uint32_t field = field_of[tensor->dtype];
+    uint64_t size = tensor->elements * mfs_dtype_width(tensor->dtype);
+    if (size < LEAST_RANGE || !has_fixed_width(field) || !is_in_one_piece(tensor))
+        return true;
+    g_autoptr(GString) key = key_of(tensor, tensor->pieces);
+    MfsData row = {0};
+    if (!mfs_table_find_range(tensor->pieces->table, key->str, key->len, &row, error))
+        return false;
+    if (row.size <= size)
+        return true;
+    uint8_t bytes[ROW_HEAD_SIZE];
+    if (!mfs_data_read(&row, 0, bytes, sizeof bytes, error))
+        return false;
+    MfsCursor head = mfs_cursor(bytes, sizeof bytes);
+    uint64_t beyond = row.size - sizeof bytes;
+    if (enter_last_field(&head, beyond, SLICES_DATA) &&
+        enter_last_field(&head, beyond, SLICE_TENSOR) && enter_last_field(&head, beyond, field) &&
+        head.left + beyond == size)
+        *range = mfs_data_of_range(row.file, row.offset + row.size - size, size);
+    return true;
 }

@@ -1,6 +1,6 @@
 /*
- * The values of a V1 checkpoint. Each slice is one protobuf message that lists its numbers, so a
- * tensor can only be decoded whole.
+ * The values of a V1 checkpoint. Each slice is one protobuf message that lists its numbers, so in
+ * general a tensor can only be decoded whole.
  */
 #pragma once
 
@@ -26,3 +26,5 @@ typedef struct {
 bool mfs_v1_has_dtype(MfsDtype dtype);
 /* The bytes of a tensor of such a type, as it reads. */
 GBytes *mfs_v1_decode(const MfsV1Tensor *tensor, GError **error);
+/* Sets `range` if the tensor is large and needs no decoding, as floats in one slice do not. */
+bool mfs_v1_find_range(const MfsV1Tensor *tensor, MfsData *range, GError **error);
