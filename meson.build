@@ -32,6 +32,7 @@ if criterion.found()
   subdir('tests/unit')
   subdir('tests/faults')
 endif
+subdir('tests/bench')
 if criterion.found() or get_option('fuzzing')
   subdir('tests/fuzz')
 endif

@@ -12,7 +12,18 @@ import tempfile
 from pathlib import Path
 
 from .inputs import PEERS, Inputs, tensorflow_python
-from .measure import Result, Unavailable, evict, files_of, modelfs, mounted, run, seconds
+from .measure import (
+    Result,
+    Unavailable,
+    evict,
+    files_of,
+    modelfs,
+    mounted,
+    mounted_bare,
+    mounted_zeros,
+    run,
+    seconds,
+)
 
 MIB = 1 << 20
 
@@ -24,8 +35,8 @@ class Bench:
         self.inputs = Inputs(folder)
         self.folder = folder
 
-    def cat_tensors(self, name, cold=False):
-        with mounted(self.inputs[name], self.folder / "a") as mnt:
+    def cat_tensors(self, name, cold=False, mount=mounted):
+        with mount(self.inputs[name], self.folder / "a") as mnt:
             tensors = [path for path in files_of(mnt) if path.name != ".shapes"]
             if cold:
                 evict(self.inputs[name])
@@ -43,18 +54,21 @@ class Bench:
         paths = [self.inputs[word] if word in self.inputs.makers else word for word in words]
         return seconds(modelfs, *paths[1:]) if words[0] == "modelfs" else seconds(run, *paths)
 
-    def diff_mounts(self):
+    def list_variables(self):
+        return self.python("list_variables", "saved_model", tensorflow_python())
+
+    def diff_mounts(self, mount=mounted):
         with (
-            mounted(self.inputs["keras.h5"], self.folder / "a") as a,
-            mounted(self.inputs["copy.h5"], self.folder / "b") as b,
+            mount(self.inputs["keras.h5"], self.folder / "a") as a,
+            mount(self.inputs["copy.h5"], self.folder / "b") as b,
         ):
             return seconds(run, "diff", "-r", a, b)
 
-    def mount_and_list(self, name):
+    def mount_and_list(self, name, mount=mounted):
         model = self.inputs[name]
         with contextlib.ExitStack() as stack:
             return seconds(
-                lambda: run("ls", "-lR", stack.enter_context(mounted(model, self.folder / "a")))
+                lambda: run("ls", "-lR", stack.enter_context(mount(model, self.folder / "a")))
             )
 
     @contextlib.contextmanager
@@ -122,7 +136,7 @@ def rows(b):
     yield (
         *("mount and `ls -lR`, SavedModel", "`tf.train.list_variables`", 0.01),
         side(b.mount_and_list, "saved_model"),
-        lambda: b.python("list_variables", "saved_model", tensorflow_python()),
+        b.list_variables,
     )
     for label, name in (("", "100k.h5"), (" in one folder", "flat100k.h5")):
         sides = side(b.mount_and_list, name), side(b.command, "h5ls", "-r", name)
@@ -152,8 +166,34 @@ def rows(b):
     yield "`ls -lR` during statistics of a 1 GiB tensor", "an idle mount", None, *sides
 
 
+def floor_rows(b):
+    """What bare.c makes of the rows that FUSE itself holds up."""
+    name = "400.safetensors"
+    for work, cold, mount, target in (
+        ("`cat`, reading nothing", False, mounted_zeros, 2.0),
+        ("`cat`", False, mounted_bare, 2.0),
+        ("`cat`, cold", True, mounted_bare, 1.2),
+    ):
+        sides = side(b.cat_tensors, name, cold, mount), side(b.cat_file, name, cold)
+        yield f"bare loop: {work}", "`cat` of the file", target, *sides
+    sides = side(b.diff_mounts, mounted_bare), side(b.command, "h5diff", "keras.h5", "copy.h5")
+    yield "bare loop: `diff -r`", "`h5diff`", 0.5, *sides
+    sides = side(b.mount_and_list, name, mounted_bare), b.list_variables
+    yield "bare loop: mount and `ls -lR`", "`tf.train.list_variables`", 0.01, *sides
+    for label, cold in (("", False), (", cold", True)):
+        sides = (side(b.cat_tensors, name, cold, mount) for mount in (mounted, mounted_bare))
+        yield f"modelfs: `cat`{label}", "the bare loop", None, *sides
+    yield (
+        "modelfs: `diff -r`",
+        "the bare loop",
+        None,
+        b.diff_mounts,
+        side(b.diff_mounts, mounted_bare),
+    )
+
+
 def print_row(work, peer, target, result):
-    memory = f"{result.memory / MIB:.0f}"
+    memory = f"{result.memory / MIB:.0f}" if result.memory else ""
     if result.peer_memory:
         memory += f" against {result.peer_memory / MIB:.0f}"
     missed = " (missed)" if target and result.ratio > target else ""
@@ -199,7 +239,7 @@ def print_reflinks(b):
 
 def measure_all(b, only, pairs):
     print("| Work | Against | Target | Ratio (range) | Seconds | Peak MiB |\n" + "|---" * 6 + "|")
-    for work, peer, target, ours, theirs in rows(b):
+    for work, peer, target, ours, theirs in (*rows(b), *floor_rows(b)):
         try:
             if re.search(only, work):
                 print_row(work, peer, target, Result(ours, theirs, pairs))

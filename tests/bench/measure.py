@@ -8,7 +8,7 @@ import threading
 import time
 from pathlib import Path
 
-from support.settings import BINARY
+from support.settings import BINARY, BUILD
 
 MARKER = f"MODELFS_BENCH={os.getpid()}"
 ENVIRONMENT = {**os.environ, "MODELFS_BENCH": str(os.getpid()), "LC_ALL": "C"}
@@ -95,6 +95,20 @@ def mounted(model, folder):
         if Memory.watcher:
             Memory.watcher.sample()
         modelfs("umount", folder)
+
+
+@contextlib.contextmanager
+def mounted_bare(file, folder, *options):
+    folder.mkdir(exist_ok=True)
+    run(BUILD / "tests/bench/bare", file, folder, *options)
+    try:
+        yield folder
+    finally:
+        run("fusermount3", "-u", folder)
+
+
+def mounted_zeros(file, folder):
+    return mounted_bare(file, folder, "zeros")
 
 
 def settle():
