@@ -87,10 +87,11 @@ static void on_mkdir(fuse_req_t request, fuse_ino_t folder, const char *filename
     MfsInode inode;
     if (mfs_inode_mkdir(mount->session, folder, filename, &inode, &error)) {
         reply_entry(request, &inode);
-        return;
+    } else {
+        mfs_reply_status(request, error);
+        fuse_lowlevel_notify_inval_inode(mount->fuse, folder, 0, 0);
     }
-    mfs_reply_status(request, error);
-    fuse_lowlevel_notify_inval_inode(mount->fuse, folder, 0, 0);
+    mfs_session_release_former(mount->session);
 }
 
 static void on_remove(fuse_req_t request, fuse_ino_t folder, const char *filename)
@@ -101,6 +102,7 @@ static void on_remove(fuse_req_t request, fuse_ino_t folder, const char *filenam
     mfs_reply_status(request, error);
     if (error && error->domain == MFS_SYSTEM_ERROR)
         forget_after_failure(mount, folder, filename);
+    mfs_session_release_former(mount->session);
 }
 
 static void on_rename(fuse_req_t request, fuse_ino_t folder, const char *filename,
@@ -120,6 +122,7 @@ static void on_rename(fuse_req_t request, fuse_ino_t folder, const char *filenam
         forget_after_failure(mount, folder, filename);
         fuse_lowlevel_notify_inval_inode(mount->fuse, new_folder, 0, 0);
     }
+    mfs_session_release_former(mount->session);
 }
 
 static void refuse_special(fuse_req_t request, const char *filename)

@@ -66,13 +66,11 @@ bool mfs_session_check_fates(MfsSession *session, const GPtrArray *entries, GErr
     return true;
 }
 
-/* Needs `lock`. The old model and its edits are left in `saved` and `spent`, to be freed outside.
- */
+/* Needs `lock`. The old edits are left in `spent`, to be freed outside. */
 static void adopt(MfsSession *session, MfsSaved *saved, MfsEdits **spent)
 {
-    MfsModel *old = session->model;
-    session->model = saved->model;
-    saved->model = old;
+    session->former = session->model;
+    session->model = g_steal_pointer(&saved->model);
     *spent = session->edits;
     session->edits = mfs_edits_new();
     mfs_build_rebind(session, saved->successors);
@@ -88,6 +86,7 @@ static bool save(MfsSession *session, MfsTreeChange change, void *context, bool 
 {
     g_auto(MfsSaved) saved = {0};
     g_autoptr(MfsEdits) spent = NULL;
+    g_clear_pointer(&session->former, mfs_model_unref);
     bool done = mfs_model_save(session->model, session->edits, &saved, error);
     *took_effect = saved.model != NULL;
     if (*took_effect) {
@@ -134,11 +133,19 @@ bool mfs_session_commit(MfsSession *session, GError **error)
         return true;
     }
     bool took_effect;
-    if (!save(session, NULL, NULL, &took_effect, error))
+    bool done = save(session, NULL, NULL, &took_effect, error);
+    g_clear_pointer(&session->former, mfs_model_unref);
+    if (!done)
         return mfs_fail_within(error, "cannot save %s: ", session->path);
     mfs_close_fd(&session->announcement);
     mfs_session_log(session, "saved the held edits to %s", session->path);
     return true;
+}
+
+void mfs_session_release_former(MfsSession *session)
+{
+    MFS_EDIT_SCOPE(session);
+    g_clear_pointer(&session->former, mfs_model_unref);
 }
 
 bool mfs_session_holds_edits(MfsSession *session)

@@ -79,6 +79,7 @@ void mfs_session_free(MfsSession *session)
     g_hash_table_unref(session->graves);
     mfs_edits_free(session->edits);
     mfs_file_unref(session->spool);
+    mfs_model_unref(session->former);
     mfs_model_unref(session->model);
     mfs_close_fd(&session->announcement);
     g_string_free(session->log, TRUE);

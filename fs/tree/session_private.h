@@ -26,6 +26,7 @@ struct MfsSession {
     pthread_mutex_t editing; /* guards what follows */
     GHashTable *graves; /* path -> the MfsGrave of what was removed there since the last commit */
     MfsFile *spool;     /* small held values, which would each cost a descriptor */
+    MfsModel *former;   /* from before the last commit, until mfs_session_release_former() */
     uint64_t commits;
     bool discard;
     dev_t device;
