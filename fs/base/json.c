@@ -141,12 +141,13 @@ bool mfs_json_equals(const MfsJsonValue *value, const char *text)
         return false;
     const char *end = value->text + value->size - 1;
     for (const char *at = value->text + 1; at < end;) {
+        if (*at != '\\') {
+            if (*at++ != *text++) /* a string holds no bare NUL, so this stops at that of `text` */
+                return false;
+            continue;
+        }
         char decoded[6];
-        int size = 1;
-        if (*at == '\\')
-            size = g_unichar_to_utf8(take_escape(&at), decoded);
-        else
-            decoded[0] = *at++;
+        int size = g_unichar_to_utf8(take_escape(&at), decoded);
         for (int i = 0; i < size; i++, text++) {
             if (*text == '\0' || *text != decoded[i])
                 return false;

@@ -231,11 +231,14 @@ static bool rewrite_record(const Rewriting *rewriting, const MfsSavedLayer *laye
     if (!old)
         return true;
     g_autoptr(GBytes) text = apply_documents(rewriting, layer, old, error);
-    g_autoptr(MfsKerasConfig) config = text ? mfs_keras_config_parse(text, error) : NULL;
-    if (!config)
+    const MfsSavedLayers *layers = rewriting->layers;
+    bool is_parsed = layer == layers->root && text == mfs_saved_layer_record(layer);
+    g_autoptr(MfsKerasConfig) fresh =
+        text && !is_parsed ? mfs_keras_config_parse(text, error) : NULL;
+    const MfsKerasConfig *config = is_parsed ? layers->config : fresh;
+    if (!text || !config)
         return false;
-    g_autoptr(MfsKerasRenames) renames =
-        renames_for(rewriting->layers, layer, config, rewriting->names);
+    g_autoptr(MfsKerasRenames) renames = renames_for(layers, layer, config, rewriting->names);
     g_autoptr(MfsJsonSplice) splice = mfs_json_splice_new(config->json);
     mfs_keras_splice_record(splice, mfs_json_root(config->json), renames);
     g_autoptr(GBytes) renamed = mfs_json_splice_apply(splice);
@@ -244,10 +247,17 @@ static bool rewrite_record(const Rewriting *rewriting, const MfsSavedLayer *laye
     return true;
 }
 
+static bool may_change(const Rewriting *rewriting, const MfsSavedLayer *layer)
+{
+    return layer == rewriting->layers->root || layer->members || layer->holds_layers ||
+           g_hash_table_contains(rewriting->names, layer) ||
+           g_hash_table_contains(rewriting->written, layer);
+}
+
 static bool rewrite_layer(Rewriting *rewriting, const MfsSavedLayer *layer, MfsObjectPlan *plan,
                           GError **error)
 {
-    if (!layer->object)
+    if (!layer->object || !may_change(rewriting, layer))
         return true;
     GBytes *record = NULL;
     if ((layer->members && !check_members(layer, rewriting->names, error)) ||

@@ -29,8 +29,7 @@ void mfs_saved_layers_free(MfsSavedLayers *layers)
     g_free(layers);
 }
 
-/* The record that Keras loads. */
-static GBytes *loaded_record(const MfsSavedLayer *layer)
+GBytes *mfs_saved_layer_record(const MfsSavedLayer *layer)
 {
     return layer->record ? layer->record : layer->object_record;
 }
@@ -129,12 +128,14 @@ static bool parse_records(MfsSavedLayers *layers, GError **error)
         g_ptr_array_new_with_free_func((GDestroyNotify)mfs_keras_config_free);
     for (guint i = 0; i < layers->all->len; i++) {
         MfsSavedLayer *layer = layers->all->pdata[i];
-        g_autoptr(MfsKerasConfig) config = mfs_keras_config_parse(loaded_record(layer), error);
+        g_autoptr(MfsKerasConfig) config =
+            mfs_keras_config_parse(mfs_saved_layer_record(layer), error);
         if (!config)
             return mfs_fail_within(error, "the Keras record of object %zu: ",
                                    mfs_object_id(layers->objects, layer->object));
         layer->name = g_strdup(config->model->name);
         layer->class_name = g_strdup(config->model->class_name);
+        layer->holds_layers = config->all->len > 1;
         if (is_model(layer->object)) {
             g_ptr_array_add(models, layer);
             g_ptr_array_add(described, config->model);

@@ -18,6 +18,7 @@ typedef struct {
     GBytes *object_record; /* in saved_model.pb */
     GHashTable *members;   /* of a model, by name */
     bool is_member;
+    bool holds_layers;      /* its record describes others, as a wrapper's does */
     const MfsEntry *folder; /* whose origin is a GPtrArray of all the layers that share it */
     size_t scope_depth;     /* the components of the folder's name before the layer's own */
 } MfsSavedLayer;
@@ -40,6 +41,8 @@ MfsSavedLayers *mfs_saved_layers_read(MfsModel *model, const MfsObjects *objects
 void mfs_saved_layers_free(MfsSavedLayers *layers);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(MfsSavedLayers, mfs_saved_layers_free)
 
+/* The record that Keras loads. */
+GBytes *mfs_saved_layer_record(const MfsSavedLayer *layer);
 /* From each MfsKerasLayer of `config`, which describes `top`, to the saved layer that it means. */
 GHashTable *mfs_saved_layers_pair(const MfsSavedLayers *layers, const MfsSavedLayer *top,
                                   const MfsKerasConfig *config);

@@ -206,26 +206,38 @@ static void own_by_prefix(Reading *reading, MfsObject *object, const char *prefi
     }
 }
 
+static void own_values(Reading *reading, MfsObject *object, Tf__TrackableAttribute **attributes,
+                       size_t count, bool has_saver)
+{
+    object->has_values = count > 0 || has_saver;
+    for (size_t i = 0; i < count; i++) {
+        if (mfs_proto_equals(attributes[i]->name, MFS_KEY_VARIABLE))
+            own_variable(reading, object, attributes[i]);
+        else
+            own_by_prefix(reading, object, mfs_proto_text(attributes[i]->checkpoint_key));
+    }
+}
+
 static bool read_trackable(void *context, size_t id, const void *node, G_GNUC_UNUSED GError **error)
 {
     Reading *reading = context;
     const Tf__Trackable *trackable = node;
+    MfsObject *object = &reading->objects->all[id];
+    read_edges(reading->objects, object, trackable->children, trackable->n_children);
+    read_slots(reading->objects, object, trackable->slot_variables, trackable->n_slot_variables);
+    own_values(reading, object, trackable->attributes, trackable->n_attributes,
+               trackable->registered_saver);
+    return true;
+}
+
+static bool read_owner(void *context, size_t id, const void *node, G_GNUC_UNUSED GError **error)
+{
+    Reading *reading = context;
+    const Tf__TrackableOwner *owner = node;
     MfsObject *object = mfs_objects_at(reading->objects, (int64_t)id);
-    if (!object)
-        return true;
-    if (!reading->is_saved) {
-        read_edges(reading->objects, object, trackable->children, trackable->n_children);
-        read_slots(reading->objects, object, trackable->slot_variables,
-                   trackable->n_slot_variables);
-    }
-    object->has_values = trackable->n_attributes > 0 || trackable->registered_saver;
-    for (size_t i = 0; i < trackable->n_attributes; i++) {
-        const Tf__TrackableAttribute *attribute = trackable->attributes[i];
-        if (mfs_proto_equals(attribute->name, MFS_KEY_VARIABLE))
-            own_variable(reading, object, attribute);
-        else
-            own_by_prefix(reading, object, mfs_proto_text(attribute->checkpoint_key));
-    }
+    if (object)
+        own_values(reading, object, owner->attributes, owner->n_attributes,
+                   owner->registered_saver);
     return true;
 }
 
@@ -233,7 +245,11 @@ bool mfs_objects_read_trackable(MfsObjects *objects, const MfsBundle *bundle, GB
                                 bool is_saved, GError **error)
 {
     Reading reading = {objects, bundle, is_saved};
+    MfsCursor message = mfs_cursor_of_bytes(graph);
+    MfsRepeated owners = {MFS_FIELD_NODES, &tf__trackable_owner__descriptor};
     MfsRepeated nodes = {MFS_FIELD_NODES, &tf__trackable__descriptor};
-    return (is_saved || make_room(objects, graph, error)) &&
-           mfs_nodes_read(mfs_cursor_of_bytes(graph), nodes, read_trackable, &reading, error);
+    if (is_saved)
+        return mfs_nodes_read(message, owners, read_owner, &reading, error);
+    return make_room(objects, graph, error) &&
+           mfs_nodes_read(message, nodes, read_trackable, &reading, error);
 }
