@@ -5,7 +5,7 @@
 #include <unistd.h>
 
 #define PAGE (64 << 10)
-#define METADATA_CACHE (512 << 10) /* as stored; decoded, it takes twenty times as much */
+#define METADATA_CACHE (256 << 10) /* as stored; decoded, it takes twenty times as much */
 #define EDITING_CACHE (32 << 20)   /* holds all the names in a huge group, which each edit needs */
 
 typedef struct {
