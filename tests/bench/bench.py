@@ -86,6 +86,13 @@ class Bench:
             copying = seconds(run, "cp", "-r", "--reflink=never", model, scratch)
             return copying + seconds(run, "sync", *files_of(Path(scratch)))
 
+    def replace_by_copy(self, name):
+        """The least that a safe rewrite of one file can do: it also frees the old file."""
+        with self.scratch_copy(name) as old:
+            new = old.with_name("new")
+            steps = ("cp", "--reflink=never", old, new), ("sync", new), ("mv", new, old)
+            return sum(seconds(run, *step) for step in steps)
+
     def move(self, name, old, new):
         with self.scratch_copy(name) as copy, mounted(copy, self.folder / "a") as mnt:
             return seconds(run, "mv", mnt / old, mnt / new)
@@ -167,7 +174,7 @@ def rows(b):
 
 
 def floor_rows(b):
-    """What bare.c makes of the rows that FUSE itself holds up."""
+    """What the least possible work makes of the rows that the kernel or the disk holds up."""
     name = "400.safetensors"
     for work, cold, mount, target in (
         ("`cat`, reading nothing", False, mounted_zeros, 2.0),
@@ -180,6 +187,8 @@ def floor_rows(b):
     yield "bare loop: `diff -r`", "`h5diff`", 0.5, *sides
     sides = side(b.mount_and_list, name, mounted_bare), b.list_variables
     yield "bare loop: mount and `ls -lR`", "`tf.train.list_variables`", 0.01, *sides
+    sides = side(b.replace_by_copy, "5000.h5"), side(b.copy_and_sync, "5000.h5")
+    yield "`cp`, `sync`, and `mv` over the old file", "`cp` and `sync`", 1.3, *sides
     for label, cold in (("", False), (", cold", True)):
         sides = (side(b.cat_tensors, name, cold, mount) for mount in (mounted, mounted_bare))
         yield f"modelfs: `cat`{label}", "the bare loop", None, *sides
