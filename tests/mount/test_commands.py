@@ -1,6 +1,8 @@
 """The commands that need no mount."""
 
 import json
+import re
+import subprocess
 
 import h5py
 import numpy as np
@@ -8,6 +10,7 @@ import pytest
 
 from support import safetensors_files
 from support.models import fixture
+from support.terminal import on_terminal
 from support.tree import snapshot
 
 COMMANDS = ["mount", "umount", "ls", "cat", "diff", "check", "mv", "rename", "rm"]
@@ -167,6 +170,17 @@ def test_harmless_duplicates_are_passed_over(modelfs, copy_model):
     modelfs("check", model)
     modelfs("rename", model, "--duplicates")
     assert snapshot(model) == before
+
+
+def test_a_slow_commit_draws_a_bar_on_a_terminal_and_clears_it(run, model, tmp_path):
+    slow_disk = ["strace", "-o", tmp_path / "trace", "--inject=copy_file_range:delay_exit=1100ms"]
+    shown = on_terminal(
+        run,
+        *(*slow_disk, "modelfs", "mv", model, "head", "top"),
+        stderr=subprocess.STDOUT,
+        env={"ASAN_OPTIONS": "detect_leaks=0"},  # LeakSanitizer cannot run under a tracer
+    ).stdout
+    assert re.fullmatch(r"(\r\033\[KSaving \[#+ *\] +\d+% [\d.]+ \w+)+\r\033\[K", shown)
 
 
 def test_rm_lists_and_removes(modelfs, model, paths):

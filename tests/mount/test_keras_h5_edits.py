@@ -94,6 +94,19 @@ def test_a_rename_and_its_undoing_leave_nothing_behind(copy_model, modelfs):
     assert links(model) == before
 
 
+def test_scopes_follow_their_layers_when_names_are_swapped_or_free(modelfs, tmp_path):
+    layers = {"a": ["a/cell/w:0", "a/cell/v:0"], "b": ["b/w:0"], "c": ["c/w:0", "c_1/v:0"]}
+    model = save_weights(tmp_path / "m.h5", layers)
+    before = as_loaded(model)
+    modelfs("rename", model, "s,^a/,t/,", "s,^b/,a/,", "s,^t/,b/,", "s,^c/,d/,")
+    assert links(model) == [
+        *("a", "a/a", "a/a/w:0"),
+        *("b", "b/b", "b/b/cell", "b/b/cell/v:0", "b/b/cell/w:0"),
+        *("d", "d/d", "d/d/v:0", "d/d/w:0"),
+    ]
+    assert as_loaded(model) == before
+
+
 def test_unlisted_datasets_stay_put_and_can_be_removed(modelfs, mount, tmp_path):
     model = save_weights(tmp_path / "m.h5", {"a": ["a/w:0"]})
     with h5py.File(model, "r+") as file:

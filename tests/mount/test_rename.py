@@ -3,6 +3,7 @@
 import errno
 import os
 import stat
+import time
 
 import h5py
 import numpy as np
@@ -27,6 +28,17 @@ def test_a_rename_is_on_disk_when_mv_returns(mount, run, copy_model, name):
     mnt.kill()
     assert mount(model).tree(folders=True) == after
     assert os.listdir(model.parent) == [name]
+
+
+@pytest.mark.parametrize("name", FORMATS)
+def test_the_space_of_replaced_files_comes_back_while_mounted(mount, run, copy_model, name):
+    model = copy_model(name)
+    mnt = mount(model)
+    run("mv", mnt / "head", mnt / "top")
+    deadline = time.monotonic() + 60  # they are closed after mv has its answer
+    while any(path.startswith(str(model)) and "(deleted)" in path for path in mnt.descriptors()):
+        assert time.monotonic() < deadline
+        time.sleep(0.01)
 
 
 @pytest.mark.parametrize("name", FORMATS)

@@ -46,3 +46,31 @@ Test(table, rows_are_found_across_blocks)
     cr_expect_null(mfs_table_get(table, "other", 5, &error));
     cr_expect(g_str_has_suffix(error->message, "lacks a row that it refers to"));
 }
+
+Test(table, values_of_a_large_block_are_found_in_place_and_verified)
+{
+    enum { LARGE = 2 << 20, HEAD_SIZE = 16 }; /* the first row, and the second's lengths and key */
+    static uint8_t large[LARGE] = {1, [LARGE - 1] = 2};
+    const MfsTableRow rows[] = {{"a", 1, (const uint8_t *)"small", 5}, {"b", 1, large, LARGE}};
+    g_autoptr(MfsFile) file = mfs_file_new_scratch(NULL);
+    cr_assert(mfs_table_write(file, rows, G_N_ELEMENTS(rows), NULL));
+    g_autoptr(MfsTable) table = mfs_table_open(file, NULL);
+    for (size_t i = 0; i < G_N_ELEMENTS(rows); i++) {
+        MfsData range = {0};
+        cr_assert(mfs_table_find_range(table, rows[i].key, 1, &range, NULL));
+        cr_assert_eq(range.size, rows[i].value_size);
+        g_autoptr(GBytes) value = mfs_data_load(&range, LARGE, NULL);
+        cr_expect_arr_eq(g_bytes_get_data(value, NULL), rows[i].value, rows[i].value_size);
+    }
+
+    for (uint64_t bit = 0; bit < (uint64_t)HEAD_SIZE * CHAR_BIT; bit++) {
+        uint8_t sound;
+        cr_assert(mfs_file_read(file, bit / CHAR_BIT, &sound, 1, NULL));
+        uint8_t flipped = sound ^ 1U << bit % CHAR_BIT;
+        cr_assert(mfs_file_write(file, bit / CHAR_BIT, &flipped, 1, NULL));
+        g_autoptr(GError) error = NULL;
+        cr_expect_null(mfs_table_get(table, "b", 1, &error));
+        cr_expect(g_error_matches(error, MFS_ERROR, MFS_ERROR_CHECKSUM));
+        cr_assert(mfs_file_write(file, bit / CHAR_BIT, &sound, 1, NULL));
+    }
+}
