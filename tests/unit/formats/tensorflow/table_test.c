@@ -50,7 +50,8 @@ Test(table, rows_are_found_across_blocks)
 Test(table, values_of_a_large_block_are_found_in_place_and_verified)
 {
     enum { LARGE = 2 << 20, HEAD_SIZE = 16 }; /* the first row, and the second's lengths and key */
-    static uint8_t large[LARGE] = {1, [LARGE - 1] = 2};
+    g_autofree uint8_t *large = g_malloc0(LARGE);
+    large[0] = large[LARGE - 1] = 1;
     const MfsTableRow rows[] = {{"a", 1, (const uint8_t *)"small", 5}, {"b", 1, large, LARGE}};
     g_autoptr(MfsFile) file = mfs_file_new_scratch(NULL);
     cr_assert(mfs_table_write(file, rows, G_N_ELEMENTS(rows), NULL));
