@@ -3,6 +3,8 @@
 
 #include "build.h"
 
+#include <malloc.h>
+
 bool mfs_session_check_mode(MfsSession *session, MfsMode needed, GError **error)
 {
     if (session->mode == MFS_MODE_READ_ONLY) {
@@ -80,13 +82,22 @@ static void adopt(MfsSession *session, MfsSaved *saved, MfsEdits **spent)
     session->epoch++;
 }
 
+/* Commits fall to any thread, and glibc would keep what each has used in that thread's arena. */
+static void release_former(MfsSession *session)
+{
+    if (!session->former)
+        return;
+    g_clear_pointer(&session->former, mfs_model_unref);
+    malloc_trim(0);
+}
+
 /* `*took_effect` can be true after a failure too; the tree then shows what is on disk. */
 static bool save(MfsSession *session, MfsTreeChange change, void *context, bool *took_effect,
                  GError **error)
 {
     g_auto(MfsSaved) saved = {0};
     g_autoptr(MfsEdits) spent = NULL;
-    g_clear_pointer(&session->former, mfs_model_unref);
+    release_former(session);
     bool done = mfs_model_save(session->model, session->edits, &saved, error);
     *took_effect = saved.model != NULL;
     if (*took_effect) {
@@ -134,7 +145,7 @@ bool mfs_session_commit(MfsSession *session, GError **error)
     }
     bool took_effect;
     bool done = save(session, NULL, NULL, &took_effect, error);
-    g_clear_pointer(&session->former, mfs_model_unref);
+    release_former(session);
     if (!done)
         return mfs_fail_within(error, "cannot save %s: ", session->path);
     mfs_close_fd(&session->announcement);
@@ -145,7 +156,7 @@ bool mfs_session_commit(MfsSession *session, GError **error)
 void mfs_session_release_former(MfsSession *session)
 {
     MFS_EDIT_SCOPE(session);
-    g_clear_pointer(&session->former, mfs_model_unref);
+    release_former(session);
 }
 
 bool mfs_session_holds_edits(MfsSession *session)
