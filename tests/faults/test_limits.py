@@ -2,6 +2,7 @@
 
 import json
 import os
+import struct
 import subprocess
 import tempfile
 import zipfile
@@ -309,3 +310,20 @@ def test_a_shape_that_its_bytes_do_not_fill_is_not_believed(capped, tmp_path, sh
     for model in (bundle(tmp_path, b"w", shape), safetensors(tmp_path, member, data=4)):
         status, output = capped("cat", model, "w")
         assert (status, output[:9]) == (2, "modelfs: ")
+
+
+def test_a_block_of_a_terabyte_is_refused_unread(capped, tmp_path):
+    size = 1 << 40
+    row = b"\0\0" + varint(size - 32)
+    handle = varint(0) + varint(size)
+    index = b"\0\0" + varint(len(handle)) + handle + struct.pack("<II", 0, 1) + b"\0"
+    footer = b"\0\0" + varint(size + 5) + varint(len(index) - 1)
+    with (tmp_path / "model").open("wb") as file:
+        file.write(row)
+        file.seek(size + 5)
+        file.write(index + struct.pack("<I", bundles.masked_crc(index)))
+        file.write(footer.ljust(40, b"\0") + bundles.table([])[-8:])
+    status, output = capped("ls", tmp_path / "model")
+    assert status == 2
+    assert "is larger than 2 GiB" in output
+    (tmp_path / "model").unlink()

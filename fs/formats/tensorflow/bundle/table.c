@@ -315,7 +315,8 @@ bool mfs_table_find_range(const MfsTable *table, const char *key, size_t key_siz
                           GError **error)
 {
     const Block *block = block_for(table, key, key_size);
-    if (!block || block->handle.size <= WINDOW_SIZE)
+    /* One past the limit is left for load_block() to refuse. */
+    if (!block || block->handle.size <= WINDOW_SIZE || block->handle.size > MFS_MAX_PROTOBUF_BYTES)
         return true;
     Handle handle = block->handle;
     char trailer[TRAILER_SIZE];
