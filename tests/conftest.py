@@ -124,3 +124,8 @@ def tf215(judge):
 @pytest.fixture(scope="session")
 def tf219(judge):
     return judge("tf219")
+
+
+@pytest.fixture(scope="session")
+def torch(judge):
+    return judge("torch")

@@ -3,7 +3,7 @@
 
 #include "check_values.h"
 #include "modelfs/base/escape.h"
-#include "modelfs/tree/survey.h"
+#include "modelfs/tree/summary.h"
 #include "terminal.h"
 
 #include <stdio.h>
@@ -38,7 +38,7 @@ static size_t print_defects(const MfsSession *session, const char *path)
 
 static size_t print_collisions(MfsSession *session)
 {
-    g_autoptr(GString) lines = mfs_survey_harm(session);
+    g_autoptr(GString) lines = mfs_summary_harm(session);
     fputs(lines->str, stdout);
     size_t count = 0;
     for (const char *c = lines->str; (c = strchr(c, '\n')); c++)

@@ -73,7 +73,7 @@ static bool print_bad_values(const MfsListed *listed, const MfsStats *stats,
 bool mfs_check_values(MfsSession *session, const char *path, MfsProblemPrinter print,
                       size_t *problems, GError **error)
 {
-    g_autoptr(GArray) listing = mfs_survey_tensors(session, "", error);
+    g_autoptr(GArray) listing = mfs_summary_tensors(session, "", error);
     g_autoptr(GArray) damages = listing ? verify(mfs_session_model(session), error) : NULL;
     if (!damages)
         return false;

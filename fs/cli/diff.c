@@ -1,5 +1,5 @@
 #include "diff_report.h"
-#include "modelfs/tree/survey.h"
+#include "modelfs/tree/summary.h"
 #include "terminal.h"
 
 #include <math.h>
@@ -58,8 +58,8 @@ static MfsExit compare(MfsSession *a, MfsSession *b, const MfsTolerance *toleran
                        char *const *paths)
 {
     g_autoptr(GError) error = NULL;
-    g_autoptr(GArray) listing_a = mfs_survey_tensors(a, "", &error);
-    g_autoptr(GArray) listing_b = listing_a ? mfs_survey_tensors(b, "", &error) : NULL;
+    g_autoptr(GArray) listing_a = mfs_summary_tensors(a, "", &error);
+    g_autoptr(GArray) listing_b = listing_a ? mfs_summary_tensors(b, "", &error) : NULL;
     if (!listing_b)
         return mfs_complain_of(error, MFS_EXIT_TROUBLE);
     g_autoptr(GArray) tensors_a = name_tensors(listing_a);
@@ -77,7 +77,7 @@ static MfsExit compare(MfsSession *a, MfsSession *b, const MfsTolerance *toleran
 static MfsSession *open_model(const MfsInvocation *invocation, const char *path)
 {
     MfsSession *session = mfs_command_open(invocation, path);
-    size_t missing = session ? mfs_survey_summary(session).missing : 0;
+    size_t missing = session ? mfs_summary_counts(session).missing : 0;
     if (missing > 0)
         mfs_complain("warning: %s: %zu missing tensor%s not compared; see modelfs check", path,
                      missing, mfs_plural(missing));

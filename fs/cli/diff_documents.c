@@ -2,7 +2,7 @@
 
 #include "modelfs/base/json.h"
 #include "modelfs/base/limits.h"
-#include "modelfs/model/compare.h"
+#include "modelfs/values/compare.h"
 
 #include <string.h>
 

@@ -2,7 +2,7 @@
 
 #include "modelfs/base/escape.h"
 #include "modelfs/base/json.h"
-#include "modelfs/model/stats.h"
+#include "modelfs/values/stats.h"
 #include "terminal.h"
 
 #include <float.h>

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "diff_documents.h"
-#include "modelfs/model/diff.h"
+#include "modelfs/values/diff.h"
 
 typedef struct {
     const GArray *tensors;   /* MfsDelta */

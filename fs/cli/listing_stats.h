@@ -1,8 +1,8 @@
 /* Statistics for a listing, which is an array of MfsListed, and how `modelfs ls` shows them. */
 #pragma once
 
-#include "modelfs/model/stats.h"
-#include "modelfs/tree/survey.h"
+#include "modelfs/tree/summary.h"
+#include "modelfs/values/stats.h"
 
 /* An MfsStats for each tensor of the listing. Shows its progress. */
 GArray *mfs_listing_gather_stats(const GArray *listing, MfsStatsWanted wanted, GError **error);

@@ -1,7 +1,7 @@
 #include "listing_stats.h"
 #include "modelfs/base/escape.h"
 #include "modelfs/base/json.h"
-#include "modelfs/tree/survey.h"
+#include "modelfs/tree/summary.h"
 #include "terminal.h"
 
 #include <inttypes.h>
@@ -107,7 +107,7 @@ static MfsExit run(const MfsInvocation *invocation)
         return MFS_EXIT_TROUBLE;
     g_autoptr(GError) error = NULL;
     g_autoptr(GArray) tensors =
-        mfs_survey_tensors(session, invocation->count > 1 ? invocation->operands[1] : "", &error);
+        mfs_summary_tensors(session, invocation->count > 1 ? invocation->operands[1] : "", &error);
     if (!tensors)
         return mfs_complain_of(error, MFS_EXIT_TROUBLE);
     if (with_stats)

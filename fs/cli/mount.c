@@ -2,7 +2,7 @@
 
 #include "background.h"
 #include "modelfs/base/escape.h"
-#include "modelfs/tree/survey.h"
+#include "modelfs/tree/summary.h"
 #include "terminal.h"
 #include "utab.h"
 
@@ -27,7 +27,7 @@ typedef struct {
 
 static char *summarise(MfsSession *session, const char *folder)
 {
-    MfsSummary summary = mfs_survey_summary(session);
+    MfsSummary summary = mfs_summary_counts(session);
     g_autofree char *size = mfs_human_size(summary.bytes);
     g_autoptr(GString) text = g_string_new(NULL);
     g_string_printf(text, "%zu tensor%s, %s.", summary.tensors, mfs_plural(summary.tensors), size);

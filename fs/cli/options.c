@@ -15,7 +15,7 @@ static const struct {
     {MFS_OPTIONS_MOUNT, "ro", "", "no changes at all"},
     {MFS_OPTIONS_MOUNT, "edit", "", "also overwrite, add and remove; all is saved at the unmount"},
     {MFS_OPTIONS_EDIT, "output", "=NEW", "copy the model to NEW, and edit the copy"},
-    {MFS_OPTIONS_READ, "layout", "=stored", "show the storage keys, not the framework's names"},
+    {MFS_OPTIONS_READ, "layout", "=KIND", "names (the default), stored, layers or graph"},
     {MFS_OPTIONS_READ, "weights_only", "", "hide optimizer state, metrics and empty folders"},
 };
 
@@ -103,9 +103,17 @@ static bool parse_number(const char *word, const char *value, unsigned base, int
 
 static bool parse_layout(const char *value, MfsLayout *layout, GError **error)
 {
-    *layout = g_strcmp0(value, "stored") == 0 ? MFS_LAYOUT_STORED : MFS_LAYOUT_NAMES;
-    return *layout == MFS_LAYOUT_STORED || g_strcmp0(value, "names") == 0 ||
-           mfs_fail(error, MFS_ERROR_USAGE, "-o layout=%s: the layouts are names and stored",
+    static const char *const names[] = {
+        [MFS_LAYOUT_NAMES] = "names",
+        [MFS_LAYOUT_STORED] = "stored",
+        [MFS_LAYOUT_LAYERS] = "layers",
+        [MFS_LAYOUT_GRAPH] = "graph",
+    };
+    for (*layout = 0; *layout < G_N_ELEMENTS(names); ++*layout)
+        if (g_strcmp0(value, names[*layout]) == 0)
+            return true;
+    return mfs_fail(error, MFS_ERROR_USAGE,
+                    "-o layout=%s: the layouts are names, stored, layers and graph",
                     value ? value : "");
 }
 

@@ -1,5 +1,5 @@
 /* The formats. A new one is a folder, a line in meson.build and a row here. */
-#include "place.h"
+#include "modelfs/formats/table.h"
 
 extern const MfsFormat mfs_format_hdf5;
 extern const MfsFormat mfs_format_keras;

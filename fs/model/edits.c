@@ -4,7 +4,7 @@
 
 /* A fate, and the memory that it points to. */
 typedef struct {
-    MfsFate fate;
+    MfsEntryEdit edit;
     MfsData values;
 } Record;
 
@@ -29,7 +29,7 @@ static void free_record(void *pointer)
     if (!record)
         return;
     mfs_file_unref(record->values.file);
-    g_free((char *)record->fate.name);
+    g_free((char *)record->edit.name);
     g_free(record);
 }
 
@@ -71,8 +71,8 @@ static bool is_change(const Record *record)
 {
     if (!record)
         return false;
-    const MfsFate *fate = &record->fate;
-    return fate->entry->added ? !fate->removed : fate->name || fate->values || fate->removed;
+    const MfsEntryEdit *edit = &record->edit;
+    return edit->entry->added ? !edit->removed : edit->name || edit->values || edit->removed;
 }
 
 bool mfs_edits_is_empty(const MfsEdits *edits)
@@ -80,32 +80,32 @@ bool mfs_edits_is_empty(const MfsEdits *edits)
     return edits->change_count == 0 && g_hash_table_size(edits->documents) == 0 && !edits->repairs;
 }
 
-GPtrArray *mfs_edits_fates(const MfsEdits *edits)
+GPtrArray *mfs_edits_list(const MfsEdits *edits)
 {
-    GPtrArray *fates = g_ptr_array_sized_new(edits->change_count);
+    GPtrArray *entry_edits = g_ptr_array_sized_new(edits->change_count);
     for (guint i = 0; i < edits->order->len; i++) {
         Record *record = g_hash_table_lookup(edits->records, edits->order->pdata[i]);
         if (is_change(record))
-            g_ptr_array_add(fates, &record->fate);
+            g_ptr_array_add(entry_edits, &record->edit);
     }
-    return fates;
+    return entry_edits;
 }
 
-MfsFate mfs_edits_fate(const MfsEdits *edits, const MfsEntry *entry)
+MfsEntryEdit mfs_edits_get(const MfsEdits *edits, const MfsEntry *entry)
 {
     const Record *record = g_hash_table_lookup(edits->records, entry);
-    return record ? record->fate : (MfsFate){.entry = entry};
+    return record ? record->edit : (MfsEntryEdit){.entry = entry};
 }
 
 const char *mfs_edits_name(const MfsEdits *edits, const MfsEntry *entry)
 {
-    const char *name = mfs_edits_fate(edits, entry).name;
+    const char *name = mfs_edits_get(edits, entry).name;
     return name ? name : entry->name;
 }
 
 const MfsData *mfs_edits_values(const MfsEdits *edits, const MfsEntry *entry)
 {
-    const MfsData *values = mfs_edits_fate(edits, entry).values;
+    const MfsData *values = mfs_edits_get(edits, entry).values;
     return values ? values : &entry->tensor.data;
 }
 
@@ -121,20 +121,20 @@ static Record *exchange(MfsEdits *edits, const MfsEntry *entry, Record *record)
     return previous;
 }
 
-void mfs_edits_set_fate(MfsEdits *edits, MfsFate fate)
+void mfs_edits_set(MfsEdits *edits, MfsEntryEdit edit)
 {
     Record *record = g_new0(Record, 1);
-    record->fate = fate;
-    record->fate.name = g_strcmp0(fate.name, fate.entry->name) ? g_strdup(fate.name) : NULL;
-    if (fate.values) {
-        record->values = *fate.values;
-        record->fate.values = &record->values;
+    record->edit = edit;
+    record->edit.name = g_strcmp0(edit.name, edit.entry->name) ? g_strdup(edit.name) : NULL;
+    if (edit.values) {
+        record->values = *edit.values;
+        record->edit.values = &record->values;
         if (record->values.file)
             mfs_file_ref(record->values.file);
     }
-    Undo undo = {fate.entry, exchange(edits, fate.entry, record)};
+    Undo undo = {edit.entry, exchange(edits, edit.entry, record)};
     if (!undo.previous)
-        g_ptr_array_add(edits->order, (void *)fate.entry);
+        g_ptr_array_add(edits->order, (void *)edit.entry);
     g_array_append_val(edits->undos, undo);
 }
 
@@ -149,7 +149,7 @@ const MfsEntry *mfs_edits_add(MfsEdits *edits, const MfsEntry *entry)
     if (copy->tensor.data.file)
         mfs_file_ref(copy->tensor.data.file);
     g_ptr_array_add(edits->added, copy);
-    mfs_edits_set_fate(edits, (MfsFate){.entry = copy});
+    mfs_edits_set(edits, (MfsEntryEdit){.entry = copy});
     return copy;
 }
 

@@ -1,5 +1,3 @@
-subdir('values')
-
 model_library = static_library(
   'model',
   'catalogue.c',
@@ -8,7 +6,6 @@ model_library = static_library(
   'edits.c',
   'name.c',
   'tensor.c',
-  values_sources,
-  dependencies: [base_layer, values_dependency],
+  dependencies: base_layer,
 )
 model_layer = declare_dependency(link_with: model_library, dependencies: base_layer)

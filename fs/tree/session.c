@@ -1,7 +1,7 @@
 #include "session_private.h"
 
-#include "build.h"
 #include "modelfs/base/escape.h"
+#include "nodes/build.h"
 
 enum { MAX_LOG_BYTES = 4 << 20 };
 

@@ -7,7 +7,7 @@
 
 #include "modelfs/base/scope.h"
 #include "modelfs/tree/session.h"
-#include "node.h"
+#include "nodes/node.h"
 
 typedef struct {
     const MfsEntry *entry;
@@ -62,10 +62,10 @@ static inline GPtrArray *mfs_session_hard_links(const MfsSession *session, const
 /* Refuses unless the mode allows at least `needed`, and the model is still the one on disk. */
 bool mfs_session_check_mode(MfsSession *session, MfsMode needed, GError **error);
 bool mfs_session_check_depth(const char *name, GError **error);
-void mfs_session_set_fate(MfsSession *session, MfsFate fate);
+void mfs_session_set_edit(MfsSession *session, MfsEntryEdit edit);
 const MfsEntry *mfs_session_add_entry(MfsSession *session, const MfsEntry *entry);
 /* Asks the format about the fates of `entries`. If it refuses, all that were set are taken back. */
-bool mfs_session_check_fates(MfsSession *session, const GPtrArray *entries, GError **error);
+bool mfs_session_check_entry_edits(MfsSession *session, const GPtrArray *entries, GError **error);
 void mfs_session_undo(MfsSession *session);
 
 /* Shows an edit in the tree. Called with `lock`. */

@@ -1,7 +1,7 @@
 /* A note of intent survives being written again, and resuming it changes only the model. */
 #include "fuzz.h"
 
-#include "base/intent.h"
+#include "base/commit/intent.h"
 #include "modelfs/base/commit.h"
 
 #include <fcntl.h>

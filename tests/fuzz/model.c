@@ -3,7 +3,7 @@
 
 #include "modelfs/tree/batch.h"
 #include "modelfs/tree/handle.h"
-#include "modelfs/tree/survey.h"
+#include "modelfs/tree/summary.h"
 
 #include <fcntl.h>
 #include <string.h>
@@ -118,7 +118,7 @@ static bool use_model(const char *path, const MfsSessionOptions *options, guint 
     g_autoptr(MfsSession) session = mfs_session_open(path, options, &error);
     if (!fuzz_outcome(session, &error))
         return false;
-    g_autoptr(GArray) tensors = mfs_survey_tensors(session, "", &error);
+    g_autoptr(GArray) tensors = mfs_summary_tensors(session, "", &error);
     g_assert_no_error(error);
     read_model(session, tensors, choice);
     if (tensors->len > 0)

@@ -2,7 +2,7 @@
 #include "fuzz.h"
 
 #include "modelfs/base/limits.h"
-#include "modelfs/model/view.h"
+#include "modelfs/values/view.h"
 
 static GBytes *read_view(const MfsView *view, const MfsTensor *tensor)
 {

@@ -2,7 +2,7 @@
 #include "fuzz.h"
 
 #include "modelfs/model/name.h"
-#include "tree/filename.h"
+#include "tree/nodes/filename.h"
 
 #include <limits.h>
 #include <string.h>

@@ -1,8 +1,8 @@
 /* An archive that opens is written again with one member changed, and the others stay. */
 #include "fuzz.h"
 
-#include "formats/keras/zip/checksum.h"
-#include "formats/keras/zip/rewrite.h"
+#include "modelfs/containers/zip/checksum.h"
+#include "modelfs/containers/zip/rewrite.h"
 
 #define NAME "model.keras"
 #define NEW_CONTENT "{}"

@@ -224,7 +224,7 @@ def test_mounts_own_options_are_accepted(mount):
     ("options", "message"),
     [
         ("weights-only", "unknown option -o weights-only; did you mean weights_only?"),
-        ("layout=flat", "the layouts are names and stored"),
+        ("layout=flat", "the layouts are names, stored, layers and graph"),
         ("ro,edit", "-o ro does not go with -o edit"),
         ("uid=me", "-o uid=me: a number is expected"),
     ],

@@ -7,11 +7,13 @@ unit_tests = [
 
   # model
   ['model/edits_test.c', model_layer],
-  ['model/npy_test.c', model_layer],
-  ['model/values_test.c', model_layer],
 
-  # formats/hdf5
-  ['formats/hdf5/container_test.c', formats_layer],
+  # values
+  ['values/npy_test.c', values_layer],
+  ['values/values_test.c', values_layer],
+
+  # containers
+  ['containers/hdf5_test.c', storage_layer],
 
   # formats/keras
   ['formats/keras/builtin_test.c', formats_layer],
@@ -25,8 +27,10 @@ unit_tests = [
   ['formats/tensorflow/graph_test.c', [formats_layer, tensorflow_schema]],
   ['formats/tensorflow/proto_test.c', [formats_layer, tensorflow_schema]],
 
-  # any format, and the tree
-  ['formats/succession_test.c', formats_layer],
+  # storage
+  ['storage/verify_staged_test.c', storage_layer],
+
+  # tree
   ['tree/filename_test.c', tree_layer],
   ['tree/session_test.c', tree_layer],
 ]

@@ -1,7 +1,7 @@
 #include "plain.h"
 
+#include "../../containers/hdf5/values.h"
 #include "modelfs/model/name.h"
-#include "values.h"
 
 #include <string.h>
 
@@ -117,18 +117,18 @@ static bool visit_attributes(const MfsModel *model, const MfsEntry *entry,
 static bool check_edit(G_GNUC_UNUSED const MfsModel *model, const MfsEdits *edits,
                        const MfsEntry *entry, GError **error)
 {
-    MfsFate fate = mfs_edits_fate(edits, entry);
+    MfsEntryEdit edit = mfs_edits_get(edits, entry);
     const MfsHdf5Node *node = entry->origin;
-    if (fate.removed && node && mfs_hdf5_link(node)->is_broken)
+    if (edit.removed && node && mfs_hdf5_link(node)->is_broken)
         return mfs_refuse(error, "libhdf5 cannot remove what it cannot open (%s); use h5py",
                           node->tensor.data.unreadable);
-    if (fate.removed)
+    if (edit.removed)
         return true;
-    if ((fate.name || !node) && !mfs_hdf5_check_name(mfs_edits_name(edits, entry), error))
+    if ((edit.name || !node) && !mfs_hdf5_check_name(mfs_edits_name(edits, entry), error))
         return false;
     if (!node)
         return entry->kind != MFS_ENTRY_TENSOR || mfs_hdf5_check_create(&entry->tensor, error);
-    return !fate.values || mfs_hdf5_check_overwrite(node, error);
+    return !edit.values || mfs_hdf5_check_overwrite(node, error);
 }
 
 /* A group's contents have fates of their own, and stay where they are unless those say otherwise.
@@ -140,11 +140,11 @@ static void pin_children(MfsHdf5Batch *batch, const MfsHdf5Node *group)
             mfs_hdf5_batch_move(batch, child, child->path);
 }
 
-static void add_fate(MfsHdf5Batch *batch, const MfsEdits *edits, const MfsFate *fate)
+static void add_edit(MfsHdf5Batch *batch, const MfsEdits *edits, const MfsEntryEdit *edit)
 {
-    const MfsEntry *entry = fate->entry;
+    const MfsEntry *entry = edit->entry;
     const MfsHdf5Node *node = entry->origin;
-    if (fate->removed) {
+    if (edit->removed) {
         if (node)
             mfs_hdf5_batch_remove(batch, node);
         return;
@@ -155,23 +155,23 @@ static void add_fate(MfsHdf5Batch *batch, const MfsEdits *edits, const MfsFate *
         mfs_hdf5_batch_create(batch, path->str, &tensor);
     else if (!node)
         mfs_hdf5_batch_make_group(batch, path->str);
-    if (node && fate->name)
+    if (node && edit->name)
         mfs_hdf5_batch_move(batch, node, path->str);
-    if (node && fate->values)
-        mfs_hdf5_batch_overwrite(batch, node, fate->values);
+    if (node && edit->values)
+        mfs_hdf5_batch_overwrite(batch, node, edit->values);
 }
 
 static bool stage(const MfsModel *model, const MfsEdits *edits, MfsCommit *commit, GError **error)
 {
     g_autoptr(MfsHdf5Batch) batch = mfs_hdf5_batch_new(model->state);
-    g_autoptr(GPtrArray) fates = mfs_edits_fates(edits);
-    for (guint i = 0; i < fates->len; i++) {
-        const MfsFate *fate = fates->pdata[i];
-        if (fate->entry->origin)
-            pin_children(batch, fate->entry->origin);
+    g_autoptr(GPtrArray) entry_edits = mfs_edits_list(edits);
+    for (guint i = 0; i < entry_edits->len; i++) {
+        const MfsEntryEdit *edit = entry_edits->pdata[i];
+        if (edit->entry->origin)
+            pin_children(batch, edit->entry->origin);
     }
-    for (guint i = 0; i < fates->len; i++)
-        add_fate(batch, edits, fates->pdata[i]);
+    for (guint i = 0; i < entry_edits->len; i++)
+        add_edit(batch, edits, entry_edits->pdata[i]);
     return mfs_hdf5_batch_stage(batch, commit, model->anchor, error);
 }
 

@@ -1,7 +1,8 @@
 /* An HDF5 file shown as it is stored: groups are folders, and a name is its HDF5 path. */
 #pragma once
 
-#include "batch.h"
+#include "modelfs/containers/hdf5/batch.h"
+#include "modelfs/formats/format.h"
 
 /* Makes `model` a plain HDF5 model whose file is its anchor. Takes over `hdf5`, even on failure. */
 bool mfs_hdf5_open_plain(MfsModel *model, MfsHdf5 *hdf5, GError **error);

@@ -47,4 +47,9 @@ static bool open_hdf5(MfsModel *model, GError **error)
     return mfs_hdf5_open_plain(model, g_steal_pointer(&hdf5), error);
 }
 
-const MfsFormat mfs_format_hdf5 = {.claim = claim_hdf5, .open = open_hdf5};
+const MfsFormat mfs_format_hdf5 = {
+    .name = "HDF5",
+    .suffixes = ".h5 .hdf5",
+    .claim = claim_hdf5,
+    .open = open_hdf5,
+};

@@ -16,7 +16,7 @@ format_libraries += static_library(
   'renames.c',
   'signatures.c',
   'splice.c',
-  dependencies: model_layer,
+  dependencies: containers_layer,
 )
 
 format_libraries += static_library(
@@ -33,8 +33,5 @@ format_libraries += static_library(
   'native/shards.c',
   'native/stage.c',
   'native/verify.c',
-  'zip/archive.c',
-  'zip/checksum.c',
-  'zip/rewrite.c',
-  dependencies: [model_layer, dependency('libzip'), dependency('zlib'), dependency('libisal')],
+  dependencies: containers_layer,
 )

@@ -113,7 +113,7 @@ bool mfs_keras_check_layer_edit(const MfsKerasLayer *layer, const MfsEdits *edit
                                 GError **error)
 {
     const char *path = layer->folder->name;
-    if (mfs_edits_fate(edits, layer->folder).removed)
+    if (mfs_edits_get(edits, layer->folder).removed)
         return mfs_keras_refuse_layer_removal(path, error);
     g_autofree char *name = mfs_keras_edited_name(layer, edits);
     if (!name)

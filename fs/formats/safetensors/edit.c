@@ -7,7 +7,7 @@
 
 static bool check_name(const MfsModel *model, const char *name, GError **error)
 {
-    if (model->layout == MFS_LAYOUT_NAMES && mfs_name_component_has(name, '.'))
+    if (model->layout != MFS_LAYOUT_STORED && mfs_name_component_has(name, '.'))
         return mfs_refuse(error,
                           "%s: a dot in a safetensors key starts a new folder; use a folder "
                           "(a/b is the key a.b), or -o layout=stored to give whole keys",
@@ -24,7 +24,7 @@ static bool check_name(const MfsModel *model, const char *name, GError **error)
 bool mfs_safetensors_check_edit(const MfsModel *model, const MfsEdits *edits, const MfsEntry *entry,
                                 GError **error)
 {
-    if (mfs_edits_fate(edits, entry).removed)
+    if (mfs_edits_get(edits, entry).removed)
         return true;
     const char *name = mfs_edits_name(edits, entry);
     if (!mfs_safetensors_dtype_code(entry->tensor.dtype))
@@ -54,7 +54,7 @@ static void clear_plan(void *plan)
 
 static void place(MfsShardPlan *plan, const MfsEdits *edits, const MfsEntry *entry)
 {
-    MfsPlacement tensor = {entry, mfs_edits_name(edits, entry), mfs_edits_values(edits, entry)};
+    MfsTensorSlot tensor = {entry, mfs_edits_name(edits, entry), mfs_edits_values(edits, entry)};
     g_array_append_val(plan->tensors, tensor);
 }
 
@@ -63,15 +63,15 @@ static MfsShardPlan plan_shard(const MfsShard *shard, const MfsEdits *edits)
     GBytes *metadata = mfs_edits_document(edits, shard->document);
     MfsShardPlan plan = {
         .shard = shard,
-        .tensors = g_array_sized_new(false, false, sizeof(MfsPlacement), shard->entries->len),
+        .tensors = g_array_sized_new(false, false, sizeof(MfsTensorSlot), shard->entries->len),
         .metadata = metadata ? metadata : shard->metadata,
         .changes = metadata != NULL,
     };
     for (guint i = 0; i < shard->entries->len; i++) {
-        MfsFate fate = mfs_edits_fate(edits, shard->entries->pdata[i]);
-        plan.changes |= fate.name || fate.values || fate.removed;
-        plan.gains_or_loses |= fate.removed;
-        if (!fate.removed)
+        MfsEntryEdit edit = mfs_edits_get(edits, shard->entries->pdata[i]);
+        plan.changes |= edit.name || edit.values || edit.removed;
+        plan.gains_or_loses |= edit.removed;
+        if (!edit.removed)
             place(&plan, edits, shard->entries->pdata[i]);
     }
     return plan;
@@ -90,11 +90,11 @@ static void plan_additions(GArray *plans, const MfsEdits *edits)
         if (cost_of_adding(&g_array_index(plans, MfsShardPlan, i)) <= cost_of_adding(home))
             home = &g_array_index(plans, MfsShardPlan, i);
     }
-    g_autoptr(GPtrArray) fates = mfs_edits_fates(edits);
-    for (guint i = 0; i < fates->len; i++) {
-        const MfsFate *fate = fates->pdata[i];
-        if (fate->entry->added && !fate->removed) {
-            place(home, edits, fate->entry);
+    g_autoptr(GPtrArray) entry_edits = mfs_edits_list(edits);
+    for (guint i = 0; i < entry_edits->len; i++) {
+        const MfsEntryEdit *edit = entry_edits->pdata[i];
+        if (edit->entry->added && !edit->removed) {
+            place(home, edits, edit->entry);
             home->changes = home->gains_or_loses = true;
         }
     }
@@ -114,10 +114,10 @@ static bool stage_shard(const MfsModel *model, MfsShardPlan *plan, MfsCommit *co
 
 static bool changes_keys(const MfsEdits *edits)
 {
-    g_autoptr(GPtrArray) fates = mfs_edits_fates(edits);
-    for (guint i = 0; i < fates->len; i++) {
-        const MfsFate *fate = fates->pdata[i];
-        if (fate->name || fate->removed || fate->entry->added)
+    g_autoptr(GPtrArray) entry_edits = mfs_edits_list(edits);
+    for (guint i = 0; i < entry_edits->len; i++) {
+        const MfsEntryEdit *edit = entry_edits->pdata[i];
+        if (edit->name || edit->removed || edit->entry->added)
             return true;
     }
     return false;

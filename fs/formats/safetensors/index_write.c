@@ -9,7 +9,7 @@ typedef struct {
     GString *out;
     const char *indent;   /* what comes before each key */
     GHashTable *names;    /* of the tensors to be: whether each is written yet */
-    GHashTable *tensors;  /* MfsPlacement by entry */
+    GHashTable *tensors;  /* MfsTensorSlot by entry */
     GHashTable *homes;    /* a shard's name by entry */
     GHashTable *shards;   /* the names of those that stay */
     uint64_t bytes;       /* in all the tensors to be */
@@ -28,7 +28,7 @@ static void gather(Writer *writer, const MfsShardPlan *plan)
     for (guint i = 0; i < plan->shard->entries->len; i++)
         writer->new_elements -= (int64_t)elements_of(plan->shard->entries->pdata[i]);
     for (guint i = 0; i < plan->tensors->len; i++) {
-        MfsPlacement *tensor = &g_array_index(plan->tensors, MfsPlacement, i);
+        MfsTensorSlot *tensor = &g_array_index(plan->tensors, MfsTensorSlot, i);
         g_hash_table_insert(writer->names, (void *)tensor->name, GINT_TO_POINTER(false));
         g_hash_table_insert(writer->tensors, (void *)tensor->entry, tensor);
         g_hash_table_insert(writer->homes, (void *)tensor->entry, plan->shard->name);
@@ -50,7 +50,7 @@ static void write_member(const Writer *writer, const char *name, const char *sha
 /* Does nothing for an entry that is removed, or whose name is written already. */
 static void write_entry(const Writer *writer, const MfsEntry *entry)
 {
-    const MfsPlacement *tensor = g_hash_table_lookup(writer->tensors, entry);
+    const MfsTensorSlot *tensor = g_hash_table_lookup(writer->tensors, entry);
     if (!tensor || g_hash_table_lookup(writer->names, tensor->name))
         return;
     g_hash_table_insert(writer->names, (void *)tensor->name, GINT_TO_POINTER(true));
@@ -87,7 +87,7 @@ static void write_map(Writer *writer, const MfsJsonValue *map, const GArray *pla
     for (guint i = 0; i < plans->len; i++) {
         const GArray *tensors = g_array_index(plans, MfsShardPlan, i).tensors;
         for (guint k = 0; k < tensors->len; k++)
-            write_entry(writer, g_array_index(tensors, MfsPlacement, k).entry);
+            write_entry(writer, g_array_index(tensors, MfsTensorSlot, k).entry);
     }
 
     size_t closing = size - 1;

@@ -54,7 +54,7 @@ unsigned mfs_safetensors_parse_dtype(const MfsJsonValue *code, MfsDtype *dtype)
 
 static char separator_of(const MfsModel *model)
 {
-    return model->layout == MFS_LAYOUT_NAMES ? '.' : '/';
+    return model->layout != MFS_LAYOUT_STORED ? '.' : '/';
 }
 
 bool mfs_safetensors_name(const MfsModel *model, const MfsJsonValue *key, GString *name)

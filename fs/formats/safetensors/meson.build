@@ -8,5 +8,5 @@ format_libraries += static_library(
   'keys.c',
   'safetensors.c',
   'shard_write.c',
-  dependencies: model_layer,
+  dependencies: containers_layer,
 )

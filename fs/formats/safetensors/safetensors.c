@@ -144,4 +144,9 @@ static bool open_model(MfsModel *model, GError **error)
     return is_open;
 }
 
-const MfsFormat mfs_format_safetensors = {.claim = mfs_safetensors_claim, .open = open_model};
+const MfsFormat mfs_format_safetensors = {
+    .name = "safetensors",
+    .suffixes = ".safetensors",
+    .claim = mfs_safetensors_claim,
+    .open = open_model,
+};

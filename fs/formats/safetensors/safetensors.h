@@ -41,12 +41,12 @@ typedef struct {
     const char *name;
     const MfsData *values;
     uint64_t begin; /* within the data */
-} MfsPlacement;
+} MfsTensorSlot;
 
 /* A shard as a commit is to leave it. */
 typedef struct {
     const MfsShard *shard;
-    GArray *tensors; /* MfsPlacement, in the order of the header */
+    GArray *tensors; /* MfsTensorSlot, in the order of the header */
     GBytes *metadata;
     bool changes;
     bool gains_or_loses;

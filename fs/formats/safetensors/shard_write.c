@@ -13,12 +13,12 @@ typedef struct {
     uint64_t begin;
 } Run;
 
-static uint64_t old_offset(const MfsPlacement *tensor)
+static uint64_t old_offset(const MfsTensorSlot *tensor)
 {
     return tensor->entry->added ? UINT64_MAX : tensor->entry->tensor.data.offset;
 }
 
-static size_t width_of(const MfsPlacement *tensor)
+static size_t width_of(const MfsTensorSlot *tensor)
 {
     return MAX(mfs_dtype_width(tensor->entry->tensor.dtype), 1);
 }
@@ -26,8 +26,8 @@ static size_t width_of(const MfsPlacement *tensor)
 /* An empty tensor comes before the one that starts where it does. */
 static int by_old_place(const void *left, const void *right)
 {
-    const MfsPlacement *a = *(MfsPlacement *const *)left;
-    const MfsPlacement *b = *(MfsPlacement *const *)right;
+    const MfsTensorSlot *a = *(MfsTensorSlot *const *)left;
+    const MfsTensorSlot *b = *(MfsTensorSlot *const *)right;
     if (old_offset(a) != old_offset(b))
         return old_offset(a) < old_offset(b) ? -1 : 1;
     return (a->values->size > 0) - (b->values->size > 0);
@@ -35,7 +35,7 @@ static int by_old_place(const void *left, const void *right)
 
 static int widest_first(const void *a, const void *b)
 {
-    return (int)width_of(*(MfsPlacement *const *)b) - (int)width_of(*(MfsPlacement *const *)a);
+    return (int)width_of(*(MfsTensorSlot *const *)b) - (int)width_of(*(MfsTensorSlot *const *)a);
 }
 
 /* Lays the tensors end to end, and says whether each is then aligned to its elements. */
@@ -44,7 +44,7 @@ static bool place_all(GPtrArray *order)
     bool aligned = true;
     uint64_t end = 0;
     for (guint i = 0; i < order->len; i++) {
-        MfsPlacement *tensor = order->pdata[i];
+        MfsTensorSlot *tensor = order->pdata[i];
         aligned = aligned && end % width_of(tensor) == 0;
         tensor->begin = end;
         end += tensor->values->size;
@@ -63,7 +63,7 @@ static GArray *lay_out(MfsShardPlan *plan)
 {
     g_autoptr(GPtrArray) order = g_ptr_array_sized_new(plan->tensors->len);
     for (guint i = 0; i < plan->tensors->len; i++)
-        g_ptr_array_add(order, &g_array_index(plan->tensors, MfsPlacement, i));
+        g_ptr_array_add(order, &g_array_index(plan->tensors, MfsTensorSlot, i));
     g_ptr_array_sort(order, by_old_place);
     if (!place_all(order) && plan->gains_or_loses) {
         g_ptr_array_sort(order, widest_first);
@@ -72,7 +72,7 @@ static GArray *lay_out(MfsShardPlan *plan)
 
     GArray *runs = g_array_new(false, false, sizeof(Run));
     for (guint i = 0; i < order->len; i++) {
-        const MfsPlacement *tensor = order->pdata[i];
+        const MfsTensorSlot *tensor = order->pdata[i];
         Run *last = runs->len ? &g_array_index(runs, Run, runs->len - 1) : NULL;
         if (last && continues(last, tensor->values))
             last->data.size += tensor->values->size;
@@ -82,7 +82,7 @@ static GArray *lay_out(MfsShardPlan *plan)
     return runs;
 }
 
-static void append_tensor(GString *out, const MfsModel *model, const MfsPlacement *tensor)
+static void append_tensor(GString *out, const MfsModel *model, const MfsTensorSlot *tensor)
 {
     const MfsEntry *entry = tensor->entry;
     const MfsShardRecord *record = entry->origin;
@@ -107,7 +107,7 @@ static GString *render_header(const MfsModel *model, const MfsShardPlan *plan)
     for (guint i = 0; i < plan->tensors->len; i++) {
         if (out->len > 1)
             g_string_append_c(out, ',');
-        append_tensor(out, model, &g_array_index(plan->tensors, MfsPlacement, i));
+        append_tensor(out, model, &g_array_index(plan->tensors, MfsTensorSlot, i));
     }
     return g_string_append_c(out, '}');
 }

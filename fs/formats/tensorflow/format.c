@@ -20,7 +20,7 @@ static bool check_shards(MfsModel *model, const MfsBundle *bundle, GError **erro
     const char *fatal = graph ? graph->tensor.data.unreadable : NULL;
     if (problems->len == mfs_bundle_shard_count(bundle))
         fatal = problems->pdata[0];
-    if (fatal && model->layout == MFS_LAYOUT_NAMES)
+    if (fatal && model->layout != MFS_LAYOUT_STORED)
         return mfs_damaged(error, "%s; -o layout=stored shows what is left", fatal);
     for (guint i = 0; i < problems->len; i++)
         mfs_catalogue_add_finding(model->catalogue, MFS_FINDING_DEFECT, NULL,
@@ -88,6 +88,8 @@ static bool open_model(MfsModel *model, GError **error)
 }
 
 const MfsFormat mfs_format_tensorflow = {
+    .name = "TensorFlow",
+    .suffixes = "",
     .claim = mfs_tensorflow_claim,
     .open = open_model,
     .prefix_anchor = MFS_INDEX_SUFFIX,

@@ -18,8 +18,6 @@ format_libraries += static_library(
   'graph/graph.c',
   'graph/prune.c',
   'graph/saver.c',
-  'proto/proto.c',
-  'proto/wire.c',
   'signatures/signatures.c',
   'signatures/traced_calls.c',
   'tf1/graph_edit.c',
@@ -46,7 +44,7 @@ format_libraries += static_library(
   'tf2/store.c',
   'tf2/twins.c',
   dependencies: [
-    model_layer,
+    containers_layer,
     tensorflow_schema,
     dependency('libisal'),
     dependency('libxxhash'),

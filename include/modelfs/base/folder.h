@@ -42,7 +42,7 @@ GPtrArray *mfs_folder_list(MfsFolder *folder, const char *subfolder, bool deep);
  * Fails, in place of any `error` that is already set, if the disk has failed a look or a read since
  * the last such check. What was taken for absent or unsound meanwhile need not be so.
  */
-bool mfs_folder_check_answered(MfsFolder *folder, GError **error);
+bool mfs_folder_take_io_error(MfsFolder *folder, GError **error);
 
 /* The MfsFiles that are part of the model, in the order of opening. Owned by the folder. */
 const GPtrArray *mfs_folder_files(const MfsFolder *folder);

@@ -7,7 +7,8 @@
 #include "modelfs/base/commit.h"
 #include "modelfs/model/edits.h"
 
-typedef enum { MFS_LAYOUT_NAMES, MFS_LAYOUT_STORED } MfsLayout;
+/* A format treats a layout that it does not have as MFS_LAYOUT_NAMES. */
+typedef enum { MFS_LAYOUT_NAMES, MFS_LAYOUT_STORED, MFS_LAYOUT_LAYERS, MFS_LAYOUT_GRAPH } MfsLayout;
 
 typedef struct MfsFormat MfsFormat;
 typedef struct MfsBackend MfsBackend;
@@ -26,12 +27,6 @@ typedef struct {
     const char *why_read_only; /* if it can take no edit at all; with the remedy */
     bool is_whole_folder;      /* the folder is the model: a SavedModel, a Hugging Face folder */
 } MfsModel;
-
-/* An extended attribute `user.attr.NAME`. */
-typedef void (*MfsAttributeVisitor)(void *context, const char *name, const char *value,
-                                    size_t size);
-/* `entry` is NULL if the damage lies in no one tensor. */
-typedef void (*MfsDamageVisitor)(void *context, const MfsEntry *entry, const char *problem);
 
 /*
  * One kind of model. Only `kind` and `close` are required; without `stage` it is read-only.
@@ -57,6 +52,12 @@ struct MfsBackend {
      */
     bool (*check_edit)(const MfsModel *model, const MfsEdits *edits, const MfsEntry *entry,
                        GError **error);
+    /*
+     * Adds to `warnings` (strings, which the caller frees) what the user should know about an edit
+     * that check_edit() has accepted. It is asked like check_edit(). Equal texts are shown once.
+     */
+    void (*warn_of_edit)(const MfsModel *model, const MfsEdits *edits, const MfsEntry *entry,
+                         GPtrArray *warnings);
     /*
      * Refuses new text for a document (compact JSON, or a name), or gives what `edits` is to
      * hold. The user writes with the held renames applied; the result has them taken back.
@@ -90,6 +91,8 @@ typedef struct {
 
 /* A row of the table of formats. */
 struct MfsFormat {
+    const char *name;     /* for people, in lists of what modelfs reads */
+    const char *suffixes; /* how its files' names usually end, parted by spaces: ".h5 .hdf5" */
     /* If a model's files are PREFIX.* and no file records PREFIX: how the anchor ends. */
     const char *prefix_anchor;
     /*

@@ -63,6 +63,12 @@ typedef struct {
     struct MfsArena *arena;
 } MfsCatalogue;
 
+/* An extended attribute `user.attr.NAME`. */
+typedef void (*MfsAttributeVisitor)(void *context, const char *name, const char *value,
+                                    size_t size);
+/* `entry` is NULL if the damage lies in no one tensor. */
+typedef void (*MfsDamageVisitor)(void *context, const MfsEntry *entry, const char *problem);
+
 MfsCatalogue *mfs_catalogue_new(void);
 void mfs_catalogue_free(MfsCatalogue *catalogue);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(MfsCatalogue, mfs_catalogue_free)

@@ -14,13 +14,13 @@ typedef struct {
     const char *name;      /* the new name; NULL if it keeps its own */
     const MfsData *values; /* new bytes of the same size; NULL if it keeps its own */
     bool removed;
-} MfsFate;
+} MfsEntryEdit;
 
 /* For formats. All but the first take constant time. */
 
-/* The MfsFates of all the entries that change or are added, oldest first. Free the array. */
-GPtrArray *mfs_edits_fates(const MfsEdits *edits);
-MfsFate mfs_edits_fate(const MfsEdits *edits, const MfsEntry *entry);
+/* The MfsEntryEdits of all the entries that change or are added, oldest first. Free the array. */
+GPtrArray *mfs_edits_list(const MfsEdits *edits);
+MfsEntryEdit mfs_edits_get(const MfsEdits *edits, const MfsEntry *entry);
 /* The name and the bytes that an entry is to have, whether or not they are new. */
 const char *mfs_edits_name(const MfsEdits *edits, const MfsEntry *entry);
 const MfsData *mfs_edits_values(const MfsEdits *edits, const MfsEntry *entry);
@@ -37,7 +37,7 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(MfsEdits, mfs_edits_free)
 bool mfs_edits_is_empty(const MfsEdits *edits);
 
 /* Copies the name and the MfsData, and keeps the data's file open. */
-void mfs_edits_set_fate(MfsEdits *edits, MfsFate fate);
+void mfs_edits_set(MfsEdits *edits, MfsEntryEdit edit);
 /* A new entry like `entry`, which the edits own. A tensor's data must be a range. */
 const MfsEntry *mfs_edits_add(MfsEdits *edits, const MfsEntry *entry);
 /* NULL takes the document's edit back. */

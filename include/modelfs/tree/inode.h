@@ -4,8 +4,8 @@
  */
 #pragma once
 
-#include "modelfs/model/view.h"
 #include "modelfs/tree/session.h"
+#include "modelfs/values/view.h"
 
 #define MFS_ROOT_INODE 1
 

@@ -1,7 +1,7 @@
 /* An open model, its tree and its held edits. Thread-safe, but for what says otherwise. */
 #pragma once
 
-#include "modelfs/formats/model.h"
+#include "modelfs/storage/model.h"
 
 typedef struct MfsSession MfsSession;
 

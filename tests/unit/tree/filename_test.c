@@ -1,4 +1,4 @@
-#include "tree/filename.h"
+#include "tree/nodes/filename.h"
 
 #include "modelfs/model/name.h"
 

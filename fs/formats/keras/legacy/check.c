@@ -118,21 +118,21 @@ static bool check_rename(const MfsModel *model, const MfsEdits *edits, const Mfs
 bool mfs_legacy_check_edit(const MfsModel *model, const MfsEdits *edits, const MfsEntry *entry,
                            GError **error)
 {
-    MfsFate fate = mfs_edits_fate(edits, entry);
+    MfsEntryEdit edit = mfs_edits_get(edits, entry);
     if (entry->added)
-        return fate.removed ||
+        return edit.removed ||
                mfs_refuse(error,
                           "Keras would not load a new tensor such as '%s'; add the weight to the "
                           "model in Keras",
                           entry->name);
-    if (fate.removed)
+    if (edit.removed)
         return check_removal(model->state, entry, error);
     const MfsLegacyItem *item = entry->origin;
-    if (fate.values && !mfs_hdf5_check_overwrite(item->node, error))
+    if (edit.values && !mfs_hdf5_check_overwrite(item->node, error))
         return false;
     /* To keep its name while its holder takes another is a move too. */
     const MfsEntry *holder = holder_of(item);
-    bool moves = fate.name || (holder && mfs_edits_fate(edits, holder).name);
+    bool moves = edit.name || (holder && mfs_edits_get(edits, holder).name);
     return !moves || check_rename(model, edits, entry, error);
 }
 
@@ -142,7 +142,7 @@ static const MfsEntry *find_slot(const MfsModel *model, const MfsEdits *edits, b
     const GPtrArray *entries = model->catalogue->entries;
     for (guint i = 0; i < entries->len; i++) {
         const MfsEntry *entry = entries->pdata[i];
-        if (entry->role == MFS_ROLE_OPTIMIZER && mfs_edits_fate(edits, entry).removed == removed)
+        if (entry->role == MFS_ROLE_OPTIMIZER && mfs_edits_get(edits, entry).removed == removed)
             return entry;
     }
     return NULL;

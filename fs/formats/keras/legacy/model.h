@@ -4,8 +4,9 @@
  */
 #pragma once
 
-#include "../../hdf5/batch.h"
 #include "../renames.h"
+#include "modelfs/containers/hdf5/batch.h"
+#include "modelfs/formats/format.h"
 #include "scope.h"
 
 #define MFS_LEGACY_OWN_GROUP "top_level_model_weights"

@@ -17,7 +17,7 @@ typedef struct {
 
 char *mfs_legacy_layer_name(const MfsLegacyList *list, const MfsEdits *edits)
 {
-    const char *name = list->folder ? mfs_edits_fate(edits, list->folder).name : NULL;
+    const char *name = list->folder ? mfs_edits_get(edits, list->folder).name : NULL;
     return name ? mfs_name_to_text(name) : g_strdup(list->name);
 }
 

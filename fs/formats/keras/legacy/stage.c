@@ -39,20 +39,20 @@ static bool moves(const Plan *plan, const MfsHdf5Node *node)
 }
 
 /* Values, removals and unlisted datasets: all that leaves the lists alone. */
-static void plan_fate(Plan *plan, const MfsFate *fate)
+static void plan_edit(Plan *plan, const MfsEntryEdit *edit)
 {
-    const MfsLegacyItem *item = fate->entry->origin;
+    const MfsLegacyItem *item = edit->entry->origin;
     if (!item || !item->node)
         return;
     Place *place = &plan->places[item->node->index];
-    place->removed = fate->removed;
-    if (fate->removed)
+    place->removed = edit->removed;
+    if (edit->removed)
         return;
-    if (fate->values)
-        mfs_hdf5_batch_overwrite(plan->batch, item->node, fate->values);
-    if (fate->name && !item->list) {
+    if (edit->values)
+        mfs_hdf5_batch_overwrite(plan->batch, item->node, edit->values);
+    if (edit->name && !item->list) {
         const MfsHdf5Node *root = plan->legacy->root;
-        const char *name = mfs_name_below(fate->name, MFS_LEGACY_UNLISTED_FOLDER);
+        const char *name = mfs_name_below(edit->name, MFS_LEGACY_UNLISTED_FOLDER);
         g_autoptr(GString) key = mfs_name_to_key(name, '/');
         place->path = join(mfs_legacy_is_within(item->node, root) ? root->path : "", key->str);
     }
@@ -66,7 +66,7 @@ static char *group_path(const Plan *plan, const MfsLegacyList *list)
 
 static bool is_renamed(const Plan *plan, const MfsLegacyList *list)
 {
-    return list->folder && mfs_edits_fate(plan->edits, list->folder).name;
+    return list->folder && mfs_edits_get(plan->edits, list->folder).name;
 }
 
 /* A group moves whole, and takes the place of a bare one, such as `fc` above a layer `fc/out`. */
@@ -220,9 +220,9 @@ bool mfs_legacy_stage(const MfsModel *model, const MfsEdits *edits, MfsCommit *c
         legacy->config ? mfs_legacy_stage_documents(model, edits, plan.batch, error) : NULL;
     if (legacy->config && !config)
         return false;
-    g_autoptr(GPtrArray) fates = mfs_edits_fates(edits);
-    for (guint i = 0; i < fates->len; i++)
-        plan_fate(&plan, fates->pdata[i]);
+    g_autoptr(GPtrArray) entry_edits = mfs_edits_list(edits);
+    for (guint i = 0; i < entry_edits->len; i++)
+        plan_edit(&plan, entry_edits->pdata[i]);
     if (!plan_lists(&plan, config, error))
         return false;
     plan_vacated(&plan);

@@ -1,8 +1,8 @@
 /* Which edits of tensors and folders these formats can take. */
 #include "native.h"
 
-#include "../../hdf5/batch.h"
 #include "../renames.h"
+#include "modelfs/containers/hdf5/batch.h"
 #include "modelfs/model/name.h"
 
 #include <string.h>
@@ -24,7 +24,7 @@ static bool keeps_own_name(const MfsEntry *entry, const MfsEdits *edits)
 
 char *mfs_keras_new_name(const MfsKerasObject *object, const MfsEdits *edits)
 {
-    if (!object->folder || !mfs_edits_fate(edits, object->folder).name ||
+    if (!object->folder || !mfs_edits_get(edits, object->folder).name ||
         keeps_own_name(object->folder, edits))
         return NULL;
     const char *name = own_name(object->folder, edits);
@@ -38,9 +38,9 @@ bool mfs_keras_rename_is_move(const MfsModel *model, const MfsKerasObject *objec
 
 static bool check_tensor(const MfsEntry *entry, const MfsEdits *edits, GError **error)
 {
-    const MfsKerasPlace *place = entry->origin;
-    MfsFate fate = mfs_edits_fate(edits, entry);
-    if (fate.removed)
+    const MfsKerasLink *place = entry->origin;
+    MfsEntryEdit edit = mfs_edits_get(edits, entry);
+    if (edit.removed)
         return entry->role == MFS_ROLE_OPTIMIZER || place->position == MFS_KERAS_AT_EXTRA ||
                mfs_refuse(error,
                           "Keras counts the variables of each layer and metric, and needs '%s'; "
@@ -51,7 +51,7 @@ static bool check_tensor(const MfsEntry *entry, const MfsEdits *edits, GError **
                           "this format numbers a layer's weights and stores no name for '%s'; "
                           "rename its layer instead",
                           entry->name);
-    return !fate.values || mfs_hdf5_check_overwrite(place->node, error);
+    return !edit.values || mfs_hdf5_check_overwrite(place->node, error);
 }
 
 static bool is_attribute_name(const char *name)
@@ -66,7 +66,7 @@ static bool is_attribute_name(const char *name)
 static bool check_move(const MfsKerasNative *native, const MfsEntry *entry, const char *name,
                        GError **error)
 {
-    const MfsKerasObject *object = ((const MfsKerasPlace *)entry->origin)->object;
+    const MfsKerasObject *object = ((const MfsKerasLink *)entry->origin)->object;
     if (native->config)
         return mfs_refuse(error,
                           "Keras finds '%s' by its stored path, which follows from the config; "
@@ -102,13 +102,13 @@ static bool check_rename(const MfsModel *model, const MfsEntry *entry, const Mfs
                          GError **error)
 {
     const MfsKerasNative *native = model->state;
-    const MfsKerasObject *object = ((const MfsKerasPlace *)entry->origin)->object;
+    const MfsKerasObject *object = ((const MfsKerasLink *)entry->origin)->object;
     const char *name = own_name(entry, edits);
     if (is_named_by_keras(object))
         return mfs_refuse(
             error, "Keras names '%s' itself when it builds the model; rename a layer instead",
             entry->name);
-    if (object->layer && model->layout == MFS_LAYOUT_NAMES)
+    if (object->layer && model->layout != MFS_LAYOUT_STORED)
         return mfs_keras_check_layer_edit(object->layer, edits, !native->objects->is_keras3, error);
     if (!name || strchr(name, '/'))
         return mfs_refuse(error, "'%s' cannot leave the object that holds it; rename it in place",
@@ -120,8 +120,8 @@ static bool check_rename(const MfsModel *model, const MfsEntry *entry, const Mfs
 static bool check_folder(const MfsModel *model, const MfsEntry *entry, const MfsEdits *edits,
                          GError **error)
 {
-    const MfsKerasObject *object = ((const MfsKerasPlace *)entry->origin)->object;
-    if (!mfs_edits_fate(edits, entry).removed)
+    const MfsKerasObject *object = ((const MfsKerasLink *)entry->origin)->object;
+    if (!mfs_edits_get(edits, entry).removed)
         return keeps_own_name(entry, edits) || check_rename(model, entry, edits, error);
     if (entry->role == MFS_ROLE_OPTIMIZER || (!object->vars && !object->layer))
         return true;

@@ -6,13 +6,13 @@
 
 #include <string.h>
 
-static MfsRole role_of(const MfsKerasPlace *place)
+static MfsRole role_of(const MfsKerasLink *place)
 {
     return place->position == MFS_KERAS_AT_EXTRA ? MFS_ROLE_OTHER : place->object->role;
 }
 
 /* The usual name of a variable "vars/N", or NULL. */
-static const char *usual_name(const MfsKerasObjects *objects, const MfsKerasPlace *place)
+static const char *usual_name(const MfsKerasObjects *objects, const MfsKerasLink *place)
 {
     const MfsKerasObject *object = place->object;
     int64_t number = mfs_keras_variable_number(place->node);
@@ -27,7 +27,7 @@ static const char *usual_name(const MfsKerasObjects *objects, const MfsKerasPlac
     return mfs_keras_builtin_names(&weights, names) ? names[number] : NULL;
 }
 
-static bool add_tensor(MfsKerasObjects *objects, MfsKerasPlace *place, const MfsEntry *within,
+static bool add_tensor(MfsKerasObjects *objects, MfsKerasLink *place, const MfsEntry *within,
                        const char *path, const char *usual, GError **error)
 {
     const MfsHdf5Node *node = place->node;
@@ -70,7 +70,7 @@ static bool is_shown(const MfsKerasObject *object)
 static bool add_folder(MfsKerasObjects *objects, MfsKerasObject *object, const MfsEntry *within,
                        GError **error)
 {
-    MfsKerasPlace *origin = mfs_catalogue_alloc(objects->catalogue, sizeof *origin);
+    MfsKerasLink *origin = mfs_catalogue_alloc(objects->catalogue, sizeof *origin);
     if (object->vars)
         *origin = *object->vars;
     origin->object = object;
@@ -126,11 +126,11 @@ static bool add_folders(MfsKerasObjects *objects, MfsKerasObject *object, GError
 }
 
 /* What follows "vars/" in a variable's path: custom layers may use keys with slashes. */
-static const char *stored_key(const MfsKerasPlace *place)
+static const char *stored_key(const MfsKerasLink *place)
 {
     if (place->position != MFS_KERAS_AT_VARIABLE)
         return place->node->leaf;
-    const MfsKerasPlace *vars = place;
+    const MfsKerasLink *vars = place;
     while (vars->position != MFS_KERAS_AT_VARS)
         vars = mfs_keras_place_beside(vars, vars->node->parent);
     return place->node->path + strlen(vars->node->path) + 1;
@@ -141,7 +141,7 @@ static bool add_named(MfsKerasObjects *objects, GError **error)
     if (!add_folders(objects, objects->root, error))
         return false;
     for (size_t i = 0; i < objects->place_count; i++) {
-        MfsKerasPlace *place = &objects->places[i];
+        MfsKerasLink *place = &objects->places[i];
         if (!mfs_keras_place_is_tensor(place))
             continue;
         const char *usual = usual_name(objects, place);
@@ -156,7 +156,7 @@ static bool add_named(MfsKerasObjects *objects, GError **error)
 /* layout=stored */
 
 /* Shards have groups in common: `groups` holds the entry of each by its path. */
-static bool add_group(MfsKerasObjects *objects, MfsKerasPlace *place, const MfsEntry *within,
+static bool add_group(MfsKerasObjects *objects, MfsKerasLink *place, const MfsEntry *within,
                       GHashTable *groups, GError **error)
 {
     const MfsHdf5Node *node = place->node;
@@ -184,7 +184,7 @@ static bool add_stored(MfsKerasObjects *objects, GError **error)
 {
     g_autoptr(GHashTable) groups = g_hash_table_new(g_str_hash, g_str_equal);
     for (size_t i = 0; i < objects->place_count; i++) {
-        MfsKerasPlace *place = &objects->places[i];
+        MfsKerasLink *place = &objects->places[i];
         const MfsHdf5Node *node = place->node;
         if (!node->parent)
             continue;
@@ -200,5 +200,5 @@ static bool add_stored(MfsKerasObjects *objects, GError **error)
 
 bool mfs_keras_add_entries(MfsKerasObjects *objects, MfsLayout layout, GError **error)
 {
-    return layout == MFS_LAYOUT_NAMES ? add_named(objects, error) : add_stored(objects, error);
+    return layout != MFS_LAYOUT_STORED ? add_named(objects, error) : add_stored(objects, error);
 }

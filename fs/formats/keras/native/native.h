@@ -6,7 +6,7 @@
 
 #include "objects.h"
 
-#include "../zip/archive.h"
+#include "modelfs/containers/zip/archive.h"
 
 #define MFS_KERAS_CONFIG "config.json"
 #define MFS_KERAS_METADATA "metadata.json"

@@ -69,12 +69,12 @@ bool mfs_keras_object_is_listed(const MfsKerasObject *object)
     return object->parent && object->parent->parent && !object->parent->vars;
 }
 
-MfsKerasPlace *mfs_keras_place_beside(const MfsKerasPlace *place, const MfsHdf5Node *node)
+MfsKerasLink *mfs_keras_place_beside(const MfsKerasLink *place, const MfsHdf5Node *node)
 {
-    return (MfsKerasPlace *)place - place->node->index + node->index;
+    return (MfsKerasLink *)place - place->node->index + node->index;
 }
 
-bool mfs_keras_place_is_tensor(const MfsKerasPlace *place)
+bool mfs_keras_place_is_tensor(const MfsKerasLink *place)
 {
     return place->node->kind == MFS_HDF5_DATASET || place->node->kind == MFS_HDF5_EXTERNAL_LINK;
 }
@@ -88,7 +88,7 @@ int64_t mfs_keras_variable_number(const MfsHdf5Node *node)
     return is_number ? (int64_t)number : -1;
 }
 
-static void note_vars(MfsKerasObjects *objects, const MfsHdf5 *hdf5, const MfsKerasPlace *place)
+static void note_vars(MfsKerasObjects *objects, const MfsHdf5 *hdf5, const MfsKerasLink *place)
 {
     MfsKerasObject *object = place->object;
     const MfsHdf5Text *name = mfs_hdf5_text(hdf5, place->node, "name");
@@ -101,7 +101,7 @@ static void note_vars(MfsKerasObjects *objects, const MfsHdf5 *hdf5, const MfsKe
     }
 }
 
-static void note_tensor(MfsKerasObjects *objects, const MfsKerasPlace *place)
+static void note_tensor(MfsKerasObjects *objects, const MfsKerasLink *place)
 {
     MfsKerasObject *object = place->object;
     for (MfsKerasObject *above = object; above && !above->holds_tensors; above = above->parent)
@@ -116,11 +116,11 @@ static void note_tensor(MfsKerasObjects *objects, const MfsKerasPlace *place)
         object->weights->tensors[number] = &place->node->tensor;
 }
 
-static bool settle(MfsKerasObjects *objects, const MfsHdf5 *hdf5, MfsKerasPlace *place,
+static bool settle(MfsKerasObjects *objects, const MfsHdf5 *hdf5, MfsKerasLink *place,
                    GError **error)
 {
     const MfsHdf5Node *node = place->node;
-    const MfsKerasPlace *above = mfs_keras_place_beside(place, node->parent);
+    const MfsKerasLink *above = mfs_keras_place_beside(place, node->parent);
     place->object = above->object;
     if (above->position != MFS_KERAS_AT_OBJECT) {
         place->position = MFS_KERAS_AT_VARIABLE;
@@ -143,8 +143,8 @@ static bool add_store(MfsKerasObjects *objects, MfsHdf5 *hdf5, size_t store, GEr
     if (!mfs_hdf5_load_texts(hdf5, error))
         return false;
     for (size_t i = 0; i < mfs_hdf5_count(hdf5); i++) {
-        MfsKerasPlace *place = &objects->places[objects->place_count++];
-        *place = (MfsKerasPlace){objects->root, MFS_KERAS_AT_OBJECT, mfs_hdf5_node(hdf5, i), store};
+        MfsKerasLink *place = &objects->places[objects->place_count++];
+        *place = (MfsKerasLink){objects->root, MFS_KERAS_AT_OBJECT, mfs_hdf5_node(hdf5, i), store};
         if (i > 0 && !settle(objects, hdf5, place, error))
             return false;
     }

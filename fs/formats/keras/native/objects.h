@@ -7,8 +7,9 @@
 
 #include "builtin.h"
 
-#include "../../hdf5/container.h"
 #include "../config.h"
+#include "modelfs/containers/hdf5/container.h"
+#include "modelfs/formats/format.h"
 
 typedef struct MfsKerasObject MfsKerasObject;
 
@@ -26,7 +27,7 @@ typedef struct {
     const MfsHdf5Node *node; /* NULL for the folder of a layer that is stored nowhere */
     size_t store;
     const MfsEntry *entry; /* if one stands for this very link */
-} MfsKerasPlace;
+} MfsKerasLink;
 
 /* A layer, an optimizer, a metric, or a list of such. */
 struct MfsKerasObject {
@@ -35,11 +36,11 @@ struct MfsKerasObject {
     GQueue children;
     GList link; /* in its parent's `children` */
     size_t depth;
-    const MfsKerasPlace *vars; /* NULL for a list. Of several shards', the one with the name. */
-    const char *stored_name;   /* in the attribute "name" of `vars`, which later Keras 3 writes */
-    MfsKerasWeights *weights;  /* NULL if it has no variables */
-    bool holds_tensors;        /* at any depth */
-    bool is_incomplete;        /* some of its variables may be in a shard that we lack */
+    const MfsKerasLink *vars; /* NULL for a list. Of several shards', the one with the name. */
+    const char *stored_name;  /* in the attribute "name" of `vars`, which later Keras 3 writes */
+    MfsKerasWeights *weights; /* NULL if it has no variables */
+    bool holds_tensors;       /* at any depth */
+    bool is_incomplete;       /* some of its variables may be in a shard that we lack */
 
     /* Set by mfs_keras_identify(). */
     bool is_identified;
@@ -60,7 +61,7 @@ typedef struct {
     MfsCatalogue *catalogue;
     MfsKerasObject *root;
     GHashTable *index;
-    MfsKerasPlace *places; /* each store's nodes in their order, store after store */
+    MfsKerasLink *places; /* each store's nodes in their order, store after store */
     size_t place_count;
     bool has_names;       /* some object has a `stored_name` */
     bool has_backslashes; /* Keras 2 on Windows joins a path's components so */
@@ -88,8 +89,8 @@ bool mfs_keras_object_is_layer_list(const MfsKerasObject *object);
 bool mfs_keras_object_is_listed(const MfsKerasObject *object);
 
 /* The place of another node in the store of `place`. */
-MfsKerasPlace *mfs_keras_place_beside(const MfsKerasPlace *place, const MfsHdf5Node *node);
-bool mfs_keras_place_is_tensor(const MfsKerasPlace *place);
+MfsKerasLink *mfs_keras_place_beside(const MfsKerasLink *place, const MfsHdf5Node *node);
+bool mfs_keras_place_is_tensor(const MfsKerasLink *place);
 /* The N of "vars/N", or -1 for any other node. */
 int64_t mfs_keras_variable_number(const MfsHdf5Node *node);
 

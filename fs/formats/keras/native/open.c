@@ -4,8 +4,8 @@
 #include "shards.h"
 #include "weights_file.h"
 
-#include "../zip/checksum.h"
 #include "modelfs/base/limits.h"
+#include "modelfs/containers/zip/checksum.h"
 #include "modelfs/formats/documents.h"
 
 #include <string.h>
@@ -27,7 +27,7 @@ static bool visit_attributes(const MfsModel *model, const MfsEntry *entry,
                              MfsAttributeVisitor visit, void *context, GError **error)
 {
     const MfsKerasNative *native = model->state;
-    const MfsKerasPlace *place = entry ? entry->origin : native->objects->places;
+    const MfsKerasLink *place = entry ? entry->origin : native->objects->places;
     return !place || !place->node ||
            mfs_hdf5_visit_attributes(native->stores->pdata[place->store], place->node, visit,
                                      context, error);

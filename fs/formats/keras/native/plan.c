@@ -10,24 +10,24 @@ typedef struct {
     MfsKerasPlan *plan;
 } Planner;
 
-static bool is_removed(const Planner *planner, const MfsKerasPlace *place)
+static bool is_removed(const Planner *planner, const MfsKerasLink *place)
 {
     return g_hash_table_contains(planner->stripped, place->object->optimizer) ||
-           (place->entry && mfs_edits_fate(planner->edits, place->entry).removed);
+           (place->entry && mfs_edits_get(planner->edits, place->entry).removed);
 }
 
 /* With another count of variables, Keras would quietly start the optimizer afresh. */
 static bool find_stripped(Planner *planner, GError **error)
 {
     const MfsKerasObjects *objects = planner->native->objects;
-    const MfsKerasPlace *end = objects->places + objects->place_count;
-    for (const MfsKerasPlace *place = objects->places; place < end; place++)
+    const MfsKerasLink *end = objects->places + objects->place_count;
+    for (const MfsKerasLink *place = objects->places; place < end; place++)
         if (place->object->optimizer && place->position == MFS_KERAS_AT_VARIABLE &&
             is_removed(planner, place))
             g_hash_table_add(planner->stripped, (gpointer)place->object->optimizer);
-    for (const MfsKerasPlace *place = objects->places; place < end; place++)
+    for (const MfsKerasLink *place = objects->places; place < end; place++)
         if (mfs_keras_place_is_tensor(place) && is_removed(planner, place) &&
-            !mfs_edits_fate(planner->edits, place->entry).removed)
+            !mfs_edits_get(planner->edits, place->entry).removed)
             return mfs_refuse(error,
                               "only part of the optimizer is removed, and '%s' is left; remove "
                               "all of it, or none",
@@ -36,7 +36,7 @@ static bool find_stripped(Planner *planner, GError **error)
 }
 
 /* The new name of the group at `place`, if it moves. */
-static char *moved_leaf(const Planner *planner, const MfsKerasPlace *place)
+static char *moved_leaf(const Planner *planner, const MfsKerasLink *place)
 {
     bool moves = place->position == MFS_KERAS_AT_OBJECT &&
                  mfs_keras_rename_is_move(planner->model, place->object);
@@ -45,7 +45,7 @@ static char *moved_leaf(const Planner *planner, const MfsKerasPlace *place)
                : NULL;
 }
 
-static char *new_path(const Planner *planner, const MfsKerasPlace *place)
+static char *new_path(const Planner *planner, const MfsKerasLink *place)
 {
     GString *path = g_string_new(NULL);
     for (; place->node->parent; place = mfs_keras_place_beside(place, place->node->parent)) {
@@ -58,10 +58,10 @@ static char *new_path(const Planner *planner, const MfsKerasPlace *place)
 }
 
 /* A shard goes with its last tensor, but Keras always opens the first. */
-static bool is_dropped(const Planner *planner, const MfsKerasPlace *root, size_t count)
+static bool is_dropped(const Planner *planner, const MfsKerasLink *root, size_t count)
 {
     bool loses_tensors = false;
-    for (const MfsKerasPlace *place = root; place < root + count; place++) {
+    for (const MfsKerasLink *place = root; place < root + count; place++) {
         if (mfs_keras_place_is_tensor(place) && !is_removed(planner, place))
             return false;
         loses_tensors |= mfs_keras_place_is_tensor(place);
@@ -80,7 +80,7 @@ static char *new_stored_name(const Planner *planner, const MfsKerasObject *objec
 
 /* The name may be in a shard with none of the object's variables. If that goes, the first has it.
  */
-static void plan_name(const Planner *planner, const MfsKerasPlace *vars, const char *path)
+static void plan_name(const Planner *planner, const MfsKerasLink *vars, const char *path)
 {
     MfsHdf5Batch *batch = planner->plan->batches->pdata[vars->store];
     g_autofree char *name = new_stored_name(planner, vars->object);
@@ -97,7 +97,7 @@ static void plan_name(const Planner *planner, const MfsKerasPlace *vars, const c
     mfs_hdf5_batch_set_text(batch, path, &text);
 }
 
-static void plan_vars(const Planner *planner, const MfsKerasPlace *vars)
+static void plan_vars(const Planner *planner, const MfsKerasLink *vars)
 {
     char *path = new_path(planner, vars);
     if (vars == vars->object->vars && vars->object->stored_name)
@@ -108,7 +108,7 @@ static void plan_vars(const Planner *planner, const MfsKerasPlace *vars)
         g_hash_table_insert(planner->plan->groups, (gpointer)vars->node->path, path);
 }
 
-static void plan_removal(const Planner *planner, const MfsKerasPlace *place, MfsHdf5Batch *batch)
+static void plan_removal(const Planner *planner, const MfsKerasLink *place, MfsHdf5Batch *batch)
 {
     if (batch && !is_removed(planner, mfs_keras_place_beside(place, place->node->parent)))
         mfs_hdf5_batch_remove(batch, place->node);
@@ -118,7 +118,7 @@ static void plan_removal(const Planner *planner, const MfsKerasPlace *place, Mfs
         planner->plan->removed_bytes += mfs_data_size(&place->node->tensor.data);
 }
 
-static void plan_place(const Planner *planner, const MfsKerasPlace *place)
+static void plan_place(const Planner *planner, const MfsKerasLink *place)
 {
     MfsHdf5Batch *batch = planner->plan->batches->pdata[place->store];
     if (is_removed(planner, place)) {
@@ -132,7 +132,7 @@ static void plan_place(const Planner *planner, const MfsKerasPlace *place)
     if (path)
         mfs_hdf5_batch_move(batch, place->node, path);
     const MfsData *values =
-        place->entry ? mfs_edits_fate(planner->edits, place->entry).values : NULL;
+        place->entry ? mfs_edits_get(planner->edits, place->entry).values : NULL;
     if (values)
         mfs_hdf5_batch_overwrite(batch, place->node, values);
 }
@@ -154,7 +154,7 @@ MfsKerasPlan *mfs_keras_plan_new(const MfsModel *model, const MfsEdits *edits, G
     if (!find_stripped(&planner, error))
         return NULL;
 
-    const MfsKerasPlace *root = native->objects->places;
+    const MfsKerasLink *root = native->objects->places;
     for (guint store = 0; store < native->stores->len; store++) {
         MfsHdf5 *hdf5 = native->stores->pdata[store];
         size_t count = mfs_hdf5_count(hdf5);

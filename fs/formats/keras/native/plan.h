@@ -3,7 +3,8 @@
 
 #include "native.h"
 
-#include "../../hdf5/batch.h"
+#include "modelfs/containers/hdf5/batch.h"
+#include "modelfs/formats/format.h"
 
 typedef struct {
     GPtrArray *batches; /* an MfsHdf5Batch for each store; NULL for a shard that is dropped */

@@ -105,4 +105,9 @@ static bool open_anchor(MfsModel *model, GError **error)
                                                    : mfs_keras_open_shards(model, error);
 }
 
-const MfsFormat mfs_format_keras = {.claim = claim, .open = open_anchor};
+const MfsFormat mfs_format_keras = {
+    .name = "Keras",
+    .suffixes = ".keras",
+    .claim = claim,
+    .open = open_anchor,
+};

@@ -205,7 +205,7 @@ static GHashTable *verify_variables(const MfsKerasNative *native, GHashTable *li
 {
     GHashTable *stored = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     for (size_t i = 0; i < native->objects->place_count; i++) {
-        const MfsKerasPlace *place = &native->objects->places[i];
+        const MfsKerasLink *place = &native->objects->places[i];
         if (place->position != MFS_KERAS_AT_VARIABLE || !mfs_keras_place_is_tensor(place))
             continue;
         const char *file = native->store_names->pdata[place->store];

@@ -2,8 +2,8 @@
 #include "plan.h"
 #include "shards.h"
 
-#include "../zip/checksum.h"
-#include "../zip/rewrite.h"
+#include "modelfs/containers/zip/checksum.h"
+#include "modelfs/containers/zip/rewrite.h"
 
 static const char *const document_names[] = {MFS_KERAS_CONFIG, MFS_KERAS_METADATA};
 #define DOCUMENT_COUNT G_N_ELEMENTS(document_names)

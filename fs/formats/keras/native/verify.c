@@ -3,7 +3,7 @@
 #include "shards.h"
 
 #include "../../hdf5/plain.h"
-#include "../zip/checksum.h"
+#include "modelfs/containers/zip/checksum.h"
 
 /* The tensor that has the byte at `offset` of `member`, or NULL. */
 static const MfsEntry *tensor_at(const MfsCatalogue *catalogue, const MfsZipMember *member,

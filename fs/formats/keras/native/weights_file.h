@@ -1,7 +1,8 @@
 /* A .weights.h5 file, for the row that tells the kinds of HDF5 file apart. */
 #pragma once
 
-#include "../../hdf5/container.h"
+#include "modelfs/containers/hdf5/container.h"
+#include "modelfs/formats/format.h"
 
 /* Whether the container is laid out as Keras's newer weight files are. */
 bool mfs_keras_weights_recognise(const MfsHdf5 *hdf5);

@@ -1,11 +1,12 @@
 /* What the files that implement bundle.h share. */
 #pragma once
 
-#include "../proto/proto.h"
 #include "bundle.h"
+#include "modelfs/containers/protobuf/unpack.h"
 #include "table.h"
 
 #include <pthread.h>
+#include <tensorflow.pb-c.h>
 
 typedef struct {
     char *name;

@@ -1,9 +1,11 @@
 /* A box within a tensor, stored in C order under a key of its own. */
 #pragma once
 
-#include "../proto/proto.h"
+#include "modelfs/containers/protobuf/unpack.h"
 
 #include "modelfs/model/tensor.h"
+
+#include <tensorflow.pb-c.h>
 
 /* The start of each of a tensor's slice keys. */
 void mfs_slice_append_name(GString *key, const char *name, size_t size);

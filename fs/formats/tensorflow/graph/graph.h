@@ -4,7 +4,9 @@
  */
 #pragma once
 
-#include "../proto/proto.h"
+#include "modelfs/containers/protobuf/unpack.h"
+
+#include <tensorflow.pb-c.h>
 
 typedef struct MfsGraphNode MfsGraphNode;
 

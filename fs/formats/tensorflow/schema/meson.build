@@ -1,5 +1,4 @@
 # A library of its own and a system header, so that warnings and lint pass over generated code.
-protobuf_c = dependency('libprotobuf-c', include_type: 'system')
 schema_sources = custom_target(
   input: 'tensorflow.proto',
   output: ['tensorflow.pb-c.c', 'tensorflow.pb-c.h'],

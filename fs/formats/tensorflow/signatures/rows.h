@@ -1,7 +1,9 @@
 /* What the two halves of signatures.h share. */
 #pragma once
 
-#include "../proto/proto.h"
+#include "modelfs/containers/protobuf/unpack.h"
+
+#include <tensorflow.pb-c.h>
 
 typedef struct {
     MfsPool *pool;

@@ -24,10 +24,10 @@ static char *new_scope(const MfsVariable *variable, const MfsEdits *edits)
 {
     if (!variable->entry || !variable->has_default_key)
         return NULL;
-    MfsFate fate = mfs_edits_fate(edits, variable->entry);
-    if (!fate.name || fate.removed)
+    MfsEntryEdit edit = mfs_edits_get(edits, variable->entry);
+    if (!edit.name || edit.removed)
         return NULL;
-    g_autofree char *key = mfs_name_to_text(fate.name);
+    g_autofree char *key = mfs_name_to_text(edit.name);
     g_autofree char *suffix = slice_suffix(variable);
     return suffix ? g_strconcat(key, suffix, NULL) : NULL;
 }
@@ -39,7 +39,7 @@ static const char *path_below_owner(const MfsGraphNode *node)
 
 static bool is_removed(const MfsVariable *variable, const MfsEdits *edits)
 {
-    return variable->entry && mfs_edits_fate(edits, variable->entry).removed;
+    return variable->entry && mfs_edits_get(edits, variable->entry).removed;
 }
 
 static bool is_taken(const MfsMetaGraph *meta, const MfsEdits *edits, const char *name)
@@ -76,7 +76,7 @@ bool mfs_graphs_check_rename(const MfsGraphs *graphs, const MfsEdits *edits, con
 static void mark_renamed(MfsVariable *variable, const MfsEdits *edits)
 {
     MfsPool *pool = variable->meta->body->pool;
-    const char *name = variable->entry ? mfs_edits_fate(edits, variable->entry).name : NULL;
+    const char *name = variable->entry ? mfs_edits_get(edits, variable->entry).name : NULL;
     if (name && variable->has_default_key)
         variable->new_key = mfs_pool_own(pool, mfs_name_to_text(name), g_free);
     g_autofree char *scope = new_scope(variable, edits);
@@ -146,7 +146,7 @@ static bool rename_keys(const MfsGraphs *graphs, const MfsEdits *edits, const GP
         const MfsSaverOp *op = savers->pdata[i];
         for (size_t column = 0; column < op->count; column++) {
             const MfsEntry *entry = mfs_graphs_entry(graphs, mfs_proto_text(op->keys[column]));
-            const char *name = entry ? mfs_edits_fate(edits, entry).name : NULL;
+            const char *name = entry ? mfs_edits_get(edits, entry).name : NULL;
             g_autofree char *key = name ? mfs_name_to_text(name) : NULL;
             if (key)
                 op->keys[column] = mfs_pool_bytes(graphs->pool, key, strlen(key));
@@ -200,11 +200,11 @@ static bool rename_variables(const MfsGraphs *graphs, MfsMetaGraph *meta, const 
 static GHashTable *removed_keys(const MfsEdits *edits)
 {
     GHashTable *keys = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
-    g_autoptr(GPtrArray) fates = mfs_edits_fates(edits);
-    for (guint i = 0; i < fates->len; i++) {
-        const MfsFate *fate = fates->pdata[i];
-        if (fate->removed && !fate->entry->added)
-            g_hash_table_add(keys, mfs_name_to_text(fate->entry->name));
+    g_autoptr(GPtrArray) entry_edits = mfs_edits_list(edits);
+    for (guint i = 0; i < entry_edits->len; i++) {
+        const MfsEntryEdit *edit = entry_edits->pdata[i];
+        if (edit->removed && !edit->entry->added)
+            g_hash_table_add(keys, mfs_name_to_text(edit->entry->name));
     }
     return keys;
 }

@@ -67,29 +67,30 @@ static bool check_name(const Tf1Model *tf1, const MfsEntry *entry, const char *n
     return is_free_form(tf1, entry, name) || mfs_check_node_name(name, error);
 }
 
-static bool check_addition(const Tf1Model *tf1, const MfsFate *fate, GError **error)
+static bool check_addition(const Tf1Model *tf1, const MfsEntryEdit *entry_edit, GError **error)
 {
     if (tf1->graph.is_saved_model)
         return mfs_refuse(error, "a SavedModel loads only the variables of its graph; add the "
                                  "variable in code and export the model again");
-    return check_name(tf1, fate->entry, fate->name ? fate->name : fate->entry->name, error) &&
-           mfs_bundle_check_addition(&fate->entry->tensor, error);
+    return check_name(tf1, entry_edit->entry,
+                      entry_edit->name ? entry_edit->name : entry_edit->entry->name, error) &&
+           mfs_bundle_check_addition(&entry_edit->entry->tensor, error);
 }
 
 static bool check_edit(const MfsModel *model, const MfsEdits *edits, const MfsEntry *entry,
                        GError **error)
 {
     const Tf1Model *tf1 = model->state;
-    MfsFate fate = mfs_edits_fate(edits, entry);
+    MfsEntryEdit entry_edit = mfs_edits_get(edits, entry);
     if (entry->added)
-        return fate.removed || check_addition(tf1, &fate, error);
-    if (fate.removed)
+        return entry_edit.removed || check_addition(tf1, &entry_edit, error);
+    if (entry_edit.removed)
         return prepare_key_change(model, error) &&
                mfs_usage_check_removal(tf1->checked, entry, error);
-    if (fate.values && !mfs_bundle_check_overwrite(entry->origin, error))
+    if (entry_edit.values && !mfs_bundle_check_overwrite(entry->origin, error))
         return false;
-    return !fate.name ||
-           (prepare_key_change(model, error) && check_name(tf1, entry, fate.name, error) &&
+    return !entry_edit.name ||
+           (prepare_key_change(model, error) && check_name(tf1, entry, entry_edit.name, error) &&
             mfs_graphs_check_rename(tf1->checked, edits, entry, error));
 }
 
@@ -101,7 +102,7 @@ static bool check_whole_optimizer(const MfsCatalogue *catalogue, const MfsEdits 
     for (guint i = 0; i < catalogue->entries->len && !(removed && kept); i++) {
         const MfsEntry *entry = catalogue->entries->pdata[i];
         if (entry->role == MFS_ROLE_OPTIMIZER)
-            *(mfs_edits_fate(edits, entry).removed ? &removed : &kept) = entry;
+            *(mfs_edits_get(edits, entry).removed ? &removed : &kept) = entry;
     }
     return !removed || !kept ||
            mfs_refuse(error,
@@ -111,22 +112,22 @@ static bool check_whole_optimizer(const MfsCatalogue *catalogue, const MfsEdits 
 }
 
 /* A name that check_name() has passed is its own key. An added tensor is kept in `added`. */
-static void edit_bundle(MfsBundleEdit *edit, const MfsEdits *edits, const MfsFate *fate,
+static void edit_bundle(MfsBundleEdit *edit, const MfsEdits *edits, const MfsEntryEdit *entry_edit,
                         MfsTensor *added)
 {
-    const MfsEntry *entry = fate->entry;
+    const MfsEntry *entry = entry_edit->entry;
     const char *key = mfs_edits_name(edits, entry);
-    if (entry->added && !fate->removed) {
+    if (entry->added && !entry_edit->removed) {
         *added = entry->tensor;
         added->data = *mfs_edits_values(edits, entry);
         mfs_bundle_edit_add(edit, key, strlen(key), added);
-    } else if (!entry->added && fate->removed) {
+    } else if (!entry->added && entry_edit->removed) {
         mfs_bundle_edit_remove(edit, entry->origin);
     } else if (!entry->added) {
-        if (fate->name)
+        if (entry_edit->name)
             mfs_bundle_edit_rename(edit, entry->origin, key, strlen(key));
-        if (fate->values)
-            mfs_bundle_edit_overwrite(edit, entry->origin, fate->values);
+        if (entry_edit->values)
+            mfs_bundle_edit_overwrite(edit, entry->origin, entry_edit->values);
     }
 }
 
@@ -135,16 +136,16 @@ static bool stage(const MfsModel *model, const MfsEdits *edits, MfsCommit *commi
     Tf1Model *tf1 = model->state;
     if (!check_whole_optimizer(model->catalogue, edits, error))
         return false;
-    g_autoptr(GPtrArray) fates = mfs_edits_fates(edits);
-    if (fates->len == 0)
+    g_autoptr(GPtrArray) entry_edits = mfs_edits_list(edits);
+    if (entry_edits->len == 0)
         return true;
-    g_autofree MfsTensor *added = g_new0(MfsTensor, fates->len);
+    g_autofree MfsTensor *added = g_new0(MfsTensor, entry_edits->len);
     g_autoptr(MfsBundleEdit) edit = mfs_bundle_edit_new(tf1->bundle);
     bool keys_change = false;
-    for (guint i = 0; i < fates->len; i++) {
-        const MfsFate *fate = fates->pdata[i];
-        edit_bundle(edit, edits, fate, &added[i]);
-        keys_change |= !fate->entry->added && (fate->name || fate->removed);
+    for (guint i = 0; i < entry_edits->len; i++) {
+        const MfsEntryEdit *entry_edit = entry_edits->pdata[i];
+        edit_bundle(edit, edits, entry_edit, &added[i]);
+        keys_change |= !entry_edit->entry->added && (entry_edit->name || entry_edit->removed);
     }
     if (!keys_change || !tf1->graph.file)
         return mfs_bundle_edit_stage(edit, commit, error);

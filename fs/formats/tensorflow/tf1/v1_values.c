@@ -1,7 +1,7 @@
 #include "v1_values.h"
 
-#include "../proto/wire.h"
 #include "modelfs/base/limits.h"
+#include "modelfs/containers/protobuf/wire.h"
 
 #include <errno.h>
 #include <string.h>

@@ -126,17 +126,17 @@ static bool check_components(const char *name, GError **error)
     return true;
 }
 
-static bool check_rename(const MfsModel *model, MfsFate fate, GError **error)
+static bool check_rename(const MfsModel *model, MfsEntryEdit edit, GError **error)
 {
-    const MfsEntry *entry = fate.entry;
-    if (!check_components(fate.name, error))
+    const MfsEntry *entry = edit.entry;
+    if (!check_components(edit.name, error))
         return false;
     if (entry->kind == MFS_ENTRY_FOLDER || mfs_checkpoint_step(model, entry))
         return true;
     const MfsValue *value = entry->origin;
     size_t depth = mfs_checkpoint_slot_depth(value);
     if (depth > 0)
-        return count_slashes(fate.name, fate.name + strlen(fate.name)) >= depth ||
+        return count_slashes(edit.name, edit.name + strlen(edit.name)) >= depth ||
                mfs_refuse(error,
                           "the slot %s needs a path of the form VARIABLE/OPTIMIZER/NAME; "
                           "move it to one",
@@ -146,8 +146,8 @@ static bool check_rename(const MfsModel *model, MfsFate fate, GError **error)
                           "the key of %s does not follow the edges of the object graph; "
                           "restore the checkpoint and save it again",
                           entry->name);
-    if (!strchr(fate.name, '/') ||
-        !g_str_equal(mfs_name_leaf(fate.name), mfs_name_leaf(entry->name)))
+    if (!strchr(edit.name, '/') ||
+        !g_str_equal(mfs_name_leaf(edit.name), mfs_name_leaf(entry->name)))
         return mfs_refuse(error, "TensorFlow gives %s its name; rename its folder", entry->name);
     return true;
 }
@@ -155,18 +155,18 @@ static bool check_rename(const MfsModel *model, MfsFate fate, GError **error)
 static bool check_edit(const MfsModel *model, const MfsEdits *edits, const MfsEntry *entry,
                        GError **error)
 {
-    MfsFate fate = mfs_edits_fate(edits, entry);
-    return mfs_tf2_store_check_edit(model, fate, error) &&
-           (!fate.name || fate.removed || check_rename(model, fate, error));
+    MfsEntryEdit edit = mfs_edits_get(edits, entry);
+    return mfs_tf2_store_check_edit(model, edit, error) &&
+           (!edit.name || edit.removed || check_rename(model, edit, error));
 }
 
 static bool stage(const MfsModel *model, const MfsEdits *edits, MfsCommit *commit, GError **error)
 {
     const MfsTf2Store *store = model->state;
-    g_autoptr(GPtrArray) fates = mfs_edits_fates(edits);
+    g_autoptr(GPtrArray) entry_edits = mfs_edits_list(edits);
     g_autoptr(MfsObjectPlan) plan = mfs_object_plan_new(store->objects);
     g_autoptr(MfsBundleEdit) edit = mfs_bundle_edit_new(store->bundle);
-    return mfs_tf2_store_plan_values(store, fates, plan, edit, error) &&
+    return mfs_tf2_store_plan_values(store, entry_edits, plan, edit, error) &&
            mfs_checkpoint_relink(model, edits, plan, error) &&
            mfs_tf2_store_stage(store, plan, edit, commit, error);
 }

@@ -106,13 +106,13 @@ static bool check_new_name(const MfsSavedLayer *layer, const char *name, GError 
            mfs_keras_check_layer_name(layer->class_name, name, true, error);
 }
 
-bool mfs_saved_layers_check_folder(MfsFate fate, GError **error)
+bool mfs_saved_layers_check_folder(MfsEntryEdit edit, GError **error)
 {
-    if (fate.removed)
-        return mfs_keras_refuse_layer_removal(fate.entry->name, error);
-    const GPtrArray *sharers = fate.entry->origin;
-    for (guint i = 0; fate.name && i < sharers->len; i++) {
-        g_autofree char *name = name_at(sharers->pdata[i], fate.name);
+    if (edit.removed)
+        return mfs_keras_refuse_layer_removal(edit.entry->name, error);
+    const GPtrArray *sharers = edit.entry->origin;
+    for (guint i = 0; edit.name && i < sharers->len; i++) {
+        g_autofree char *name = name_at(sharers->pdata[i], edit.name);
         if (!check_new_name(sharers->pdata[i], name, error))
             return false;
     }
@@ -127,7 +127,7 @@ static char *destination_of(const MfsSavedLayer *layer, const MfsEdits *edits)
     for (guint i = 0; !folder && i < variables->len; i++) {
         const MfsEntry *entry = variables->pdata[i];
         const char *below = mfs_name_below(entry->name, layer->folder->name);
-        folder = below ? g_strdup(mfs_edits_fate(edits, entry).name) : NULL;
+        folder = below ? g_strdup(mfs_edits_get(edits, entry).name) : NULL;
         for (size_t depth = folder ? count_components(below) : 0; depth > 0; depth--)
             *(strrchr(folder, '/') ? strrchr(folder, '/') : folder) = '\0';
     }
@@ -156,7 +156,7 @@ static void name_sharers(const GPtrArray *sharers, const MfsEdits *edits, GHashT
     guint staying = sharers->len;
     for (guint i = sharers->len; i-- > 0;) {
         MfsSavedLayer *layer = sharers->pdata[i];
-        const char *path = mfs_edits_fate(edits, layer->folder).name;
+        const char *path = mfs_edits_get(edits, layer->folder).name;
         g_autofree char *name = staying > 1 ? part_from_sharers(layer, edits, taken) : NULL;
         if (name)
             staying--;

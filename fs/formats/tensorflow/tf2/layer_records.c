@@ -262,7 +262,7 @@ static bool rewrite_layer(Rewriting *rewriting, const MfsSavedLayer *layer, MfsO
     GBytes *record = NULL;
     if ((layer->members && !check_members(layer, rewriting->names, error)) ||
         !rewrite_record(rewriting, layer, layer->object_record,
-                        &mfs_object_plan_fate_of(plan, layer->object)->metadata, error) ||
+                        &mfs_object_plan_edit_of(plan, layer->object)->metadata, error) ||
         !rewrite_record(rewriting, layer, layer->record, &record, error))
         return false;
     if (record)

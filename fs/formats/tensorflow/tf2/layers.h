@@ -51,7 +51,7 @@ GHashTable *mfs_saved_layers_pair(const MfsSavedLayers *layers, const MfsSavedLa
 
 /* Adds the folders, once the variables have their entries. */
 bool mfs_saved_layers_add_folders(MfsSavedLayers *layers, GError **error);
-bool mfs_saved_layers_check_folder(MfsFate fate, GError **error);
+bool mfs_saved_layers_check_folder(MfsEntryEdit edit, GError **error);
 /* From each layer that `edits` renames to its new name. */
 GHashTable *mfs_saved_layers_new_names(const MfsSavedLayers *layers, const MfsEdits *edits);
 

@@ -1,7 +1,7 @@
 #include "nodes.h"
 
-#include "../proto/wire.h"
 #include "modelfs/base/encode.h"
+#include "modelfs/containers/protobuf/wire.h"
 
 #include <string.h>
 

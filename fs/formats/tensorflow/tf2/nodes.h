@@ -4,9 +4,11 @@
  */
 #pragma once
 
-#include "../proto/proto.h"
+#include "modelfs/containers/protobuf/unpack.h"
 
 #include "modelfs/base/cursor.h"
+
+#include <tensorflow.pb-c.h>
 
 /* Both borrow `bytes`. */
 MfsCursor mfs_cursor_of_bytes(GBytes *bytes);

@@ -7,7 +7,9 @@
 #pragma once
 
 #include "../bundle/bundle.h"
-#include "../proto/proto.h"
+#include "modelfs/containers/protobuf/unpack.h"
+
+#include <tensorflow.pb-c.h>
 
 /* A key is PATH/.ATTRIBUTES/NAME. A slot's PATH is VARIABLE/.OPTIMIZER_SLOT/OPTIMIZER/NAME. */
 #define MFS_KEY_ATTRIBUTES "/.ATTRIBUTES/"

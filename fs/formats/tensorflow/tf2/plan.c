@@ -5,10 +5,10 @@
 
 #include <string.h>
 
-static void fate_clear(void *fate)
+static void edit_clear(void *edit)
 {
-    g_clear_pointer(&((MfsObjectFate *)fate)->new_edges, g_array_unref);
-    g_bytes_unref(((MfsObjectFate *)fate)->metadata);
+    g_clear_pointer(&((MfsObjectFate *)edit)->new_edges, g_array_unref);
+    g_bytes_unref(((MfsObjectFate *)edit)->metadata);
 }
 
 MfsObjectPlan *mfs_object_plan_new(const MfsObjects *objects)
@@ -16,12 +16,12 @@ MfsObjectPlan *mfs_object_plan_new(const MfsObjects *objects)
     MfsObjectPlan *plan = g_new(MfsObjectPlan, 1);
     *plan = (MfsObjectPlan){
         .objects = objects,
-        .fates = g_array_new(false, true, sizeof(MfsObjectFate)),
+        .entry_edits = g_array_new(false, true, sizeof(MfsObjectFate)),
         .dropped_edges = g_hash_table_new(NULL, NULL),
         .pool = mfs_pool_new(MFS_POOL_FOR_EDITING),
     };
-    g_array_set_clear_func(plan->fates, fate_clear);
-    g_array_set_size(plan->fates, (guint)objects->count);
+    g_array_set_clear_func(plan->entry_edits, edit_clear);
+    g_array_set_size(plan->entry_edits, (guint)objects->count);
     return plan;
 }
 
@@ -29,34 +29,34 @@ void mfs_object_plan_free(MfsObjectPlan *plan)
 {
     if (!plan)
         return;
-    g_array_unref(plan->fates);
+    g_array_unref(plan->entry_edits);
     g_hash_table_unref(plan->dropped_edges);
     mfs_pool_free(plan->pool);
     g_free(plan);
 }
 
-MfsObjectFate *mfs_object_plan_fate(const MfsObjectPlan *plan, size_t id)
+MfsObjectFate *mfs_object_plan_edit(const MfsObjectPlan *plan, size_t id)
 {
-    return &g_array_index(plan->fates, MfsObjectFate, id);
+    return &g_array_index(plan->entry_edits, MfsObjectFate, id);
 }
 
-MfsObjectFate *mfs_object_plan_fate_of(const MfsObjectPlan *plan, const MfsObject *object)
+MfsObjectFate *mfs_object_plan_edit_of(const MfsObjectPlan *plan, const MfsObject *object)
 {
-    return mfs_object_plan_fate(plan, mfs_object_id(plan->objects, object));
+    return mfs_object_plan_edit(plan, mfs_object_id(plan->objects, object));
 }
 
 uint32_t mfs_object_plan_add_object(MfsObjectPlan *plan)
 {
-    return g_array_set_size(plan->fates, plan->fates->len + 1)->len - 1;
+    return g_array_set_size(plan->entry_edits, plan->entry_edits->len + 1)->len - 1;
 }
 
 void mfs_object_plan_add_edge(MfsObjectPlan *plan, uint32_t from, const char *name, uint32_t to)
 {
-    MfsObjectFate *fate = mfs_object_plan_fate(plan, from);
-    if (!fate->new_edges)
-        fate->new_edges = g_array_new(false, false, sizeof(MfsNewEdge));
+    MfsObjectFate *edit = mfs_object_plan_edit(plan, from);
+    if (!edit->new_edges)
+        edit->new_edges = g_array_new(false, false, sizeof(MfsNewEdge));
     MfsNewEdge edge = {mfs_pool_printf(plan->pool, "%s", name), to};
-    g_array_append_val(fate->new_edges, edge);
+    g_array_append_val(edit->new_edges, edge);
 }
 
 bool mfs_object_cannot_hold_slots(const MfsObject *object)
@@ -83,10 +83,10 @@ static ProtobufCBinaryData as_bytes(const char *text)
 }
 
 /* Ids in a graph are untrusted. */
-static const MfsObjectFate *fate_at(const MfsObjectPlan *plan, int64_t id)
+static const MfsObjectFate *edit_at(const MfsObjectPlan *plan, int64_t id)
 {
     static const MfsObjectFate unchanged;
-    return mfs_objects_at(plan->objects, id) ? mfs_object_plan_fate(plan, (size_t)id) : &unchanged;
+    return mfs_objects_at(plan->objects, id) ? mfs_object_plan_edit(plan, (size_t)id) : &unchanged;
 }
 
 static bool drop_children(const MfsObjectPlan *plan, const MfsObject *object, Tf__Child **children,
@@ -96,7 +96,7 @@ static bool drop_children(const MfsObjectPlan *plan, const MfsObject *object, Tf
     size_t kept = 0;
     for (size_t i = 0; i < *count; i++) {
         const char *name = mfs_proto_text(children[i]->local_name);
-        if (!fate_at(plan, children[i]->node_id)->removed &&
+        if (!edit_at(plan, children[i]->node_id)->removed &&
             !(drops_edges &&
               g_hash_table_contains(plan->dropped_edges, mfs_object_edge(object, name))))
             children[kept++] = children[i];
@@ -112,7 +112,7 @@ static void close_gaps(const MfsObjectPlan *plan, const MfsObject *list, Links l
     uint32_t *numbers = mfs_pool_alloc(pool, list->edge_count * sizeof *numbers);
     for (uint32_t i = 0, next = 0; i < list->edge_count; i++) {
         numbers[i] = next;
-        next += !mfs_object_plan_fate_of(plan, list->edges[i].to)->removed;
+        next += !mfs_object_plan_edit_of(plan, list->edges[i].to)->removed;
     }
     for (size_t i = 0; i < *links.child_count; i++) {
         Tf__Child *child = (*links.children)[i];
@@ -128,12 +128,12 @@ static bool edit_slots(const MfsObjectPlan *plan, Links links)
     size_t kept = 0;
     for (size_t i = 0; i < *links.slot_count; i++) {
         Tf__Slot *slot = links.slots[i];
-        const MfsObjectFate *fate = fate_at(plan, slot->slot_variable_node_id);
-        if (fate->slot_name)
-            slot->slot_name = as_bytes(fate->slot_name);
-        if (!fate->removed)
+        const MfsObjectFate *edit = edit_at(plan, slot->slot_variable_node_id);
+        if (edit->slot_name)
+            slot->slot_name = as_bytes(edit->slot_name);
+        if (!edit->removed)
             links.slots[kept++] = slot;
-        changed |= fate->slot_name || fate->removed;
+        changed |= edit->slot_name || edit->removed;
     }
     *links.slot_count = kept;
     return changed;
@@ -198,7 +198,7 @@ static bool edit_links(const MfsObjectPlan *plan, const MfsObject *object, Links
 static bool holds_renamed_variable(const MfsObjectPlan *plan, const MfsObject *object)
 {
     for (uint32_t i = 0; i < object->edge_count; i++)
-        if (mfs_object_plan_fate_of(plan, object->edges[i].to)->name)
+        if (mfs_object_plan_edit_of(plan, object->edges[i].to)->name)
             return true;
     return false;
 }
@@ -207,16 +207,16 @@ static bool is_touched_by_names(const void *context, size_t id)
 {
     const MfsObjectPlan *plan = context;
     const MfsObject *object = mfs_objects_at(plan->objects, (int64_t)id);
-    const MfsObjectFate *fate = fate_at(plan, (int64_t)id);
-    return fate->name || fate->path || fate->metadata ||
+    const MfsObjectFate *edit = edit_at(plan, (int64_t)id);
+    return edit->name || edit->path || edit->metadata ||
            (object && holds_renamed_variable(plan, object));
 }
 
 static bool changes_links(const MfsObjectPlan *plan)
 {
     for (size_t id = 0; id < plan->objects->count; id++) {
-        const MfsObjectFate *fate = mfs_object_plan_fate(plan, id);
-        if (fate->removed || fate->slot_name || fate->new_edges)
+        const MfsObjectFate *edit = mfs_object_plan_edit(plan, id);
+        if (edit->removed || edit->slot_name || edit->new_edges)
             return true;
     }
     return plan->repairs_slots || g_hash_table_size(plan->dropped_edges) > 0;
@@ -233,16 +233,16 @@ static bool rewrite_nodes(const MfsObjectPlan *plan, MfsCursor graph,
 
 /* The bundle's graph */
 
-static void edit_attribute(const MfsObjectFate *fate, Tf__TrackableAttribute *attribute,
+static void edit_attribute(const MfsObjectFate *edit, Tf__TrackableAttribute *attribute,
                            MfsPool *pool)
 {
-    if (fate->name && mfs_proto_equals(attribute->name, MFS_KEY_VARIABLE)) {
+    if (edit->name && mfs_proto_equals(attribute->name, MFS_KEY_VARIABLE)) {
         attribute->has_full_name = true;
-        attribute->full_name = as_bytes(fate->name);
+        attribute->full_name = as_bytes(edit->name);
     }
     const char *rest = g_strrstr(mfs_proto_text(attribute->checkpoint_key), MFS_KEY_ATTRIBUTES);
-    if (fate->path && rest)
-        attribute->checkpoint_key = as_bytes(mfs_pool_printf(pool, "%s%s", fate->path, rest));
+    if (edit->path && rest)
+        attribute->checkpoint_key = as_bytes(mfs_pool_printf(pool, "%s%s", edit->path, rest));
 }
 
 static bool edit_trackable(const void *context, size_t id, void *node, MfsPool *pool)
@@ -252,24 +252,24 @@ static bool edit_trackable(const void *context, size_t id, void *node, MfsPool *
     const MfsObject *object = mfs_objects_at(plan->objects, (int64_t)id);
     if (!object)
         return false;
-    const MfsObjectFate *fate = mfs_object_plan_fate(plan, id);
+    const MfsObjectFate *edit = mfs_object_plan_edit(plan, id);
     bool changed = edit_links(plan, object, LINKS_OF(trackable), pool);
-    if (fate->new_edges)
-        add_edges(fate->new_edges, LINKS_OF(trackable), pool);
-    if (fate->removed)
+    if (edit->new_edges)
+        add_edges(edit->new_edges, LINKS_OF(trackable), pool);
+    if (edit->removed)
         trackable->n_attributes = 0;
-    if (fate->new_edges || fate->removed)
+    if (edit->new_edges || edit->removed)
         trackable->has_has_checkpoint_values = false;
     for (size_t i = 0; i < trackable->n_attributes; i++)
-        edit_attribute(fate, trackable->attributes[i], pool);
-    return changed || fate->new_edges || fate->removed || fate->name || fate->path;
+        edit_attribute(edit, trackable->attributes[i], pool);
+    return changed || edit->new_edges || edit->removed || edit->name || edit->path;
 }
 
 static bool append_new_objects(const MfsObjectPlan *plan, GString *out, GError **error)
 {
-    for (size_t id = plan->objects->count; id < plan->fates->len; id++) {
+    for (size_t id = plan->objects->count; id < plan->entry_edits->len; id++) {
         Tf__Trackable trackable = TF__TRACKABLE__INIT;
-        add_edges(mfs_object_plan_fate(plan, id)->new_edges, LINKS_OF(&trackable), plan->pool);
+        add_edges(mfs_object_plan_edit(plan, id)->new_edges, LINKS_OF(&trackable), plan->pool);
         ProtobufCBinaryData packed;
         if (!mfs_proto_pack(plan->pool, &trackable, &packed, error))
             return false;
@@ -339,15 +339,15 @@ static bool edit_saved_object(const void *context, size_t id, void *node, MfsPoo
     const MfsObjectPlan *plan = context;
     Tf__SavedObject *saved = node;
     const MfsObject *object = &plan->objects->all[id];
-    const MfsObjectFate *fate = mfs_object_plan_fate(plan, id);
+    const MfsObjectFate *edit = mfs_object_plan_edit(plan, id);
     bool changed = edit_links(plan, object, LINKS_OF(saved), pool);
     changed |= drop_children(plan, object, saved->dependencies, &saved->n_dependencies);
     changed |= order_weights(plan, object, saved);
-    if (fate->name && saved->variable)
-        rename_variable(saved->variable, fate->name, pool);
-    if (fate->metadata && saved->user_object)
-        saved->user_object->metadata = mfs_binary_of_bytes(fate->metadata);
-    return changed || fate->name || fate->metadata;
+    if (edit->name && saved->variable)
+        rename_variable(saved->variable, edit->name, pool);
+    if (edit->metadata && saved->user_object)
+        saved->user_object->metadata = mfs_binary_of_bytes(edit->metadata);
+    return changed || edit->name || edit->metadata;
 }
 
 static bool rewrite_object_graph(void *context, MfsCursor graph, GString *out, GError **error)

@@ -19,7 +19,7 @@ typedef struct {
 
 typedef struct {
     const MfsObjects *objects;
-    GArray *fates; /* for each object, and then for each new one */
+    GArray *entry_edits; /* for each object, and then for each new one */
     GHashTable *dropped_edges;
     bool closes_gaps;   /* in lists that lose a member */
     bool repairs_slots; /* see mfs_object_cannot_hold_slots() */
@@ -31,8 +31,8 @@ void mfs_object_plan_free(MfsObjectPlan *plan);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(MfsObjectPlan, mfs_object_plan_free)
 
 /* Valid until an object is added. */
-MfsObjectFate *mfs_object_plan_fate(const MfsObjectPlan *plan, size_t id);
-MfsObjectFate *mfs_object_plan_fate_of(const MfsObjectPlan *plan, const MfsObject *object);
+MfsObjectFate *mfs_object_plan_edit(const MfsObjectPlan *plan, size_t id);
+MfsObjectFate *mfs_object_plan_edit_of(const MfsObjectPlan *plan, const MfsObject *object);
 uint32_t mfs_object_plan_add_object(MfsObjectPlan *plan);
 void mfs_object_plan_add_edge(MfsObjectPlan *plan, uint32_t from, const char *name, uint32_t to);
 

@@ -34,7 +34,7 @@ static const MfsObjectEdge *standing_edge(const Relinking *relinking, uint32_t f
     const MfsObjectPlan *plan = relinking->plan;
     const MfsObjectEdge *edge = mfs_object_edge(mfs_objects_at(plan->objects, from), name);
     if (!edge || g_hash_table_contains(plan->dropped_edges, edge) ||
-        mfs_object_plan_fate_of(plan, edge->to)->removed)
+        mfs_object_plan_edit_of(plan, edge->to)->removed)
         return NULL;
     return edge;
 }
@@ -43,9 +43,9 @@ static bool keeps_values(const Relinking *relinking, const MfsObject *object)
 {
     const MfsObjectPlan *plan = relinking->plan;
     for (uint32_t i = 0; i < object->slot_count; i++)
-        if (!mfs_object_plan_fate_of(plan, object->slots[i].slot)->removed)
+        if (!mfs_object_plan_edit_of(plan, object->slots[i].slot)->removed)
             return true;
-    return object->has_values || mfs_object_plan_fate_of(plan, object)->new_edges;
+    return object->has_values || mfs_object_plan_edit_of(plan, object)->new_edges;
 }
 
 /* A "no" ends the commit, so the marks that it leaves behind do not matter. */
@@ -121,7 +121,7 @@ static GPtrArray *name_objects(Relinking *relinking)
     for (guint i = 0; i < entries->len; i++) {
         const MfsEntry *entry = entries->pdata[i];
         const MfsCheckpointStep *step = mfs_checkpoint_step(relinking->model, entry);
-        if (!step || mfs_edits_fate(relinking->edits, entry).removed)
+        if (!step || mfs_edits_get(relinking->edits, entry).removed)
             continue;
         g_hash_table_insert(relinking->ids, g_strdup(mfs_edits_name(relinking->edits, entry)),
                             GUINT_TO_POINTER(id_of(relinking, step->edge->to)));
@@ -166,21 +166,21 @@ static void insert_slot_mark(GString *path, size_t depth)
     g_string_insert(g_string_erase(path, (gssize)at, 1), (gssize)at, MFS_KEY_SLOT);
 }
 
-static bool plan_key(Relinking *relinking, const MfsFate *fate, GError **error)
+static bool plan_key(Relinking *relinking, const MfsEntryEdit *edit, GError **error)
 {
-    const MfsValue *value = fate->entry->origin;
+    const MfsValue *value = edit->entry->origin;
     MfsObjectPlan *plan = relinking->plan;
-    MfsObjectFate *planned = mfs_object_plan_fate_of(plan, value->object);
-    g_autofree char *scope = scope_of(fate->name);
+    MfsObjectFate *planned = mfs_object_plan_edit_of(plan, value->object);
+    g_autofree char *scope = scope_of(edit->name);
     bool is_variable = mfs_value_is_variable(value);
     if (!is_variable && !has_id(relinking, scope, value->object))
         return mfs_refuse(error, "%s cannot leave the object that it is part of; move its folder",
-                          fate->entry->name);
-    g_autoptr(GString) path = mfs_name_to_key(is_variable ? fate->name : scope, '/');
+                          edit->entry->name);
+    g_autoptr(GString) path = mfs_name_to_key(is_variable ? edit->name : scope, '/');
     size_t depth = mfs_checkpoint_slot_depth(value);
     if (depth > 0) {
         insert_slot_mark(path, depth);
-        g_autofree char *attribute = mfs_checkpoint_attribute(mfs_name_leaf(fate->name));
+        g_autofree char *attribute = mfs_checkpoint_attribute(mfs_name_leaf(edit->name));
         planned->slot_name = mfs_pool_printf(plan->pool, "%s", attribute);
     }
     planned->path = mfs_pool_printf(plan->pool, "%s", path->str);
@@ -196,11 +196,11 @@ bool mfs_checkpoint_relink(const MfsModel *model, const MfsEdits *edits, MfsObje
     Relinking relinking = {model, edits, plan, ids, taken, bare};
     if (!move_edges(&relinking, error))
         return false;
-    g_autoptr(GPtrArray) fates = mfs_edits_fates(edits);
-    for (guint i = 0; i < fates->len; i++) {
-        const MfsFate *fate = fates->pdata[i];
-        if (fate->name && !fate->removed && fate->entry->kind == MFS_ENTRY_TENSOR &&
-            !plan_key(&relinking, fate, error))
+    g_autoptr(GPtrArray) entry_edits = mfs_edits_list(edits);
+    for (guint i = 0; i < entry_edits->len; i++) {
+        const MfsEntryEdit *edit = entry_edits->pdata[i];
+        if (edit->name && !edit->removed && edit->entry->kind == MFS_ENTRY_TENSOR &&
+            !plan_key(&relinking, edit, error))
             return false;
     }
     return true;

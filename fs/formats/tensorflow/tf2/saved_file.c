@@ -1,6 +1,6 @@
 #include "saved_file.h"
 
-#include "../proto/wire.h"
+#include "modelfs/containers/protobuf/wire.h"
 
 #include "modelfs/base/limits.h"
 

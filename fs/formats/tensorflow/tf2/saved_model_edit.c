@@ -8,26 +8,26 @@
 
 #include <string.h>
 
-static const char *new_variable_name(MfsFate fate)
+static const char *new_variable_name(MfsEntryEdit edit)
 {
-    const MfsValue *value = fate.entry->origin;
-    return mfs_name_below(fate.name, mfs_saved_model_scope(value->object));
+    const MfsValue *value = edit.entry->origin;
+    return mfs_name_below(edit.name, mfs_saved_model_scope(value->object));
 }
 
-static bool check_rename(MfsFate fate, GError **error)
+static bool check_rename(MfsEntryEdit edit, GError **error)
 {
-    const MfsValue *value = fate.entry->origin;
+    const MfsValue *value = edit.entry->origin;
     if (!mfs_value_is_variable(value))
         return mfs_refuse(error,
                           "%s is no variable and has no name of its own, only its place "
                           "among the model's attributes; change that in TensorFlow",
-                          fate.entry->name);
-    const char *name = new_variable_name(fate);
+                          edit.entry->name);
+    const char *name = new_variable_name(edit);
     if (!name)
         return mfs_refuse(error,
                           "%s is under %s/ for its role, not by name; rename it within "
                           "that folder",
-                          fate.entry->name, mfs_saved_model_scope(value->object));
+                          edit.entry->name, mfs_saved_model_scope(value->object));
     return mfs_check_node_name(name, error);
 }
 
@@ -56,26 +56,26 @@ static bool check_removal(const MfsSavedModel *saved, const MfsEntry *entry, GEr
 bool mfs_saved_model_check_edit(const MfsModel *model, const MfsEdits *edits, const MfsEntry *entry,
                                 GError **error)
 {
-    MfsFate fate = mfs_edits_fate(edits, entry);
-    if (!mfs_tf2_store_check_edit(model, fate, error))
+    MfsEntryEdit edit = mfs_edits_get(edits, entry);
+    if (!mfs_tf2_store_check_edit(model, edit, error))
         return false;
     if (entry->kind == MFS_ENTRY_FOLDER)
-        return mfs_saved_layers_check_folder(fate, error);
-    if (fate.removed)
+        return mfs_saved_layers_check_folder(edit, error);
+    if (edit.removed)
         return check_removal(model->state, entry, error);
-    return !fate.name || check_rename(fate, error);
+    return !edit.name || check_rename(edit, error);
 }
 
-static void plan_names(const GPtrArray *fates, MfsObjectPlan *plan)
+static void plan_names(const GPtrArray *entry_edits, MfsObjectPlan *plan)
 {
-    for (guint i = 0; i < fates->len; i++) {
-        const MfsFate *fate = fates->pdata[i];
-        if (fate->entry->kind != MFS_ENTRY_TENSOR || !fate->name || fate->removed)
+    for (guint i = 0; i < entry_edits->len; i++) {
+        const MfsEntryEdit *edit = entry_edits->pdata[i];
+        if (edit->entry->kind != MFS_ENTRY_TENSOR || !edit->name || edit->removed)
             continue;
-        const MfsValue *value = fate->entry->origin;
-        mfs_object_plan_fate_of(plan, value->object)->name = new_variable_name(*fate);
+        const MfsValue *value = edit->entry->origin;
+        mfs_object_plan_edit_of(plan, value->object)->name = new_variable_name(*edit);
         if (value->twin)
-            mfs_object_plan_fate_of(plan, value->twin->object)->name = new_variable_name(*fate);
+            mfs_object_plan_edit_of(plan, value->twin->object)->name = new_variable_name(*edit);
     }
 }
 
@@ -85,17 +85,17 @@ static void remove_emptied_optimizers(MfsObjectPlan *plan)
     for (size_t id = 1; id < plan->objects->count; id++) {
         const MfsObject *object = &plan->objects->all[id];
         const MfsObject *counter = mfs_object_child(object, "_iterations");
-        if (counter && mfs_object_plan_fate_of(plan, counter)->removed &&
+        if (counter && mfs_object_plan_edit_of(plan, counter)->removed &&
             g_str_equal(object->identifier, "experimentalOptimizer"))
-            mfs_object_plan_fate(plan, id)->removed = true;
+            mfs_object_plan_edit(plan, id)->removed = true;
     }
 }
 
 static bool changes_objects(const MfsObjectPlan *plan)
 {
     for (size_t id = 0; id < plan->objects->count; id++) {
-        const MfsObjectFate *fate = mfs_object_plan_fate(plan, id);
-        if (fate->name || fate->removed || fate->metadata ||
+        const MfsObjectFate *edit = mfs_object_plan_edit(plan, id);
+        if (edit->name || edit->removed || edit->metadata ||
             (plan->repairs_slots && mfs_object_cannot_hold_slots(&plan->objects->all[id])))
             return true;
     }
@@ -108,7 +108,7 @@ static GBytes *prune_removed(const MfsObjectPlan *plan, GBytes *saved_model, GEr
     g_autoptr(GHashTable) keys = g_hash_table_new(g_str_hash, g_str_equal);
     for (size_t i = 0; i < plan->objects->value_count; i++) {
         const MfsValue *value = &plan->objects->values[i];
-        if (value->object && mfs_object_plan_fate_of(plan, value->object)->removed)
+        if (value->object && mfs_object_plan_edit_of(plan, value->object)->removed)
             g_hash_table_add(keys, (char *)value->stored->key);
     }
     if (g_hash_table_size(keys) == 0)
@@ -152,14 +152,14 @@ bool mfs_saved_model_stage(const MfsModel *model, const MfsEdits *edits, MfsComm
 {
     const MfsSavedModel *saved = model->state;
     const MfsTf2Store *store = &saved->store;
-    g_autoptr(GPtrArray) fates = mfs_edits_fates(edits);
+    g_autoptr(GPtrArray) entry_edits = mfs_edits_list(edits);
     g_autoptr(MfsObjectPlan) plan = mfs_object_plan_new(store->objects);
     g_autoptr(MfsBundleEdit) edit = store->bundle ? mfs_bundle_edit_new(store->bundle) : NULL;
     g_autoptr(GBytes) records = NULL;
     plan->closes_gaps = true;
     plan->repairs_slots = mfs_edits_repairs(edits);
-    plan_names(fates, plan);
-    if (!mfs_tf2_store_plan_values(store, fates, plan, edit, error))
+    plan_names(entry_edits, plan);
+    if (!mfs_tf2_store_plan_values(store, entry_edits, plan, edit, error))
         return false;
     remove_emptied_optimizers(plan);
     return (!saved->layers ||

@@ -89,7 +89,7 @@ void mfs_tf2_store_clear(MfsTf2Store *store)
 MfsEntry mfs_tf2_store_describe(const MfsModel *model, const MfsValue *value, GString *name)
 {
     MfsEntry entry = mfs_bundle_describe(value->stored, model->catalogue, name);
-    if (model->layout == MFS_LAYOUT_NAMES)
+    if (model->layout != MFS_LAYOUT_STORED)
         name_by_object_path(name, value->stored->key, value->stored->key_size);
     entry.name = name->str;
     entry.role = mfs_value_role(value);
@@ -117,10 +117,10 @@ bool mfs_tf2_store_verify(const MfsModel *model, MfsDamageVisitor visit, void *c
     return mfs_bundle_verify(store->bundle, model->catalogue, visit, context, error);
 }
 
-static bool check_value_edit(const MfsModel *model, MfsFate fate, GError **error)
+static bool check_value_edit(const MfsModel *model, MfsEntryEdit entry_edit, GError **error)
 {
-    const MfsValue *value = fate.entry->origin;
-    const char *name = fate.entry->name;
+    const MfsValue *value = entry_edit.entry->origin;
+    const char *name = entry_edit.entry->name;
     if (mfs_tf2_store_is_graph(value))
         return mfs_refuse(error, "%s ties the tensors to the model; edit the tensors instead",
                           name);
@@ -130,36 +130,36 @@ static bool check_value_edit(const MfsModel *model, MfsFate fate, GError **error
                           "another weight with the same name and values; export the model again "
                           "with distinct layer names",
                           name);
-    if (value->twin && fate.removed && model->layout == MFS_LAYOUT_STORED)
+    if (value->twin && entry_edit.removed && model->layout == MFS_LAYOUT_STORED)
         return mfs_refuse(error, "%s is one of Keras 3's two copies; remove it in layout=names",
                           name);
-    if (!value->object && (fate.name || fate.removed))
+    if (!value->object && (entry_edit.name || entry_edit.removed))
         return mfs_refuse(error,
                           "the object graph does not say what %s belongs to, as when a registered "
                           "saver wrote it; change it in TensorFlow",
                           name);
-    return !fate.values || mfs_bundle_check_overwrite(value->stored, error);
+    return !entry_edit.values || mfs_bundle_check_overwrite(value->stored, error);
 }
 
-bool mfs_tf2_store_check_edit(const MfsModel *model, MfsFate fate, GError **error)
+bool mfs_tf2_store_check_edit(const MfsModel *model, MfsEntryEdit entry_edit, GError **error)
 {
     const MfsTf2Store *store = model->state;
-    if (fate.entry->added)
+    if (entry_edit.entry->added)
         return mfs_refuse(error,
                           "no object of a %s would load a new tensor; add the variable in "
                           "TensorFlow, and copy the values onto it",
                           model->backend->kind);
-    if (store->why_fixed && (fate.name || fate.removed))
+    if (store->why_fixed && (entry_edit.name || entry_edit.removed))
         return mfs_refuse(error, "%s", store->why_fixed);
-    if (fate.name && model->layout == MFS_LAYOUT_STORED)
+    if (entry_edit.name && model->layout == MFS_LAYOUT_STORED)
         return mfs_refuse(error, "in a %s a key is not a name; rename in layout=names",
                           model->backend->kind);
-    return fate.entry->kind != MFS_ENTRY_TENSOR || check_value_edit(model, fate, error);
+    return entry_edit.entry->kind != MFS_ENTRY_TENSOR || check_value_edit(model, entry_edit, error);
 }
 
 static bool is_removed(const MfsObjectPlan *plan, const MfsObject *object)
 {
-    return object && mfs_object_plan_fate_of(plan, object)->removed;
+    return object && mfs_object_plan_edit_of(plan, object)->removed;
 }
 
 /* `gone` is the set of values that are removed. */
@@ -198,22 +198,22 @@ static void remove_value(const MfsValue *value, MfsObjectPlan *plan, MfsBundleEd
                          GHashTable *gone)
 {
     mfs_bundle_edit_remove(edit, value->stored);
-    mfs_object_plan_fate_of(plan, value->object)->removed = true;
+    mfs_object_plan_edit_of(plan, value->object)->removed = true;
     g_hash_table_add(gone, (void *)value);
 }
 
-bool mfs_tf2_store_plan_values(const MfsTf2Store *store, const GPtrArray *fates,
+bool mfs_tf2_store_plan_values(const MfsTf2Store *store, const GPtrArray *entry_edits,
                                MfsObjectPlan *plan, MfsBundleEdit *edit, GError **error)
 {
     g_autoptr(GHashTable) gone = g_hash_table_new(NULL, NULL);
     g_autofree const MfsData **written = g_new0(const MfsData *, store->objects->value_count);
-    for (guint i = 0; i < fates->len; i++) {
-        const MfsFate *fate = fates->pdata[i];
-        if (fate->entry->kind != MFS_ENTRY_TENSOR)
+    for (guint i = 0; i < entry_edits->len; i++) {
+        const MfsEntryEdit *entry_edit = entry_edits->pdata[i];
+        if (entry_edit->entry->kind != MFS_ENTRY_TENSOR)
             continue;
-        const MfsValue *value = fate->entry->origin;
-        if (!fate->removed) {
-            written[value->stored->position] = fate->values;
+        const MfsValue *value = entry_edit->entry->origin;
+        if (!entry_edit->removed) {
+            written[value->stored->position] = entry_edit->values;
             continue;
         }
         remove_value(value, plan, edit, gone);
@@ -236,7 +236,7 @@ static void rename_keys(const MfsObjectPlan *plan, MfsBundleEdit *edit)
     for (size_t i = 0; i < plan->objects->value_count; i++) {
         const MfsValue *value = &plan->objects->values[i];
         const char *path =
-            value->object ? mfs_object_plan_fate_of(plan, value->object)->path : NULL;
+            value->object ? mfs_object_plan_edit_of(plan, value->object)->path : NULL;
         const char *rest = path ? g_strrstr(value->stored->key, MFS_KEY_ATTRIBUTES) : NULL;
         if (!rest)
             continue;

@@ -24,10 +24,10 @@ bool mfs_tf2_store_is_graph(const MfsValue *value);
 bool mfs_tf2_store_verify(const MfsModel *model, MfsDamageVisitor visit, void *context,
                           GError **error);
 /* The refusals that do not depend on the kind of model. */
-bool mfs_tf2_store_check_edit(const MfsModel *model, MfsFate fate, GError **error);
+bool mfs_tf2_store_check_edit(const MfsModel *model, MfsEntryEdit edit, GError **error);
 
 /* Puts new values into `edit`, and removals into both; or refuses to remove part of a whole. */
-bool mfs_tf2_store_plan_values(const MfsTf2Store *store, const GPtrArray *fates,
+bool mfs_tf2_store_plan_values(const MfsTf2Store *store, const GPtrArray *entry_edits,
                                MfsObjectPlan *plan, MfsBundleEdit *edit, GError **error);
 /* Rewrites the bundle's graph and keys as planned, and stages the bundle. */
 bool mfs_tf2_store_stage(const MfsTf2Store *store, const MfsObjectPlan *plan, MfsBundleEdit *edit,

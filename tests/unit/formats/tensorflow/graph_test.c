@@ -64,8 +64,8 @@ static bool edit_tf1(MfsFile *file, GError **error)
     const MfsEntry *weight = mfs_catalogue_add(catalogue, &(MfsEntry){.name = "head/w"}, NULL);
     const MfsEntry *slot = mfs_catalogue_add(catalogue, &(MfsEntry){.name = "head/w/Adam"}, NULL);
     g_autoptr(MfsEdits) edits = mfs_edits_new();
-    mfs_edits_set_fate(edits, (MfsFate){weight, .name = "tail/w"});
-    mfs_edits_set_fate(edits, (MfsFate){slot, .removed = true});
+    mfs_edits_set(edits, (MfsEntryEdit){weight, .name = "tail/w"});
+    mfs_edits_set(edits, (MfsEntryEdit){slot, .removed = true});
     g_autoptr(MfsGraphs) graphs =
         mfs_graphs_load(file, true, catalogue, MFS_POOL_FOR_EDITING, error);
     if (!graphs)

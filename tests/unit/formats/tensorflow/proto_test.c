@@ -1,8 +1,9 @@
-#include "formats/tensorflow/proto/proto.h"
+#include "modelfs/containers/protobuf/unpack.h"
 
 #include "modelfs/base/limits.h"
 
 #include <criterion/criterion.h>
+#include <tensorflow.pb-c.h>
 
 #define UNPACK(pool, type, literal, error)                                                         \
     mfs_proto_unpack(pool, &(type), literal, sizeof(literal) - 1, error)

@@ -1,0 +1,249 @@
+#include "folder_private.h"
+
+#include "file_private.h"
+#include "modelfs/base/scope.h"
+
+#include <fcntl.h>
+#include <stdlib.h>
+#include <string.h>
+
+static MfsFolder *folder_of(int fd, const char *path, MfsIoErrorLatch *io_errors, GError **error)
+{
+    if (fd < 0) {
+        mfs_error_set_errno(error, errno, "%s", path);
+        return NULL;
+    }
+    MfsFolder *folder = g_new0(MfsFolder, 1);
+    folder->references = 1;
+    folder->fd = fd;
+    folder->path = g_strdup(path);
+    folder->io_errors = io_errors ? mfs_io_error_latch_ref(io_errors) : mfs_io_error_latch_new();
+    folder->lock_fd = -1;
+    pthread_mutex_init(&folder->mutex, NULL);
+    folder->files = g_ptr_array_new_with_free_func((GDestroyNotify)mfs_file_unref);
+    folder->by_name = g_hash_table_new(g_str_hash, g_str_equal);
+    folder->assets = g_hash_table_new(NULL, NULL);
+    folder->overlay =
+        g_hash_table_new_full(g_str_hash, g_str_equal, g_free, (GDestroyNotify)mfs_file_unref);
+    return folder;
+}
+
+MfsFolder *mfs_folder_new(const char *path, GError **error)
+{
+    g_autofree char *absolute = realpath(path, NULL);
+    int fd = open(path, O_PATH | O_DIRECTORY | O_CLOEXEC);
+    return folder_of(fd, absolute ? absolute : path, NULL, error);
+}
+
+MfsFolder *mfs_folder_new_preview(MfsFolder *folder, GError **error)
+{
+    MfsFolder *preview =
+        folder_of(fcntl(folder->fd, F_DUPFD_CLOEXEC, 0), folder->path, folder->io_errors, error);
+    for (guint i = 0; preview && i < folder->files->len; i++)
+        mfs_folder_overlay(preview, mfs_file_name(folder->files->pdata[i]),
+                           folder->files->pdata[i]);
+    return preview;
+}
+
+MfsFolder *mfs_folder_ref(MfsFolder *folder)
+{
+    folder->references++;
+    return folder;
+}
+
+void mfs_folder_unref(MfsFolder *folder)
+{
+    if (!folder || --folder->references > 0)
+        return;
+    g_hash_table_unref(folder->overlay);
+    g_hash_table_unref(folder->assets);
+    g_hash_table_unref(folder->by_name);
+    g_ptr_array_unref(folder->files);
+    pthread_mutex_destroy(&folder->mutex);
+    mfs_close_fd(&folder->lock_fd);
+    close(folder->fd);
+    mfs_io_error_latch_unref(folder->io_errors);
+    g_free(folder->path);
+    g_free(folder);
+}
+
+const char *mfs_folder_path(const MfsFolder *folder)
+{
+    return folder->path;
+}
+
+const GPtrArray *mfs_folder_files(const MfsFolder *folder)
+{
+    return folder->files;
+}
+
+void mfs_folder_overlay(MfsFolder *folder, const char *name, MfsFile *file_or_null)
+{
+    MFS_LOCK_SCOPE(&folder->mutex);
+    g_hash_table_insert(folder->overlay, g_strdup(name),
+                        file_or_null ? mfs_file_ref(file_or_null) : NULL);
+}
+
+void mfs_folder_clear_overlay(MfsFolder *folder)
+{
+    MFS_LOCK_SCOPE(&folder->mutex);
+    g_hash_table_remove_all(folder->overlay);
+}
+
+static bool check_confined(const char *name, GError **error)
+{
+    g_auto(GStrv) components = g_strsplit(name, "/", -1);
+    const char *const *all = (const char *const *)components;
+    if (!*name || g_strv_contains(all, "") || g_strv_contains(all, ".") ||
+        g_strv_contains(all, ".."))
+        return mfs_damaged(error, "'%s' is not a file within the model's folder", name);
+    return true;
+}
+
+int mfs_folder_open_parent(const MfsFolder *folder, const char *name, const char **leaf,
+                           GError **error)
+{
+    if (!check_confined(name, error))
+        return -1;
+    int fd = fcntl(folder->fd, F_DUPFD_CLOEXEC, 0);
+    *leaf = name;
+    for (const char *end; fd >= 0 && (end = strchr(*leaf, '/')); *leaf = end + 1) {
+        g_autofree char *component = g_strndup(*leaf, (size_t)(end - *leaf));
+        MFS_AUTO_FD above = fd;
+        fd = openat(above, component, O_PATH | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+    }
+    if (fd < 0) {
+        mfs_io_error_latch_note(folder->io_errors, name);
+        mfs_error_set_errno(error, errno, "%s", name);
+    }
+    return fd;
+}
+
+bool mfs_folder_sync_parent(const MfsFolder *folder, const char *name, GError **error)
+{
+    const char *leaf;
+    MFS_AUTO_FD parent = mfs_folder_open_parent(folder, name, &leaf, error);
+    if (parent < 0)
+        return false;
+    MFS_AUTO_FD fd = openat(parent, ".", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    /* EINVAL: this filesystem has nothing to sync for a folder. */
+    if (fd < 0 || (fsync(fd) != 0 && errno != EINVAL))
+        return mfs_fail_errno(error, errno, "cannot sync the folder of %s", name);
+    return true;
+}
+
+/* Opening a device can have effects and opening a FIFO can block, so look first. */
+static MfsFile *open_regular(int parent, const char *leaf, const char *name, bool follow,
+                             GError **error)
+{
+    struct stat state;
+    if (fstatat(parent, leaf, &state, follow ? 0 : AT_SYMLINK_NOFOLLOW) == 0 &&
+        !S_ISREG(state.st_mode)) {
+        g_set_error(error, MFS_ERROR, MFS_ERROR_UNSUPPORTED, "%s is not a regular file", name);
+        return NULL;
+    }
+    int flags = O_RDONLY | O_CLOEXEC | O_NOCTTY | O_NONBLOCK | (follow ? 0 : O_NOFOLLOW);
+    int fd = openat(parent, leaf, flags | O_NOATIME);
+    if (fd < 0 && errno == EPERM) /* only the owner may ask for O_NOATIME */
+        fd = openat(parent, leaf, flags);
+    if (fd < 0) {
+        mfs_error_set_errno(error, errno, "%s", name);
+        return NULL;
+    }
+    return mfs_file_adopt(fd, name, error);
+}
+
+static MfsFile *open_watched(const MfsFolder *folder, int parent, const char *leaf,
+                             const char *name, bool follow, GError **error)
+{
+    GError *cause = NULL;
+    MfsFile *file = open_regular(parent, leaf, name, follow, &cause);
+    if (file)
+        return mfs_file_watch(file, folder->io_errors);
+    if (cause->domain == MFS_SYSTEM_ERROR) {
+        errno = cause->code;
+        mfs_io_error_latch_note(folder->io_errors, name);
+    }
+    g_propagate_error(error, cause);
+    return NULL;
+}
+
+static MfsFile *find_or_open(MfsFolder *folder, const char *name, bool follow, GError **error)
+{
+    void *known = g_hash_table_lookup(folder->by_name, name);
+    if (known || g_hash_table_lookup_extended(folder->overlay, name, NULL, &known)) {
+        if (!known)
+            mfs_error_set_errno(error, ENOENT, "%s", name);
+        return known ? mfs_file_ref(known) : NULL;
+    }
+    if (follow)
+        return check_confined(name, error)
+                   ? open_watched(folder, folder->fd, name, name, true, error)
+                   : NULL;
+    const char *leaf;
+    MFS_AUTO_FD parent = mfs_folder_open_parent(folder, name, &leaf, error);
+    return parent < 0 ? NULL : open_watched(folder, parent, leaf, name, false, error);
+}
+
+static MfsFile *open_member(MfsFolder *folder, const char *name, bool is_asset, GError **error)
+{
+    MFS_LOCK_SCOPE(&folder->mutex);
+    MfsFile *file = g_hash_table_lookup(folder->by_name, name);
+    if (file)
+        return file;
+    file = find_or_open(folder, name, !is_asset, error);
+    if (!file)
+        return NULL;
+    g_ptr_array_add(folder->files, file);
+    g_hash_table_insert(folder->by_name, (char *)mfs_file_name(file), file);
+    if (is_asset)
+        g_hash_table_add(folder->assets, file);
+    return file;
+}
+
+MfsFile *mfs_folder_open(MfsFolder *folder, const char *name, GError **error)
+{
+    return open_member(folder, name, false, error);
+}
+
+MfsFile *mfs_folder_open_asset(MfsFolder *folder, const char *name, GError **error)
+{
+    return open_member(folder, name, true, error);
+}
+
+MfsFile *mfs_folder_peek(MfsFolder *folder, const char *name, GError **error)
+{
+    MFS_LOCK_SCOPE(&folder->mutex);
+    return find_or_open(folder, name, true, error);
+}
+
+bool mfs_folder_is_member(MfsFolder *folder, const char *name)
+{
+    MFS_LOCK_SCOPE(&folder->mutex);
+    MfsFile *file = g_hash_table_lookup(folder->by_name, name);
+    return file && !g_hash_table_contains(folder->assets, file);
+}
+
+bool mfs_folder_stat(const MfsFolder *folder, const char *name, struct stat *state, int flags)
+{
+    if (fstatat(folder->fd, name, state, flags) == 0)
+        return true;
+    mfs_io_error_latch_note(folder->io_errors, name);
+    return false;
+}
+
+bool mfs_folder_has(MfsFolder *folder, const char *name)
+{
+    MFS_LOCK_SCOPE(&folder->mutex);
+    void *stand_in;
+    if (g_hash_table_lookup_extended(folder->overlay, name, NULL, &stand_in))
+        return stand_in != NULL;
+    struct stat state;
+    return check_confined(name, NULL) && mfs_folder_stat(folder, name, &state, 0) &&
+           S_ISREG(state.st_mode);
+}
+
+MfsFile *mfs_folder_new_scratch(MfsFolder *folder, GError **error)
+{
+    return mfs_file_watch(mfs_file_new_unnamed(folder->fd, folder->path, error), folder->io_errors);
+}

@@ -1,0 +1,168 @@
+/* Making JSON text: the same tokens with other spacing, strings, and splices. */
+#include "document.h"
+
+#include <string.h>
+
+static void break_line(GString *out, int depth, int indent)
+{
+    if (indent == 0)
+        return;
+    g_string_append_c(out, '\n');
+    for (int i = 0; i < depth * indent; i++)
+        g_string_append_c(out, ' ');
+}
+
+/* The parser has bounded the depth. */
+static void append_value(GString *out, const MfsJsonValue *value, int depth, int indent)
+{
+    if (value->type != MFS_JSON_ARRAY && value->type != MFS_JSON_OBJECT) {
+        g_string_append_len(out, value->text, value->size);
+        if (value->is_key) {
+            g_string_append(out, indent ? ": " : ":");
+            append_value(out, mfs_json_value_of(value), depth, indent);
+        }
+        return;
+    }
+    g_string_append_c(out, value->text[0]);
+    MFS_JSON_FOREACH (item, value) {
+        break_line(out, depth + 1, indent);
+        append_value(out, item, depth + 1, indent);
+        if (item->is_last)
+            break_line(out, depth, indent);
+        else
+            g_string_append_c(out, ',');
+    }
+    g_string_append_c(out, value->text[value->size - 1]);
+}
+
+static GBytes *respace(const MfsJson *json, int indent)
+{
+    GString *out = g_string_sized_new(json->values->size);
+    append_value(out, json->values, 0, indent);
+    break_line(out, 0, indent);
+    return g_string_free_to_bytes(out);
+}
+
+GBytes *mfs_json_indent(const MfsJson *json)
+{
+    return respace(json, 2);
+}
+
+GBytes *mfs_json_compact(const MfsJson *json)
+{
+    return respace(json, 0);
+}
+
+static void append_ascii(GString *out, char byte)
+{
+    static const char special[] = "\"\\\b\f\n\r\t";
+    const char *found = memchr(special, byte, sizeof special - 1);
+    if (found)
+        g_string_append_printf(out, "\\%c", "\"\\bfnrt"[found - special]);
+    else if (g_ascii_iscntrl(byte))
+        g_string_append_printf(out, "\\u%04x", (unsigned)byte);
+    else
+        g_string_append_c(out, byte);
+}
+
+void mfs_json_append_string(GString *out, const char *text, size_t size)
+{
+    g_string_append_c(out, '"');
+    for (size_t at = 0; at < size;) {
+        if ((unsigned char)text[at] < 0x80) {
+            append_ascii(out, text[at++]);
+            continue;
+        }
+        gunichar character = g_utf8_get_char_validated(text + at, (gssize)(size - at));
+        bool is_valid = g_unichar_validate(character);
+        at += is_valid ? (size_t)g_unichar_to_utf8(character, NULL) : 1;
+        if (is_valid && g_unichar_iscntrl(character))
+            g_string_append_printf(out, "\\u%04x", character);
+        else
+            g_string_append_unichar(out, is_valid ? character : 0xFFFD);
+    }
+    g_string_append_c(out, '"');
+}
+
+typedef struct {
+    const MfsJsonValue *value;
+    size_t start; /* in `texts` */
+    size_t size;
+} Replacement;
+
+struct MfsJsonSplice {
+    const MfsJson *json;
+    GArray *replacements;
+    GString *texts;
+};
+
+MfsJsonSplice *mfs_json_splice_new(const MfsJson *json)
+{
+    MfsJsonSplice *splice = g_new(MfsJsonSplice, 1);
+    *splice = (MfsJsonSplice){
+        .json = json,
+        .replacements = g_array_new(false, false, sizeof(Replacement)),
+        .texts = g_string_new(NULL),
+    };
+    return splice;
+}
+
+/* Replaces `value` with what `texts` holds from `start` on. */
+static void replace(MfsJsonSplice *splice, const MfsJsonValue *value, size_t start)
+{
+    Replacement replacement = {value, start, splice->texts->len - start};
+    if (value)
+        g_array_append_val(splice->replacements, replacement);
+}
+
+void mfs_json_splice_raw(MfsJsonSplice *splice, const MfsJsonValue *value, const char *json_text)
+{
+    size_t start = splice->texts->len;
+    g_string_append(splice->texts, json_text);
+    replace(splice, value, start);
+}
+
+void mfs_json_splice_string(MfsJsonSplice *splice, const MfsJsonValue *value, const char *text)
+{
+    size_t start = splice->texts->len;
+    mfs_json_append_string(splice->texts, text, strlen(text));
+    replace(splice, value, start);
+}
+
+/* In the order of the text; of two for one value, the later comes first, and wins. */
+static int by_place(const void *left, const void *right)
+{
+    const Replacement *a = left;
+    const Replacement *b = right;
+    if (a->value != b->value)
+        return a->value < b->value ? -1 : 1;
+    return (a->start < b->start) - (a->start > b->start);
+}
+
+GBytes *mfs_json_splice_apply(MfsJsonSplice *splice)
+{
+    size_t size;
+    const char *text = g_bytes_get_data(splice->json->text, &size);
+    const char *at = text;
+    GString *out = g_string_sized_new(size + splice->texts->len);
+    g_array_sort(splice->replacements, by_place);
+    for (guint i = 0; i < splice->replacements->len; i++) {
+        const Replacement *next = &g_array_index(splice->replacements, Replacement, i);
+        if (next->value->text < at)
+            continue;
+        g_string_append_len(out, at, next->value->text - at);
+        g_string_append_len(out, splice->texts->str + next->start, (gssize)next->size);
+        at = next->value->text + next->value->size;
+    }
+    g_string_append_len(out, at, text + size - at);
+    return g_string_free_to_bytes(out);
+}
+
+void mfs_json_splice_free(MfsJsonSplice *splice)
+{
+    if (!splice)
+        return;
+    g_array_unref(splice->replacements);
+    g_string_free(splice->texts, true);
+    g_free(splice);
+}

@@ -1,0 +1,28 @@
+# A program of its own, so that modelfs never loads libhdf5 and its many libraries.
+hdf5_worker = executable(
+  'modelfs-hdf5',
+  'attributes.c',
+  'copied_objects.c',
+  'dataset.c',
+  'describe.c',
+  'digest.c',
+  'edit_request.c',
+  'image.c',
+  'library.c',
+  'links.c',
+  'lzf_filter.c',
+  'main.c',
+  'read.c',
+  'render.c',
+  'repack.c',
+  'types.c',
+  'write.c',
+  '../grid.c',
+  dependencies: [
+    values_layer,
+    dependency('hdf5', version: '>= 1.10.3', include_type: 'system'),
+    dependency('liblzf', include_type: 'system'),
+  ],
+  install: true,
+  install_dir: helpers_folder,
+)

@@ -1,0 +1,122 @@
+/* Writes a batch out: as an edited copy or, to give space back, as a repacked one. */
+#include "link_steps.h"
+
+#include <fcntl.h>
+
+typedef struct {
+    const MfsHdf5Batch *batch;
+    const MfsHdf5Plan *plan;
+    MfsCommit *commit;
+    MfsFile *to;
+    uint64_t offset;
+    bool punches;
+} Writer;
+
+static bool tell(MfsWorker *worker, const GByteArray *request, MfsFile *file, GError **error)
+{
+    return mfs_worker_call(worker, &(MfsWorkerCall){request, {file}}, error);
+}
+
+static bool send_values(MfsWorker *worker, const MfsHdf5Write *write, GError **error)
+{
+    MfsData values = write->values;
+    g_autoptr(MfsFile) decoded = NULL;
+    if (values.size && !mfs_data_is_range(&values)) {
+        decoded = mfs_file_new_scratch(error);
+        if (!decoded || !mfs_data_copy(&values, decoded, 0, error))
+            return false;
+        values = mfs_data_of_range(decoded, 0, values.size);
+    }
+    g_autoptr(GByteArray) request = g_byte_array_new();
+    g_byte_array_append(request, write->edit->data, write->edit->len);
+    mfs_message_add_number(request, values.offset);
+    return tell(worker, request, values.file, error) || mfs_fail_within(error, "%s: ", write->path);
+}
+
+/* Edits the image in `file`. With `reads_through`, that starts blank, over the present image. */
+static bool edit(const Writer *writer, MfsWorker *worker, MfsFile *file, uint64_t offset,
+                 bool reads_through, GError **error)
+{
+    const MfsHdf5 *hdf5 = writer->batch->hdf5;
+    g_autoptr(GByteArray) begin = g_byte_array_new();
+    mfs_message_add_number(begin, MFS_HDF5_BEGIN);
+    mfs_message_add_number(begin, offset);
+    mfs_message_add_number(begin, hdf5->size);
+    mfs_message_add_number(begin, hdf5->offset);
+    MfsWorkerCall call = {begin, {file, reads_through ? hdf5->file : NULL}};
+    if (!mfs_worker_call(worker, &call, error) || !tell(worker, writer->plan->edits, NULL, error))
+        return false;
+    const GArray *writes = writer->batch->writes;
+    for (guint i = 0; i < writes->len; i++)
+        if (!send_values(worker, &g_array_index(writes, MfsHdf5Write, i), error))
+            return false;
+    return true;
+}
+
+/* Where the file cannot shrink, the disk can still have the blocks of what was removed. */
+static void punch_out_lost(const Writer *writer)
+{
+    const MfsHdf5 *hdf5 = writer->batch->hdf5;
+    for (guint i = 0; !hdf5->has_shared_groups && i < writer->plan->lost->len; i++) {
+        const MfsHdf5Node *dataset = writer->plan->lost->pdata[i];
+        const MfsData *data = &dataset->tensor.data;
+        if (mfs_hdf5_link(dataset)->is_only_link && mfs_data_is_range(data))
+            (void)fallocate(mfs_file_fd(writer->to), FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE,
+                            (off_t)(writer->offset + data->offset - hdf5->offset),
+                            (off_t)data->size);
+    }
+}
+
+static bool write_copy(const Writer *writer, GError **error)
+{
+    const MfsHdf5 *hdf5 = writer->batch->hdf5;
+    if (!mfs_file_copy(writer->to, writer->offset, hdf5->file, hdf5->offset, hdf5->size, error))
+        return false;
+    if (writer->punches)
+        punch_out_lost(writer);
+    g_autoptr(MfsWorker) worker = mfs_hdf5_worker_new();
+    g_autoptr(GByteArray) finish = g_byte_array_new();
+    mfs_message_add_number(finish, MFS_HDF5_FINISH);
+    return edit(writer, worker, writer->to, writer->offset, false, error) &&
+           tell(worker, finish, NULL, error);
+}
+
+/* An image that libhdf5 cannot copy faithfully is no failure, but then it is not `*repacked`. */
+static bool try_repack(Writer *writer, bool *repacked, GError **error)
+{
+    MfsFile *changes = mfs_commit_scratch(writer->commit, error);
+    g_autoptr(MfsWorker) worker = mfs_hdf5_worker_new();
+    if (!changes || !mfs_file_truncate(changes, writer->batch->hdf5->size, error) ||
+        !edit(writer, worker, changes, 0, true, error))
+        return false;
+    g_autoptr(GByteArray) request = g_byte_array_new();
+    mfs_message_add_number(request, MFS_HDF5_REPACK);
+    mfs_message_add_number(request, writer->offset);
+    g_autoptr(GError) problem = NULL;
+    *repacked = tell(worker, request, writer->to, &problem);
+    if (problem && problem->domain == MFS_SYSTEM_ERROR) {
+        g_propagate_error(error, g_steal_pointer(&problem));
+        return false;
+    }
+    /* In a damaged file, what is removed might overlap what stays. */
+    writer->punches = g_error_matches(problem, MFS_ERROR, MFS_ERROR_UNSUPPORTED);
+    return mfs_file_truncate(changes, 0, error) &&
+           (*repacked || mfs_file_truncate(writer->to, writer->offset, error));
+}
+
+bool mfs_hdf5_batch_write(MfsHdf5Batch *batch, MfsCommit *commit, MfsFile *to, uint64_t offset,
+                          GError **error)
+{
+    g_auto(MfsHdf5Plan) plan = {0};
+    Writer writer = {batch, &plan, commit, to, offset};
+    bool repacked = false;
+    return mfs_hdf5_plan(batch, &plan, error) &&
+           (!plan.lost->len || try_repack(&writer, &repacked, error)) &&
+           (repacked || write_copy(&writer, error));
+}
+
+bool mfs_hdf5_batch_stage(MfsHdf5Batch *batch, MfsCommit *commit, const char *name, GError **error)
+{
+    MfsFile *staged = mfs_commit_replace(commit, name, error);
+    return staged && mfs_hdf5_batch_write(batch, commit, staged, 0, error);
+}

@@ -1,0 +1,8 @@
+# Each folder adds its library to this list.
+container_libraries = []
+
+subdir('hdf5')
+subdir('protobuf')
+subdir('zip')
+
+containers_layer = declare_dependency(link_with: container_libraries, dependencies: values_layer)

@@ -1,0 +1,212 @@
+#include "location.h"
+
+#include "modelfs/formats/head.h"
+
+#include <errno.h>
+#include <string.h>
+
+enum { MAX_LISTED = 10 };
+
+typedef struct {
+    GArray *candidates; /* MfsModelLocation, all of one strength */
+    GHashTable *seen;   /* their paths */
+    MfsClaimStrength strength;
+    GError *failure;   /* of the disk, which may have hidden a candidate */
+    GError *refusal;   /* from the first file that is of a format but leads to no model */
+    GError *near_miss; /* from the first that we can name */
+} Search;
+
+void mfs_location_clear(MfsModelLocation *place)
+{
+    mfs_folder_unref(place->folder);
+    g_free(place->anchor);
+    g_free(place->pointer);
+    *place = (MfsModelLocation){0};
+}
+
+static Search new_search(void)
+{
+    Search search = {
+        .candidates = g_array_new(false, true, sizeof(MfsModelLocation)),
+        .seen = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
+    };
+    g_array_set_clear_func(search.candidates, (GDestroyNotify)mfs_location_clear);
+    return search;
+}
+
+static void clear_search(Search *search)
+{
+    g_array_unref(search->candidates);
+    g_hash_table_unref(search->seen);
+    g_clear_error(&search->failure);
+    g_clear_error(&search->refusal);
+    g_clear_error(&search->near_miss);
+}
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Search, clear_search)
+
+static void add_candidate(Search *search, MfsModelLocation *place, MfsClaimStrength strength)
+{
+    if (strength > search->strength) {
+        g_array_set_size(search->candidates, 0);
+        g_hash_table_remove_all(search->seen);
+        search->strength = strength;
+    }
+    if (strength == search->strength &&
+        g_hash_table_add(search->seen,
+                         g_build_filename(mfs_folder_path(place->folder), place->anchor, NULL)))
+        g_array_append_val(search->candidates, *place);
+    else
+        mfs_location_clear(place);
+}
+
+static bool accept_claim(Search *search, const MfsFormat *format, MfsFolder *folder,
+                         const char *name, const MfsClaim *claim, GError **error)
+{
+    g_autofree char *parent = g_path_get_dirname(mfs_folder_path(folder));
+    MfsFolder *home = claim->in_parent ? mfs_folder_new(parent, error) : mfs_folder_ref(folder);
+    if (!home)
+        return false;
+    bool points = claim->strength == MFS_CLAIM_POINTER && !claim->in_parent;
+    MfsModelLocation place = {format, home, g_strdup(claim->anchor),
+                              points ? g_strdup(name) : NULL};
+    add_candidate(search, &place, claim->strength);
+    return true;
+}
+
+static bool offer_file(Search *search, MfsFolder *folder, const char *name, bool by_prefix,
+                       GError **error)
+{
+    g_autoptr(MfsFile) file = mfs_folder_peek(folder, name, error);
+    g_autoptr(GBytes) head = file ? mfs_head_load(file, error) : NULL;
+    if (!head)
+        return false;
+    const char *foreign = mfs_foreign_describe(file, head);
+    for (const MfsFormat *const *format = mfs_formats; *format; format++) {
+        MfsClaim claim = {0};
+        if (by_prefix && !(*format)->prefix_anchor)
+            continue;
+        bool sound = (*format)->claim(folder, file, head, &claim, error);
+        g_autofree char *anchor = claim.anchor;
+        if (!sound)
+            return false;
+        if (anchor && claim.strength != MFS_CLAIM_NONE)
+            return accept_claim(search, *format, folder, name, &claim, error);
+    }
+    if (foreign && !search->near_miss)
+        g_set_error(&search->near_miss, MFS_ERROR, MFS_ERROR_UNSUPPORTED, "%s is %s", name,
+                    foreign);
+    return true;
+}
+
+/* With a `prefix`, only the files PREFIX.SUFFIX. */
+static void offer_folder(Search *search, const char *path, const char *prefix)
+{
+    g_autoptr(GError) error = NULL;
+    g_autoptr(MfsFolder) folder = mfs_folder_new(path, &error);
+    if (!folder) {
+        if (!search->failure && !mfs_errno_is_answer(error->code))
+            search->failure = g_steal_pointer(&error);
+        return;
+    }
+    g_autoptr(GPtrArray) names = mfs_folder_list(folder, "", false);
+    for (guint i = 0; i < names->len; i++) {
+        const char *name = names->pdata[i];
+        const char *dot = strrchr(name, '.');
+        bool wanted =
+            prefix ? g_str_has_prefix(name, prefix) && dot == name + strlen(prefix) : *name != '.';
+        if (wanted)
+            offer_file(search, folder, name, prefix, search->refusal ? NULL : &search->refusal);
+    }
+    mfs_folder_take_io_error(folder, &search->failure);
+}
+
+/* A serving export keeps its SavedModel one level down, in a numbered folder. */
+static void offer_subfolders(Search *search, const char *path)
+{
+    g_autoptr(GDir) dir = g_dir_open(path, 0, NULL);
+    for (const char *name; dir && (name = g_dir_read_name(dir));) {
+        g_autofree char *below = g_build_filename(path, name, NULL);
+        if (*name == '.' || g_file_test(below, G_FILE_TEST_IS_SYMLINK) ||
+            !g_file_test(below, G_FILE_TEST_IS_DIR))
+            continue;
+        g_auto(Search) inner = new_search();
+        offer_folder(&inner, below, NULL);
+        if (!search->failure)
+            search->failure = g_steal_pointer(&inner.failure);
+        for (guint i = 0; i < inner.candidates->len; i++) {
+            MfsModelLocation *place = &g_array_index(inner.candidates, MfsModelLocation, i);
+            add_candidate(search, place, MFS_CLAIM_MODEL);
+            *place = (MfsModelLocation){0};
+        }
+    }
+}
+
+static bool fail_with_several(const Search *search, GError **error)
+{
+    g_autoptr(GList) paths = g_list_sort(g_hash_table_get_keys(search->seen), (GCompareFunc)strcmp);
+    g_autoptr(GString) list = g_string_new(NULL);
+    guint listed = 0;
+    for (const GList *item = paths; item && listed < MAX_LISTED; item = item->next)
+        g_string_append_printf(list, "%s%s", listed++ > 0 ? ", " : "", (const char *)item->data);
+    if (listed < search->candidates->len)
+        g_string_append_printf(list, " and %u more", search->candidates->len - listed);
+    return mfs_fail(error, MFS_ERROR_USAGE, "it holds several models; name one of: %s", list->str);
+}
+
+static bool fail_with_none(Search *search, int stat_errno, bool is_folder, GError **error)
+{
+    GError **cause = search->refusal ? &search->refusal : &search->near_miss;
+    if (*cause)
+        g_propagate_error(error, g_steal_pointer(cause));
+    else if (stat_errno != 0)
+        g_set_error_literal(error, MFS_SYSTEM_ERROR, stat_errno, g_strerror(stat_errno));
+    else
+        g_set_error(error, MFS_ERROR, MFS_ERROR_UNSUPPORTED,
+                    "%s that modelfs reads (HDF5, Keras, SavedModel, checkpoint, safetensors)",
+                    is_folder ? "the folder holds no model" : "not a model");
+    return false;
+}
+
+bool mfs_location_find(const char *path, MfsModelLocation *place, GError **error)
+{
+    g_auto(Search) search = new_search();
+    g_autofree char *parent = g_path_get_dirname(path);
+    g_autofree char *leaf = g_path_get_basename(path);
+    struct stat state = {0};
+    int stat_errno = stat(path, &state) == 0 ? 0 : errno;
+
+    if (S_ISDIR(state.st_mode)) {
+        offer_folder(&search, path, NULL);
+    } else if (stat_errno == 0) {
+        g_autoptr(MfsFolder) folder = mfs_folder_new(parent, error);
+        bool sound = folder && offer_file(&search, folder, leaf, false, error);
+        if (!folder || !mfs_folder_take_io_error(folder, error) || !sound)
+            return false;
+    }
+    if (search.candidates->len == 0 && !g_str_has_suffix(path, "/"))
+        offer_folder(&search, parent, leaf);
+    if (search.candidates->len == 0 && !search.refusal && S_ISDIR(state.st_mode))
+        offer_subfolders(&search, path);
+
+    if (search.failure) {
+        g_propagate_error(error, g_steal_pointer(&search.failure));
+        return false;
+    }
+    if (search.candidates->len == 0)
+        return fail_with_none(&search, stat_errno, S_ISDIR(state.st_mode), error);
+    if (search.candidates->len > 1)
+        return fail_with_several(&search, error);
+    *place = g_array_index(search.candidates, MfsModelLocation, 0);
+    g_array_index(search.candidates, MfsModelLocation, 0) = (MfsModelLocation){0};
+    return true;
+}
+
+bool mfs_location_is_claimed(const MfsModel *model)
+{
+    MfsFile *file = mfs_folder_open(model->folder, model->anchor, NULL);
+    g_autoptr(GBytes) head = file ? mfs_head_load(file, NULL) : NULL;
+    MfsClaim claim = {0};
+    bool sound = head && model->format->claim(model->folder, file, head, &claim, NULL);
+    g_free(claim.anchor);
+    return sound && claim.strength != MFS_CLAIM_NONE;
+}

@@ -1,0 +1,83 @@
+/* Saving a model: stage, open what was staged, prove it right, and only then switch. */
+#include "location.h"
+
+#include "modelfs/base/progress.h"
+#include "verify_staged.h"
+
+void mfs_saved_clear(MfsSaved *saved)
+{
+    g_clear_pointer(&saved->successors, g_hash_table_unref);
+    g_clear_pointer(&saved->model, mfs_model_unref);
+}
+
+static MfsModel *open_staged(MfsCommit *commit, const MfsFormat *format, char *anchor,
+                             MfsLayout layout, GError **error)
+{
+    MfsModelLocation place = {format, mfs_commit_preview(commit, error), anchor};
+    MfsModel *model = place.folder ? mfs_location_open(&place, layout, error) : NULL;
+    if (!model)
+        g_prefix_error(error, "the edited model does not open: ");
+    return model;
+}
+
+/* A file with an unusual name is known by its first bytes alone, and an edit can change those. */
+static bool check_still_found(const MfsModel *model, const MfsModel *staged, GError **error)
+{
+    bool is_lost = !mfs_location_is_claimed(staged) && mfs_location_is_claimed(model);
+    if (!mfs_folder_take_io_error(staged->folder, error) ||
+        !mfs_folder_take_io_error(model->folder, error))
+        return false;
+    return !is_lost || mfs_refuse(error,
+                                  "once saved, %s would not be recognised; first give it the "
+                                  "name that its framework expects",
+                                  model->anchor);
+}
+
+static bool stage_and_switch(const MfsModel *model, const MfsEdits *edits, MfsCommit *commit,
+                             MfsSaved *saved, GError **error)
+{
+    bool staged = model->backend->stage(model, edits, commit, error);
+    if (!mfs_folder_take_io_error(model->folder, error) || !staged)
+        return false;
+    saved->model = open_staged(commit, model->format, model->anchor, model->layout, error);
+    if (saved->model && check_still_found(model, saved->model, error))
+        saved->successors =
+            mfs_succession_prove(model->catalogue, edits, saved->model->catalogue, error);
+    return saved->successors && mfs_commit_finish(commit, error);
+}
+
+bool mfs_model_save(const MfsModel *model, const MfsEdits *edits, MfsSaved *saved, GError **error)
+{
+    g_autoptr(MfsCommit) commit = mfs_commit_begin(model->folder, model->anchor, error);
+    if (!commit)
+        return false;
+    g_autofree char *why = mfs_model_why_read_only(model, false);
+    if (why)
+        return mfs_refuse(error, "%s", why);
+
+    mfs_progress_begin("Saving", mfs_model_size(model));
+    bool done = stage_and_switch(model, edits, commit, saved, error);
+    mfs_progress_end();
+    if (!mfs_commit_took_effect(commit))
+        mfs_saved_clear(saved);
+    else if (!done)
+        g_prefix_error(error,
+                       "the edit is made, but not yet safe on disk (run modelfs check --fix): ");
+    return done;
+}
+
+bool mfs_model_recover(const char *path, bool *was_interrupted, GError **error)
+{
+    g_auto(MfsModelLocation) place = {0};
+    if (!mfs_location_find(path, &place, error))
+        return mfs_fail_within(error, "%s: ", path);
+    g_autoptr(MfsCommit) commit = mfs_commit_resume(place.folder, place.anchor, error);
+    *was_interrupted = commit ? mfs_commit_has_steps(commit)
+                              : !mfs_commit_check_complete(place.folder, place.anchor, NULL);
+    g_autoptr(MfsModel) staged = NULL;
+    if (commit && *was_interrupted)
+        staged = open_staged(commit, place.format, place.anchor, MFS_LAYOUT_STORED, error);
+    if (!commit || (*was_interrupted && !staged) || !mfs_commit_finish(commit, error))
+        return mfs_fail_within(error, "%s: ", path);
+    return true;
+}

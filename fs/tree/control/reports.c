@@ -1,0 +1,128 @@
+#include "reports.h"
+
+#include "collisions.h"
+#include "modelfs/base/escape.h"
+#include "modelfs/tree/summary.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+static void clear_listed(void *listed)
+{
+    g_free(((MfsListed *)listed)->path);
+}
+
+static int compare_listed(const void *a, const void *b)
+{
+    return strcmp(((const MfsListed *)a)->path, ((const MfsListed *)b)->path);
+}
+
+GArray *mfs_summary_tensors(MfsSession *session, const char *path, GError **error)
+{
+    MfsNode *top = mfs_tree_find(&session->tree, path);
+    if (!top || !mfs_node_is_of_model(top)) {
+        g_set_error(error, MFS_SYSTEM_ERROR, ENOENT, "%s has no tensor or folder %s", session->path,
+                    path);
+        return NULL;
+    }
+    GArray *tensors = g_array_new(FALSE, FALSE, sizeof(MfsListed));
+    g_array_set_clear_func(tensors, clear_listed);
+    for (const MfsNode *node = top; node; node = mfs_node_walk(top, node)) {
+        if (node->kind != MFS_NODE_TENSOR || node->hidden)
+            continue;
+        MfsListed listed = {mfs_node_path(node), node->entry};
+        g_array_append_val(tensors, listed);
+    }
+    g_array_sort(tensors, compare_listed);
+    return tensors;
+}
+
+static void append_shape_row(GString *out, const MfsListed *listed)
+{
+    g_string_append(out, listed->path);
+    g_string_append_c(out, '\t');
+    g_string_append(out, mfs_dtype_name(listed->entry->tensor.dtype));
+    g_string_append_c(out, '\t');
+    mfs_shape_append(out, listed->entry->tensor.shape);
+}
+
+bool mfs_report_shapes(MfsSession *session, GString *out, GError **error)
+{
+    g_autoptr(GArray) tensors = mfs_summary_tensors(session, "", error);
+    for (guint i = 0; tensors && i < tensors->len; i++) {
+        append_shape_row(out, &g_array_index(tensors, MfsListed, i));
+        g_string_append_c(out, '\n');
+    }
+    return tensors != NULL;
+}
+
+bool mfs_report_tensors(MfsSession *session, GString *out, GError **error)
+{
+    g_autoptr(GArray) tensors = mfs_summary_tensors(session, "", error);
+    g_string_append(out, "path\tdtype\tshape\tbytes\trole\tkey\n");
+    for (guint i = 0; tensors && i < tensors->len; i++) {
+        const MfsListed *listed = &g_array_index(tensors, MfsListed, i);
+        const MfsEntry *entry = listed->entry;
+        append_shape_row(out, listed);
+        g_string_append_printf(out, "\t%" PRIu64 "\t%s\t", mfs_data_size(&entry->tensor.data),
+                               mfs_role_name(entry->role));
+        if (entry->key)
+            mfs_escape_append(out, entry->key, strlen(entry->key), "");
+        g_string_append_c(out, '\n');
+    }
+    return tensors != NULL;
+}
+
+bool mfs_report_collisions(MfsSession *session, GString *out, G_GNUC_UNUSED GError **error)
+{
+    mfs_collisions_write(session, out, true);
+    return true;
+}
+
+bool mfs_report_signatures(MfsSession *session, GString *out, GError **error)
+{
+    const MfsBackend *backend = session->model->backend;
+    return !backend->signatures || backend->signatures(session->model, out, error);
+}
+
+static void append_edit(GString *out, const MfsEntryEdit *edit)
+{
+    const MfsEntry *entry = edit->entry;
+    const char *slash = entry->kind == MFS_ENTRY_FOLDER ? "/" : "";
+    g_autofree char *was = mfs_filename_path_of(entry->name);
+    g_autofree char *is = mfs_filename_path_of(edit->name ? edit->name : entry->name);
+    if (entry->added || edit->removed) {
+        g_string_append_printf(out, "%s\t%s%s\n", entry->added ? "add" : "remove",
+                               entry->added ? is : was, slash);
+        return;
+    }
+    if (edit->name)
+        g_string_append_printf(out, "rename\t%s%s\t%s%s\n", was, slash, is, slash);
+    if (edit->values)
+        g_string_append_printf(out, "write\t%s\n", is);
+}
+
+bool mfs_report_pending(MfsSession *session, GString *out, G_GNUC_UNUSED GError **error)
+{
+    if (session->mode != MFS_MODE_EDIT)
+        return true;
+    g_autoptr(GPtrArray) entry_edits = mfs_edits_list(session->edits);
+    for (guint i = 0; i < entry_edits->len; i++)
+        append_edit(out, entry_edits->pdata[i]);
+    const GPtrArray *documents = session->model->catalogue->documents;
+    for (guint i = 0; i < documents->len; i++) {
+        const MfsDocument *document = documents->pdata[i];
+        if (!mfs_edits_document(session->edits, document))
+            continue;
+        g_autofree char *path = mfs_filename_path_of(document->name);
+        g_string_append_printf(out, "write\t.modelfs/meta/%s\n", path);
+    }
+    return true;
+}
+
+bool mfs_report_log(MfsSession *session, GString *out, G_GNUC_UNUSED GError **error)
+{
+    MFS_LOCK_SCOPE(&session->logging);
+    g_string_append_len(out, session->log->str, (gssize)session->log->len);
+    return true;
+}

@@ -1,0 +1,183 @@
+/* The one path of every edit: set fates, ask the format, then hold them or commit them. */
+#include "../session_private.h"
+
+#include "../nodes/build.h"
+
+#include <malloc.h>
+
+bool mfs_session_check_mode(MfsSession *session, MfsMode needed, GError **error)
+{
+    if (session->mode == MFS_MODE_READ_ONLY) {
+        g_set_error(error, MFS_SYSTEM_ERROR, EROFS, "the model is read-only: %s",
+                    session->why_read_only ? session->why_read_only : "mount it without -o ro");
+        return false;
+    }
+    if (needed == MFS_MODE_EDIT && session->mode == MFS_MODE_RENAME)
+        return mfs_refuse(error, "this mount only renames; mount with -o edit, or with "
+                                 "-o output=NEW to edit a copy");
+    const MfsModel *model = session->model;
+    return (mfs_commit_check_complete(model->folder, model->anchor, error) &&
+            mfs_folder_check_unchanged(model->folder, error)) ||
+           mfs_fail_as_refusal(error);
+}
+
+void mfs_session_set_edit(MfsSession *session, MfsEntryEdit edit)
+{
+    MFS_LOCK_SCOPE(&session->lock);
+    mfs_edits_set(session->edits, edit);
+}
+
+const MfsEntry *mfs_session_add_entry(MfsSession *session, const MfsEntry *entry)
+{
+    MFS_LOCK_SCOPE(&session->lock);
+    return mfs_edits_add(session->edits, entry);
+}
+
+void mfs_session_undo(MfsSession *session)
+{
+    MFS_LOCK_SCOPE(&session->lock);
+    mfs_edits_undo(session->edits);
+    session->epoch++;
+}
+
+bool mfs_session_check_depth(const char *name, GError **error)
+{
+    return mfs_catalogue_check_depth(name, error) || mfs_fail_as_refusal(error);
+}
+
+static bool check_edit(const MfsSession *session, const MfsEntry *entry, GError **error)
+{
+    MfsEntryEdit edit = mfs_edits_get(session->edits, entry);
+    if (entry->added && edit.removed)
+        return true;
+    if (!mfs_session_check_depth(mfs_edits_name(session->edits, entry), error))
+        return false;
+    const MfsBackend *backend = session->model->backend;
+    return !backend->check_edit ||
+           backend->check_edit(session->model, session->edits, entry, error);
+}
+
+bool mfs_session_check_entry_edits(MfsSession *session, const GPtrArray *entries, GError **error)
+{
+    for (guint i = 0; i < entries->len; i++) {
+        if (!check_edit(session, entries->pdata[i], error)) {
+            mfs_session_undo(session);
+            return false;
+        }
+    }
+    return true;
+}
+
+/* Needs `lock`. The old edits are left in `spent`, to be freed outside. */
+static void adopt(MfsSession *session, MfsSaved *saved, MfsEdits **spent)
+{
+    session->former = session->model;
+    session->model = g_steal_pointer(&saved->model);
+    *spent = session->edits;
+    session->edits = mfs_edits_new();
+    mfs_build_rebind(session, saved->successors);
+    g_hash_table_remove_all(session->graves);
+    g_clear_pointer(&session->spool, mfs_file_unref);
+    session->commits++;
+    session->epoch++;
+}
+
+/* Commits fall to any thread, and glibc would keep what each has used in that thread's arena. */
+static void release_former(MfsSession *session)
+{
+    if (!session->former)
+        return;
+    g_clear_pointer(&session->former, mfs_model_unref);
+    malloc_trim(0);
+}
+
+/* `*took_effect` can be true after a failure too; the tree then shows what is on disk. */
+static bool save(MfsSession *session, MfsTreeChange change, void *context, bool *took_effect,
+                 GError **error)
+{
+    g_auto(MfsSaved) saved = {0};
+    g_autoptr(MfsEdits) spent = NULL;
+    release_former(session);
+    bool done = mfs_model_save(session->model, session->edits, &saved, error);
+    *took_effect = saved.model != NULL;
+    if (*took_effect) {
+        MFS_LOCK_SCOPE(&session->lock);
+        if (change)
+            change(session, context);
+        adopt(session, &saved, &spent);
+    }
+    return done;
+}
+
+static void announce(MfsSession *session)
+{
+    if (session->announcement < 0 && session->device != 0)
+        session->announcement = mfs_lock_announce_edits(session->model->folder,
+                                                        session->model->anchor, session->device);
+}
+
+bool mfs_session_apply(MfsSession *session, MfsTreeChange change, void *context, GError **error)
+{
+    if (session->mode != MFS_MODE_EDIT && !mfs_edits_is_empty(session->edits)) {
+        bool took_effect;
+        bool done = save(session, change, context, &took_effect, error);
+        if (!took_effect)
+            mfs_session_undo(session);
+        return done;
+    }
+    if (session->mode == MFS_MODE_EDIT)
+        announce(session);
+    session->discard = false;
+    MFS_LOCK_SCOPE(&session->lock);
+    mfs_edits_keep(session->edits);
+    if (change)
+        change(session, context);
+    session->epoch++;
+    return true;
+}
+
+bool mfs_session_commit(MfsSession *session, GError **error)
+{
+    MFS_EDIT_SCOPE(session);
+    if (mfs_edits_is_empty(session->edits)) {
+        g_hash_table_remove_all(session->graves); /* of what was added and removed again */
+        return true;
+    }
+    bool took_effect;
+    bool done = save(session, NULL, NULL, &took_effect, error);
+    release_former(session);
+    if (!done)
+        return mfs_fail_within(error, "cannot save %s: ", session->path);
+    mfs_close_fd(&session->announcement);
+    mfs_session_log(session, "saved the held edits to %s", session->path);
+    return true;
+}
+
+void mfs_session_release_former(MfsSession *session)
+{
+    MFS_EDIT_SCOPE(session);
+    release_former(session);
+}
+
+bool mfs_session_holds_edits(MfsSession *session)
+{
+    MFS_EDIT_SCOPE(session);
+    return !mfs_edits_is_empty(session->edits);
+}
+
+bool mfs_session_finish(MfsSession *session, GError **error)
+{
+    return session->discard || mfs_session_commit(session, error);
+}
+
+void mfs_session_set_discard(MfsSession *session, bool discard)
+{
+    MFS_EDIT_SCOPE(session);
+    session->discard = discard;
+}
+
+void mfs_session_set_device(MfsSession *session, dev_t mount)
+{
+    MFS_EDIT_SCOPE(session);
+    session->device = mount;
+}

@@ -1,0 +1,163 @@
+/*
+ * Writing. A close cannot be told from the close of a duplicate, and only a flush can report an
+ * error. So a draft is offered at every flush, and is taken back if what follows spoils it.
+ */
+#include "handle_private.h"
+
+#include "scratch.h"
+
+static uint64_t version_of(const MfsHandle *handle)
+{
+    return handle->spot.node->extra->version;
+}
+
+static bool start(MfsHandle *handle, bool keep_content, GError **error)
+{
+    MfsSession *session = handle->session;
+    g_autoptr(MfsFile) file = mfs_folder_new_scratch(session->model->folder, error);
+    if (!file)
+        return false;
+    if (keep_content) {
+        g_autoptr(MfsSnapshot) present = mfs_handle_snapshot(handle, error);
+        if (!present || !mfs_data_copy(mfs_snapshot_data(present), file, 0, error))
+            return false;
+    }
+    MFS_LOCK_SCOPE(&session->lock);
+    handle->draft.file = g_steal_pointer(&file);
+    handle->draft.from_empty = !keep_content;
+    handle->draft.version = version_of(handle);
+    return true;
+}
+
+static void retract(MfsHandle *handle)
+{
+    MfsDraft *draft = &handle->draft;
+    if (!draft->taken || draft->version != version_of(handle))
+        return;
+    mfs_store_retract(handle->session, handle->spot, &draft->former);
+    draft->version = version_of(handle);
+    draft->taken = false;
+}
+
+/* Gives the file that is about to take these bytes, or with none, to end at `offset`. */
+static MfsFile *prepare(MfsHandle *handle, uint64_t offset, const void *bytes, size_t size,
+                        GError **error)
+{
+    MfsDraft *draft = &handle->draft;
+    MfsNode *node = handle->spot.node;
+    if (draft->spoiled) {
+        g_propagate_error(error, g_error_copy(draft->spoiled));
+        return NULL;
+    }
+    if (!handle->writable || !node->parent) {
+        g_set_error(error, MFS_ERROR, MFS_ERROR_REFUSED,
+                    "it has been removed or renamed into place");
+        return NULL;
+    }
+    if (node->kind == MFS_NODE_SCRATCH)
+        return node->extra->scratch;
+    if (!mfs_store_check_piece(handle->session, handle->spot, offset, bytes, size, error) ||
+        (!draft->file && !start(handle, !draft->from_empty && offset + size > 0, error)))
+        return NULL;
+    draft->dirty = true;
+    g_clear_error(&draft->refusal);
+    return draft->file;
+}
+
+static bool spoil(MfsHandle *handle, GError *cause, GError **error)
+{
+    if (!handle->draft.spoiled) {
+        handle->draft.spoiled = g_error_copy(cause);
+        retract(handle);
+    }
+    g_propagate_error(error, cause);
+    return mfs_handle_fail(handle, "writing", error);
+}
+
+static bool offer(MfsHandle *handle, GError **error)
+{
+    MfsDraft *draft = &handle->draft;
+    bool overtaken = draft->version != version_of(handle);
+    if (overtaken && !draft->from_empty)
+        return mfs_refuse(error, "another program has written it meanwhile; write it again");
+    if (overtaken || !draft->taken)
+        mfs_former_clear(&draft->former);
+    mfs_store_remember(handle->session, handle->spot, &draft->former);
+    if (!mfs_store(handle->session, handle->spot, draft->file, error))
+        return false;
+    draft->version = version_of(handle);
+    draft->taken = true;
+    return true;
+}
+
+static bool flush(MfsHandle *handle, GError **error)
+{
+    MfsDraft *draft = &handle->draft;
+    if (draft->dirty && !draft->spoiled && !offer(handle, &draft->refusal))
+        retract(handle);
+    draft->dirty = false;
+    const GError *failure = draft->spoiled ? draft->spoiled : draft->refusal;
+    if (!failure)
+        return true;
+    g_propagate_error(error, g_error_copy(failure));
+    return mfs_handle_fail(handle, "writing", error);
+}
+
+/* A shell reports a failed write but not a failed close, and a name is whole at its newline. */
+static bool completes_name(const MfsHandle *handle, const char *bytes, size_t size)
+{
+    const MfsDocument *document = handle->spot.node->extra->document;
+    return document && document->kind == MFS_DOCUMENT_MODEL_NAME && size > 0 &&
+           bytes[size - 1] == '\n';
+}
+
+bool mfs_handle_write(MfsHandle *handle, uint64_t offset, const void *bytes, size_t size,
+                      GError **error)
+{
+    MFS_EDIT_SCOPE(handle->session);
+    GError *cause = NULL;
+    MfsFile *file = prepare(handle, offset, bytes, size, &cause);
+    if (!file || !mfs_file_write(file, offset, bytes, size, &cause))
+        return spoil(handle, cause, error);
+    bool at_end = offset + size == mfs_file_size(file);
+    return !(handle->draft.from_empty && at_end && completes_name(handle, bytes, size)) ||
+           flush(handle, error);
+}
+
+bool mfs_handle_truncate(MfsHandle *handle, uint64_t size, GError **error)
+{
+    MFS_EDIT_SCOPE(handle->session);
+    GError *cause = NULL;
+    MfsFile *file = prepare(handle, size, NULL, 0, &cause);
+    if (file && size < mfs_file_size(file))
+        retract(handle);
+    return (file && mfs_file_truncate(file, size, &cause)) || spoil(handle, cause, error);
+}
+
+bool mfs_handle_flush(MfsHandle *handle, GError **error)
+{
+    if (!handle->writable)
+        return true;
+    MFS_EDIT_SCOPE(handle->session);
+    return flush(handle, error);
+}
+
+void mfs_draft_close(MfsHandle *handle)
+{
+    MfsDraft *draft = &handle->draft;
+    g_autoptr(GError) error = NULL;
+    /* Writes through a mapping can follow the last flush. */
+    if (draft->dirty && !draft->spoiled && !flush(handle, &error))
+        mfs_session_report(handle->session, error);
+    bool is_new = handle->spot.node->kind == MFS_NODE_NEWCOMER;
+    if (draft->from_empty && !draft->file && !draft->spoiled && (handle->size > 0 || is_new)) {
+        g_autofree char *path = mfs_node_view_path(handle->session, handle->spot);
+        mfs_session_log(handle->session, "refused: writing %s: nothing was written, so %s", path,
+                        is_new ? "no tensor is added" : "it stays as it was");
+    }
+    mfs_scratch_abandon(handle->session, handle->spot.node);
+    mfs_former_clear(&draft->former);
+    mfs_file_unref(draft->file);
+    g_clear_error(&draft->spoiled);
+    g_clear_error(&draft->refusal);
+}

@@ -1,0 +1,204 @@
+/* Opening and reading. */
+#include "handle_private.h"
+
+#include "../control/control.h"
+#include "scratch.h"
+
+#include <fcntl.h>
+
+bool mfs_handle_fail(MfsHandle *handle, const char *doing, GError **error)
+{
+    MFS_LOCK_SCOPE(&handle->session->lock);
+    g_autofree char *path = mfs_node_view_path(handle->session, handle->spot);
+    return mfs_fail_within(error, "%s %s: ", doing, path);
+}
+
+static MfsContent content_of(const MfsSession *session, MfsNodeView spot)
+{
+    if (mfs_control_is_generated(spot.node))
+        return MFS_CONTENT_GENERATED;
+    /* A rename keeps every tensor's bytes, but can change meta/attributes. */
+    bool fixed = session->mode != MFS_MODE_EDIT && spot.node->kind == MFS_NODE_TENSOR;
+    return fixed ? MFS_CONTENT_FIXED : MFS_CONTENT_CHANGING;
+}
+
+static MfsHandle *new_handle(MfsSession *session, uint64_t number, GError **error)
+{
+    MFS_LOCK_SCOPE(&session->lock);
+    MfsNodeView spot;
+    if (!mfs_node_view_find(session, number, &spot, error))
+        return NULL;
+    if (mfs_node_is_folder(spot.node)) {
+        mfs_error_set_errno(error, EISDIR, "%s", *spot.node->filename ? spot.node->filename : "/");
+        return NULL;
+    }
+    spot.node->references++;
+    if (session->mode == MFS_MODE_EDIT && spot.node->kind == MFS_NODE_TENSOR)
+        mfs_node_extra(spot.node)->opened_size =
+            (uint64_t)mfs_node_view_describe(session, spot).stat.st_size;
+    MfsHandle *handle = g_new(MfsHandle, 1);
+    *handle = (MfsHandle){session, spot, content_of(session, spot)};
+    return handle;
+}
+
+/* A report stays as it was opened, so that it reads whole. Only the log goes on, for `tail -f`. */
+static bool is_outdated(const MfsHandle *handle)
+{
+    const MfsNode *node = handle->spot.node;
+    if (!handle->snapshot || node->kind == MFS_NODE_SCRATCH)
+        return true;
+    if (handle->content == MFS_CONTENT_GENERATED)
+        return node->extra->report && node->extra->report->is_live;
+    return handle->epoch != handle->session->epoch && node->parent;
+}
+
+MfsSnapshot *mfs_handle_snapshot(MfsHandle *handle, GError **error)
+{
+    g_autoptr(MfsSnapshot) outdated = NULL; /* may hold the last of a model: freed after the lock */
+    MFS_LOCK_SCOPE(&handle->session->lock);
+    if (handle->draft.file)
+        return mfs_snapshot_of_file(handle->draft.file);
+    if (is_outdated(handle)) {
+        outdated = handle->snapshot;
+        handle->snapshot = mfs_snapshot_take(handle->session, handle->spot, error);
+        handle->epoch = handle->session->epoch;
+    }
+    return handle->snapshot ? mfs_snapshot_ref(handle->snapshot) : NULL;
+}
+
+static bool begin_reading(MfsHandle *handle, GError **error)
+{
+    g_autoptr(MfsSnapshot) snapshot = mfs_handle_snapshot(handle, error);
+    if (!snapshot || !mfs_snapshot_check_unchanged(snapshot, error))
+        return false;
+    const MfsData *data = mfs_snapshot_data(snapshot);
+    handle->size = mfs_data_size(data);
+    /* The kernel would send no read for an empty file, so then the open has to fail. */
+    return handle->size > 0 || mfs_data_check_readable(data, error);
+}
+
+/* Needs `editing`. */
+static bool begin_writing(MfsHandle *handle, int flags, GError **error)
+{
+    MfsNode *node = handle->spot.node;
+    if (node->kind == MFS_NODE_SCRATCH) {
+        handle->writable = true;
+        return !(flags & O_TRUNC) || mfs_file_truncate(node->extra->scratch, 0, error);
+    }
+    handle->writable = mfs_store_check_writable(handle->session, handle->spot, error);
+    handle->draft.from_empty = flags & O_TRUNC;
+    MFS_LOCK_SCOPE(&handle->session->lock);
+    if (handle->writable) /* from now on the kernel must not trust the size that it remembers */
+        mfs_node_extra(node)->was_opened_to_write = true;
+    return handle->writable;
+}
+
+MfsHandle *mfs_handle_open(MfsSession *session, uint64_t number, int flags, GError **error)
+{
+    g_autoptr(MfsHandle) handle = new_handle(session, number, error);
+    if (!handle)
+        return NULL;
+    if ((flags & O_ACCMODE) != O_RDONLY || (flags & O_TRUNC)) {
+        MFS_EDIT_SCOPE(session);
+        if (!begin_writing(handle, flags, error)) {
+            mfs_handle_fail(handle, "writing", error);
+            return NULL;
+        }
+    }
+    if (!begin_reading(handle, error)) {
+        mfs_handle_fail(handle, "reading", error);
+        return NULL;
+    }
+    return g_steal_pointer(&handle);
+}
+
+static bool create(MfsSession *session, uint64_t folder, const char *filename, MfsInode *inode,
+                   GError **error)
+{
+    MFS_EDIT_SCOPE(session);
+    MfsNodeView spot;
+    if (!mfs_node_view_find_folder(session, folder, &spot, error))
+        return false;
+    g_autofree char *path = mfs_node_view_path_below(spot, filename);
+    spot.node = mfs_scratch_create(session, spot, filename, error);
+    if (!spot.node)
+        return mfs_fail_within(error, "creating %s: ", path);
+    MFS_LOCK_SCOPE(&session->lock);
+    mfs_node_extra(spot.node)->was_opened_to_write = true;
+    *inode = mfs_node_view_describe(session, spot);
+    inode->stat.st_size = 0;
+    return true;
+}
+
+MfsHandle *mfs_handle_create(MfsSession *session, uint64_t folder, const char *filename,
+                             MfsInode *inode, GError **error)
+{
+    if (!create(session, folder, filename, inode, error))
+        return NULL;
+    return mfs_handle_open(session, inode->number, O_RDWR | O_TRUNC, error);
+}
+
+/* Freeing a node is an edit to the tree, but a reader must not otherwise wait for a commit. */
+static void let_go(MfsSession *session, MfsNode *node)
+{
+    {
+        MFS_LOCK_SCOPE(&session->lock);
+        if (node->references > 1) {
+            node->references--;
+            return;
+        }
+    }
+    MFS_EDIT_SCOPE(session);
+    MFS_LOCK_SCOPE(&session->lock);
+    mfs_tree_unref(&session->tree, node);
+}
+
+void mfs_handle_close(MfsHandle *handle)
+{
+    if (!handle)
+        return;
+    MfsSession *session = handle->session;
+    if (handle->writable) {
+        MFS_EDIT_SCOPE(session);
+        mfs_draft_close(handle);
+    }
+    mfs_snapshot_unref(handle->snapshot);
+    let_go(session, handle->spot.node);
+    g_free(handle);
+}
+
+MfsContent mfs_handle_content(const MfsHandle *handle)
+{
+    return handle->content;
+}
+
+uint64_t mfs_handle_size(const MfsHandle *handle)
+{
+    return handle->size;
+}
+
+bool mfs_handle_read(MfsHandle *handle, uint64_t offset, size_t *size, MfsRangeTaker take,
+                     void *context, void **bytes, GError **error)
+{
+    g_autoptr(MfsSnapshot) snapshot = mfs_handle_snapshot(handle, error);
+    if (!snapshot)
+        return mfs_handle_fail(handle, "reading", error);
+    const MfsData *data = mfs_snapshot_data(snapshot);
+    uint64_t total = mfs_data_size(data);
+    offset = MIN(offset, total);
+    *size = MIN(*size, total - offset);
+
+    g_autoptr(GError) cause = NULL;
+    if (!take || !mfs_data_is_range(data) ||
+        !take(context, mfs_file_fd(data->file), data->offset + offset, *size)) {
+        *bytes = g_malloc(*size);
+        mfs_data_read(data, offset, *bytes, *size, &cause);
+    }
+    /* Asked afterwards, to cover the read itself; and a rewrite explains any other failure. */
+    if (!mfs_snapshot_check_unchanged(snapshot, error))
+        return mfs_handle_fail(handle, "reading", error);
+    if (!cause)
+        return true;
+    g_propagate_error(error, g_steal_pointer(&cause));
+    return mfs_handle_fail(handle, "reading", error);
+}

@@ -1,0 +1,287 @@
+#include "store.h"
+
+#include "../control/control.h"
+#include "../edits/change.h"
+#include "modelfs/base/json.h"
+#include "modelfs/base/limits.h"
+
+#include <inttypes.h>
+
+enum { SMALL_SIZE = 1 << 20 };
+
+static const MfsDocument *document_of(MfsNodeView spot)
+{
+    return spot.node->kind == MFS_NODE_DOCUMENT ? spot.node->extra->document : NULL;
+}
+
+static bool check_tensor_writable(MfsSession *session, const MfsEntry *entry, GError **error)
+{
+    const MfsTensor *tensor = &entry->tensor;
+    if (tensor->data.unreadable)
+        return mfs_refuse(error, "what cannot be read cannot be written: %s",
+                          tensor->data.unreadable);
+    if (tensor->dtype == MFS_DTYPE_STRING || tensor->dtype == MFS_DTYPE_VARIANT ||
+        tensor->dtype == MFS_DTYPE_RESOURCE || tensor->data.size == MFS_SIZE_UNKNOWN)
+        return mfs_refuse(error, "a tensor of type %s cannot be overwritten; use the framework",
+                          mfs_dtype_name(tensor->dtype));
+    /* The format is asked now, so that its refusal comes at the open. */
+    MfsEntryEdit edit = mfs_edits_get(session->edits, entry);
+    edit.values = mfs_edits_values(session->edits, entry);
+    mfs_session_set_edit(session, edit);
+    bool allowed = mfs_change_check(session, entry, error);
+    mfs_session_undo(session);
+    return allowed;
+}
+
+bool mfs_store_check_writable(MfsSession *session, MfsNodeView spot, GError **error)
+{
+    const MfsNode *node = spot.node;
+    const MfsDocument *document = document_of(spot);
+    if (!mfs_node_is_attached(node))
+        return mfs_refuse(error, "it has been removed");
+    if (document && document->kind != MFS_DOCUMENT_PLAIN &&
+        session->model->backend->accept_document)
+        return mfs_session_check_mode(
+            session, document->kind == MFS_DOCUMENT_MODEL_NAME ? MFS_MODE_RENAME : MFS_MODE_EDIT,
+            error);
+    if (node->kind == MFS_NODE_REPORT && node->extra->report->is_listed)
+        return mfs_session_check_mode(session, MFS_MODE_EDIT, error);
+    if (spot.view > MFS_VIEW_NPY ||
+        (node->kind != MFS_NODE_TENSOR && node->kind != MFS_NODE_NEWCOMER))
+        return mfs_refuse(error, "this file only shows the model; what can be written are tensors, "
+                                 "npy/, meta/name and meta/*.json");
+    return mfs_session_check_mode(session, MFS_MODE_EDIT, error) &&
+           (!node->entry || check_tensor_writable(session, node->entry, error));
+}
+
+static bool refuse_size(const MfsTensor *tensor, const char *written, GError **error)
+{
+    g_autoptr(GString) shape = g_string_new(NULL);
+    mfs_shape_append(shape, tensor->shape);
+    return mfs_refuse(error,
+                      "wrong size: %s %s takes %" PRIu64 " bytes, but %s were written; the old "
+                      "values are kept (a .npy file goes to /.modelfs/npy)",
+                      mfs_dtype_name(tensor->dtype), shape->str, tensor->data.size, written);
+}
+
+/* /.shapes takes only its own text, so that `cp -r` of a whole tree works if the shapes agree. */
+static bool check_same_text(MfsSession *session, MfsNode *node, uint64_t offset, const void *bytes,
+                            size_t size, bool is_all, GError **error)
+{
+    MFS_LOCK_SCOPE(&session->lock);
+    GBytes *text = mfs_control_text(session, node, error);
+    if (!text)
+        return false;
+    size_t length;
+    const char *own = g_bytes_get_data(text, &length);
+    bool fits = is_all ? size == length : offset + size <= length;
+    return (fits && (size == 0 || memcmp(own + offset, bytes, size) == 0)) ||
+           mfs_refuse(error, "it only shows the model's paths, types and shapes, and these differ");
+}
+
+bool mfs_store_check_piece(MfsSession *session, MfsNodeView spot, uint64_t offset,
+                           const void *bytes, size_t size, GError **error)
+{
+    if (spot.node->kind == MFS_NODE_REPORT)
+        return check_same_text(session, spot.node, offset, bytes, size, false, error);
+    uint64_t end = offset + size;
+    const MfsEntry *entry = spot.node->entry;
+    if (document_of(spot) && end > MFS_MAX_JSON_BYTES)
+        return mfs_refuse(error, "the limit is %d bytes of JSON", MFS_MAX_JSON_BYTES);
+    if (entry && spot.view == MFS_VIEW_RAW && end > entry->tensor.data.size)
+        return refuse_size(&entry->tensor, "more", error);
+    return true;
+}
+
+static bool keep_values(MfsSession *session, MfsFile *content, MfsData *values, GError **error)
+{
+    *values = mfs_data_of_file(content);
+    if (values->size >= SMALL_SIZE)
+        return true;
+    if (!session->spool &&
+        !(session->spool = mfs_folder_new_scratch(session->model->folder, error)))
+        return false;
+    *values = mfs_data_of_range(session->spool, mfs_file_size(session->spool), values->size);
+    return mfs_file_copy(values->file, values->offset, content, 0, values->size, error);
+}
+
+static void show_written(G_GNUC_UNUSED MfsSession *session, void *node)
+{
+    MfsNodeExtra *extra = mfs_node_extra(node);
+    extra->version++;
+    clock_gettime(CLOCK_REALTIME, &extra->mtime);
+}
+
+/* Hard links are one tensor, so all of them take the values. NULL gives back the model's own. */
+static GPtrArray *set_values(MfsSession *session, const MfsEntry *entry, const MfsData *values)
+{
+    GPtrArray *links = mfs_session_hard_links(session, entry);
+    GPtrArray *entries = links ? g_ptr_array_ref(links) : g_ptr_array_new();
+    if (!links)
+        g_ptr_array_add(entries, (void *)entry);
+    for (guint i = 0; i < entries->len; i++) {
+        MfsEntryEdit edit = mfs_edits_get(session->edits, entries->pdata[i]);
+        edit.values = values;
+        mfs_session_set_edit(session, edit);
+    }
+    return entries;
+}
+
+static bool store_values(MfsSession *session, MfsNode *node, MfsFile *content, GError **error)
+{
+    if (mfs_file_size(content) != node->entry->tensor.data.size) {
+        g_autofree char *written = g_strdup_printf("%" PRIu64, mfs_file_size(content));
+        return refuse_size(&node->entry->tensor, written, error);
+    }
+    MfsData values;
+    if (!keep_values(session, content, &values, error))
+        return false;
+    g_autoptr(GPtrArray) entries = set_values(session, node->entry, &values);
+    return mfs_session_check_entry_edits(session, entries, error) &&
+           mfs_session_apply(session, show_written, node, error);
+}
+
+typedef struct {
+    MfsNode *node;
+    const MfsEntry *entry; /* NULL to make it a newcomer again */
+} Arrival;
+
+static void show_arrival(MfsSession *session, void *context)
+{
+    const Arrival *arrival = context;
+    arrival->node->kind = arrival->entry ? MFS_NODE_TENSOR : MFS_NODE_NEWCOMER;
+    arrival->node->entry = arrival->entry;
+    show_written(session, arrival->node);
+}
+
+static bool store_npy(MfsSession *session, MfsNode *node, MfsFile *npy, GError **error)
+{
+    g_autoptr(MfsFile) raw = mfs_folder_new_scratch(session->model->folder, error);
+    g_autofree char *name = mfs_node_name(node);
+    MfsEntry new = {MFS_ENTRY_TENSOR, .name = name};
+    uint64_t dims[MFS_MAX_RANK];
+    if (!raw || !mfs_npy_import(npy, node->entry ? &node->entry->tensor : NULL, raw, &new.tensor,
+                                dims, error))
+        return false;
+    if (node->entry)
+        return store_values(session, node, raw, error);
+    if (!keep_values(session, raw, &new.tensor.data, error))
+        return false;
+    Arrival arrival = {node, mfs_session_add_entry(session, &new)};
+    return mfs_change_check(session, arrival.entry, error) &&
+           mfs_session_apply(session, show_arrival, &arrival, error);
+}
+
+/* The form in which a format takes a document: a bare name, or JSON with no white space. */
+static GBytes *normalise(const MfsDocument *document, GBytes *text, GError **error)
+{
+    if (document->kind == MFS_DOCUMENT_JSON) {
+        g_autoptr(MfsJson) json = mfs_json_parse(text, error);
+        return json ? mfs_json_compact(json) : NULL;
+    }
+    size_t size;
+    const char *name = g_bytes_get_data(text, &size);
+    while (size > 0 && (name[size - 1] == '\n' || name[size - 1] == '\r'))
+        size--;
+    GString *bare = g_string_new_len(name, (gssize)size);
+    return g_string_free_to_bytes(bare);
+}
+
+static void set_document(MfsSession *session, const MfsDocument *document, GBytes *text)
+{
+    MFS_LOCK_SCOPE(&session->lock);
+    mfs_edits_set_document(session->edits, document, text);
+    session->epoch++;
+}
+
+static bool store_document(MfsSession *session, MfsNode *node, MfsFile *content, GError **error)
+{
+    const MfsModel *model = session->model;
+    const MfsDocument *document = node->extra->document;
+    g_autoptr(GBytes) written = mfs_file_load(content, 0, mfs_file_size(content), error);
+    g_autoptr(GBytes) text = written ? normalise(document, written, error) : NULL;
+    if (!text)
+        return false;
+    g_autoptr(GBytes) shown = mfs_control_render(session, document, NULL);
+    g_autoptr(GBytes) present = shown ? normalise(document, shown, NULL) : NULL;
+    if (present && g_bytes_equal(present, text))
+        return true;
+    g_autoptr(GBytes) accepted =
+        model->backend->accept_document(model, session->edits, document, text, error);
+    if (!accepted)
+        return false;
+    uint64_t commits = session->commits;
+    set_document(session, document, accepted);
+    if (mfs_session_apply(session, show_written, node, error))
+        return true;
+    if (commits == session->commits)
+        set_document(session, document, NULL);
+    return false;
+}
+
+static bool store(MfsSession *session, MfsNodeView spot, MfsFile *content, GError **error)
+{
+    if (!mfs_store_check_writable(session, spot, error) ||
+        !mfs_store_check_piece(session, spot, mfs_file_size(content), NULL, 0, error))
+        return false;
+    if (spot.node->kind == MFS_NODE_REPORT) {
+        g_autoptr(GBytes) text = mfs_file_load(content, 0, mfs_file_size(content), error);
+        return text && check_same_text(session, spot.node, 0, g_bytes_get_data(text, NULL),
+                                       g_bytes_get_size(text), true, error);
+    }
+    if (document_of(spot))
+        return store_document(session, spot.node, content, error);
+    return spot.view == MFS_VIEW_NPY ? store_npy(session, spot.node, content, error)
+                                     : store_values(session, spot.node, content, error);
+}
+
+bool mfs_store(MfsSession *session, MfsNodeView spot, MfsFile *content, GError **error)
+{
+    /* Here it is the user's file that does not parse, not the model. */
+    if (!store(session, spot, content, error))
+        return mfs_fail_as_refusal(error);
+    g_autofree char *path = mfs_node_view_path(session, spot);
+    mfs_session_log(session, "wrote %s", path);
+    return true;
+}
+
+void mfs_former_clear(MfsFormer *former)
+{
+    mfs_file_unref(former->values.file);
+    g_bytes_unref(former->text);
+    *former = (MfsFormer){0};
+}
+
+void mfs_store_remember(const MfsSession *session, MfsNodeView spot, MfsFormer *former)
+{
+    if (former->valid && former->commits == session->commits)
+        return;
+    mfs_former_clear(former);
+    const MfsEntry *entry = spot.node->entry;
+    const MfsData *values = entry ? mfs_edits_get(session->edits, entry).values : NULL;
+    GBytes *text = document_of(spot) ? mfs_edits_document(session->edits, document_of(spot)) : NULL;
+    *former = (MfsFormer){.valid = true,
+                          .added = spot.node->kind == MFS_NODE_NEWCOMER,
+                          .text = text ? g_bytes_ref(text) : NULL,
+                          .commits = session->commits};
+    if (values)
+        former->values =
+            mfs_data_of_range(mfs_file_ref(values->file), values->offset, values->size);
+}
+
+void mfs_store_retract(MfsSession *session, MfsNodeView spot, MfsFormer *former)
+{
+    MfsNode *node = spot.node;
+    bool possible = former->valid && former->commits == session->commits;
+    if (possible && document_of(spot)) {
+        set_document(session, document_of(spot), former->text);
+    } else if (possible && node->entry && former->added) {
+        mfs_session_set_edit(session, (MfsEntryEdit){.entry = node->entry, .removed = true});
+        mfs_session_apply(session, show_arrival, &(Arrival){node, NULL}, NULL);
+    } else if (possible && node->entry) {
+        g_ptr_array_unref(
+            set_values(session, node->entry, former->values.file ? &former->values : NULL));
+        mfs_session_apply(session, show_written, node, NULL);
+    }
+    mfs_former_clear(former);
+}

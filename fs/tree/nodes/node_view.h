@@ -1,0 +1,33 @@
+/* A node as seen in one view, which is what an inode number stands for. Needs either lock. */
+#pragma once
+
+#include "../session_private.h"
+#include "modelfs/tree/inode.h"
+
+typedef struct {
+    MfsNode *node; /* NULL if there is no such thing */
+    MfsViewId view;
+} MfsNodeView;
+
+/* Fails with ENOENT if the node is gone. */
+bool mfs_node_view_find(const MfsSession *session, uint64_t number, MfsNodeView *spot,
+                        GError **error);
+/* The same, and it must be a folder. */
+bool mfs_node_view_find_folder(const MfsSession *session, uint64_t number, MfsNodeView *spot,
+                               GError **error);
+
+/* `child` as it shows in its folder's view, if it does. */
+MfsNodeView mfs_node_view_of_child(const MfsSession *session, MfsViewId view, MfsNode *child);
+MfsNodeView mfs_node_view_lookup(const MfsSession *session, MfsNodeView folder,
+                                 const char *filename);
+/* The caller frees these. */
+char *mfs_node_view_filename(const MfsSession *session, MfsNodeView spot);
+char *mfs_node_view_path_below(MfsNodeView folder, const char *filename);
+char *mfs_node_view_path(const MfsSession *session, MfsNodeView spot);
+/* `filename` less the view's suffix, or NULL if it has none. */
+char *mfs_node_view_strip_suffix(MfsViewId view, const char *filename);
+
+/* Needs `lock`. */
+MfsInode mfs_node_view_describe(MfsSession *session, MfsNodeView spot);
+/* The relative path that a symlink holds. */
+char *mfs_node_view_link_text(const MfsSession *session, const MfsNode *link);

@@ -1,0 +1,54 @@
+/* The names of the figures, and their text. */
+#include "modelfs/values/stats.h"
+
+#include "number.h"
+
+#include <float.h>
+
+const char *mfs_figure_name(MfsFigure figure)
+{
+    static const char *const names[] = {"min", "max", "mean", "std", "zeros", "nan", "inf"};
+    return names[figure];
+}
+
+long double mfs_stats_figure(const MfsStats *stats, MfsFigure figure)
+{
+    const long double figures[] = {stats->min,   stats->max, stats->mean, stats->std,
+                                   stats->zeros, stats->nan, stats->inf};
+    return figures[figure];
+}
+
+static const char *with_digits(char *text, double value, int digits)
+{
+    char format[sizeof "%.17g"];
+    g_snprintf(format, sizeof format, "%%.%dg", digits);
+    return g_ascii_formatd(text, G_ASCII_DTOSTR_BUF_SIZE, format, value);
+}
+
+void mfs_stats_append_double(GString *out, double value)
+{
+    char text[G_ASCII_DTOSTR_BUF_SIZE];
+    for (int digits = DBL_DIG; digits <= DBL_DECIMAL_DIG; digits++) {
+        if (g_ascii_strtod(with_digits(text, value, digits), NULL) == value)
+            break;
+    }
+    g_string_append(out, text);
+}
+
+void mfs_stats_append_figure(GString *out, const MfsStats *stats, MfsDtype dtype, MfsFigure figure)
+{
+    if (!stats->has_figures) {
+        g_string_append_c(out, '-');
+        return;
+    }
+    char text[G_ASCII_DTOSTR_BUF_SIZE];
+    const MfsNumberType *type = mfs_number_type(dtype);
+    long double value = mfs_stats_figure(stats, figure);
+    bool is_element = figure == MFS_FIGURE_MIN || figure == MFS_FIGURE_MAX;
+    if (figure >= MFS_FIGURE_ZEROS || (is_element && type->kind == MFS_NUMBER_INTEGER))
+        g_string_append_printf(out, "%.0Lf", value);
+    else if (is_element && type->width <= sizeof(float))
+        g_string_append(out, with_digits(text, (double)value, FLT_DECIMAL_DIG));
+    else
+        mfs_stats_append_double(out, (double)value);
+}

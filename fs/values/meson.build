@@ -1,0 +1,39 @@
+# The inner loops are built once for each instruction set, and chosen at run time.
+instruction_sets = {'baseline': []}
+if host_machine.cpu_family() == 'x86_64'
+  instruction_sets += {'avx2': ['-mavx2']}
+endif
+
+kernel_libraries = []
+foreach name, flags : instruction_sets
+  kernel_libraries += static_library(
+    'kernels_' + name,
+    'kernels.c',
+    c_args: flags + ['-ffp-contract=off', '-DKERNELS_NAME=mfs_kernels_' + name],
+    override_options: ['optimization=3'],
+    dependencies: base_layer,
+  )
+endforeach
+
+values_library = static_library(
+  'values',
+  'compare.c',
+  'diff.c',
+  'figures.c',
+  'find_renamed.c',
+  'jobs.c',
+  'narrow.c',
+  'npy_header.c',
+  'npy_import.c',
+  'number.c',
+  'records.c',
+  'stats.c',
+  'tally.c',
+  'transpose.c',
+  'view_npy.c',
+  'view_stats.c',
+  'view_text.c',
+  link_with: kernel_libraries,
+  dependencies: [model_layer, dependency('libxxhash'), cc.find_library('m', required: false)],
+)
+values_layer = declare_dependency(link_with: values_library, dependencies: model_layer)

@@ -1,0 +1,114 @@
+/* Turns a .npy file that the user wrote into a tensor's bytes. */
+#include "modelfs/values/view.h"
+
+#include "jobs.h"
+#include "narrow.h"
+#include "npy_header.h"
+#include "transpose.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+static bool check_complete(MfsFile *npy, const MfsNpyHeader *header, GError **error)
+{
+    if (header->data_offset == 0)
+        return mfs_refuse(error, "it ends within its .npy header; write the whole file");
+    uint64_t size = mfs_file_size(npy) - header->data_offset;
+    return size == header->data_size ||
+           mfs_refuse(error,
+                      "it has %" PRIu64 " bytes of values, but its header calls for %" PRIu64
+                      "; write the whole file",
+                      size, header->data_size);
+}
+
+static bool check_like(const MfsNpyHeader *header, const MfsTensor *like, GError **error)
+{
+    if (!mfs_number_is_viewable(like))
+        return mfs_refuse(error, "a %s tensor has no .npy form; write its own file instead",
+                          mfs_dtype_name(like->dtype));
+    const MfsNumberType *needed = mfs_npy_type(mfs_number_type(like->dtype));
+    if (header->type != needed)
+        return mfs_refuse(error, "its dtype is %s, not %s; convert it with astype",
+                          mfs_dtype_name(header->type->dtype), mfs_dtype_name(needed->dtype));
+    MfsShape shape = {header->rank, header->dims};
+    if (mfs_shape_equal(shape, like->shape))
+        return true;
+    g_autoptr(GString) shapes = g_string_new(NULL);
+    mfs_shape_append(shapes, shape);
+    g_string_append(shapes, ", not ");
+    mfs_shape_append(shapes, like->shape);
+    return mfs_refuse(error,
+                      "its shape is %s; a tensor keeps its shape, so reshape the array, or save it "
+                      "under a free name and then use rm and mv",
+                      shapes->str);
+}
+
+static void swap_bytes(const MfsNumberType *type, char *elements, size_t count)
+{
+    size_t width = type->kind == MFS_NUMBER_COMPLEX ? type->width / 2 : type->width;
+    mfs_tensor_swap_bytes(elements, count * type->width, width);
+}
+
+static bool round_floats(const MfsNumberType *type, const float *values, size_t count,
+                         uint8_t *codes, GError **error)
+{
+    size_t done = mfs_narrow_encode(type->dtype, values, count, codes);
+    if (done < count)
+        return mfs_refuse(error, "%s cannot hold %g; clip the values first",
+                          mfs_dtype_name(type->dtype), values[done]);
+    for (size_t i = 0; type->is_packed && i < count / 2; i++)
+        codes[i] = (uint8_t)(codes[2 * i] | codes[2 * i + 1] << 4);
+    return true;
+}
+
+/* `values` may lie at the start of `out` itself, since no element grows. */
+static bool convert(const MfsNpyHeader *header, const MfsData *values, const MfsNumberType *type,
+                    MfsFile *out, GError **error)
+{
+    g_autofree void *elements = g_malloc(MFS_PIECE_BYTES);
+    g_autofree void *codes = g_malloc(MFS_PIECE_BYTES);
+    uint64_t total = mfs_number_count(header->type, values);
+    for (uint64_t at = 0; at < total; at += MFS_PIECE) {
+        size_t count = MIN(total - at, MFS_PIECE);
+        if (!mfs_number_read(header->type, values, at, count, elements, error))
+            return false;
+        if (header->is_big_endian)
+            swap_bytes(header->type, elements, count);
+        if (!type->npy && !round_floats(type, elements, count, codes, error))
+            return false;
+        if (!mfs_file_write(out, mfs_number_stored_size(type, at), type->npy ? elements : codes,
+                            mfs_number_stored_size(type, count), error))
+            return false;
+    }
+    return true;
+}
+
+static bool write_values(MfsFile *npy, const MfsNpyHeader *header, const MfsNumberType *type,
+                         MfsFile *out, GError **error)
+{
+    MfsData values = mfs_data_of_range(npy, header->data_offset, header->data_size);
+    bool is_converted = header->is_big_endian || !type->npy;
+    if (!header->is_fortran || header->rank < 2 || values.size == 0)
+        return is_converted ? convert(header, &values, type, out, error)
+                            : mfs_data_copy(&values, out, 0, error);
+    MfsShape shape = {header->rank, header->dims};
+    MfsData ordered = mfs_data_of_range(out, 0, values.size);
+    return mfs_transpose(&values, shape, header->type->width, out, error) &&
+           (!is_converted || convert(header, &ordered, type, out, error));
+}
+
+bool mfs_npy_import(MfsFile *npy, const MfsTensor *like, MfsFile *out, MfsTensor *tensor,
+                    uint64_t *dims, GError **error)
+{
+    MfsNpyHeader header;
+    if (!mfs_npy_header_read(npy, &header, error) || !check_complete(npy, &header, error) ||
+        (like && !check_like(&header, like, error)))
+        return false;
+    const MfsNumberType *type = like ? mfs_number_type(like->dtype) : header.type;
+    if (!write_values(npy, &header, type, out, error))
+        return false;
+    memcpy(dims, header.dims, sizeof header.dims);
+    uint64_t size = mfs_number_stored_size(type, header.data_size / header.type->width);
+    *tensor = (MfsTensor){type->dtype, {header.rank, dims}, mfs_data_of_range(out, 0, size)};
+    return true;
+}

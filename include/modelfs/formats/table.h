@@ -1,0 +1,7 @@
+/* The table of formats. Whatever names the formats takes them from here. */
+#pragma once
+
+#include "modelfs/formats/format.h"
+
+/* It ends in NULL. */
+extern const MfsFormat *const mfs_formats[];

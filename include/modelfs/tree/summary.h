@@ -1,0 +1,23 @@
+/* What the commands print about a model. Only for a session that one thread has to itself. */
+#pragma once
+
+#include "modelfs/tree/session.h"
+
+typedef struct {
+    char *path; /* escaped, so safe to print */
+    const MfsEntry *entry;
+} MfsListed;
+
+/* An array of MfsListed: the tensors at or below `path` ("" for all), sorted bytewise by path. */
+GArray *mfs_summary_tensors(MfsSession *session, const char *path, GError **error);
+
+typedef struct {
+    size_t tensors;
+    uint64_t bytes;
+    size_t collisions; /* the harmful ones */
+    size_t missing;
+} MfsSummary;
+
+MfsSummary mfs_summary_counts(MfsSession *session);
+/* The lines of /.modelfs/collisions that tell of harm. */
+GString *mfs_summary_harm(MfsSession *session);
