@@ -1,6 +1,5 @@
-"""The commands that need no mount."""
+"""ls, cat, mv, rename and rm."""
 
-import json
 import re
 import subprocess
 
@@ -24,19 +23,6 @@ def model(copy_model):
 @pytest.fixture
 def paths(modelfs):
     return lambda model, *more: modelfs("ls", model, *more).stdout.splitlines()
-
-
-def test_ls_and_cat_show_what_a_mount_shows(modelfs, mount, paths):
-    model = fixture("tf215_func.h5")
-    mnt = mount(model, "ro")
-    rows = mnt.tensors()
-    assert paths(model) == list(rows)
-    assert json.loads(modelfs("ls", "--json", model).stdout) == [
-        {**row, "shape": json.loads(row["shape"]), "bytes": int(row["bytes"])}
-        for row in rows.values()
-    ]
-    for path in (*list(rows)[:3], ".shapes", ".modelfs/signatures"):
-        assert modelfs("cat", model, path, text=False).stdout == (mnt / path).read_bytes()
 
 
 def test_ls_long_has_totals(modelfs):
@@ -119,18 +105,6 @@ def test_rename_substitutes(modelfs, paths, tmp_path, expressions, new):
     assert paths(model) == ["ab/aa"]
     modelfs("rename", model, *expressions)
     assert paths(model) == [new]
-
-
-@pytest.mark.parametrize("name", ["net.h5", "net.keras", "net_savedmodel", "net.safetensors"])
-def test_rename_swaps_whole_layers(modelfs, mount, copy_model, name):
-    model = copy_model(name)
-    before = mount(fixture(name), "ro").tree(folders=True)
-    modelfs("rename", model, "s,^head/,T/,", "s,^hidden/,head/,", "s,^T/,hidden/,")
-    swapped = {"head": "hidden", "hidden": "head"}
-    assert mount(model).tree(folders=True) == {
-        "/".join(swapped.get(part, part) for part in path.split("/")): content
-        for path, content in before.items()
-    }
 
 
 def test_rename_takes_a_group_along_unless_it_would_merge(modelfs, tmp_path):

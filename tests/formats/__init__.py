@@ -1,0 +1,1 @@
+"""What is particular to one format, by mount and by command."""

@@ -1,0 +1,1 @@
+"""The scripts that ship with modelfs, and the examples in its documents."""
