@@ -1,5 +1,6 @@
 #include "cli/suggest.h"
 #include "cli/terminal.h"
+#include "modelfs/formats/table.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -16,13 +17,22 @@ static const MfsCommand *const commands[] = {
 
 static void print_help(FILE *out)
 {
-    fputs("modelfs mounts a machine-learning model as a folder, and renames its weights so that\n"
-          "it still loads. It reads HDF5, Keras, SavedModels, checkpoints and safetensors.\n\n",
-          out);
+    g_autofree char *formats = mfs_formats_describe();
+    fprintf(out,
+            "modelfs mounts a machine-learning model as a folder, and renames its weights so that\n"
+            "it still loads.\nIt reads %s.\n\n",
+            formats);
     for (size_t i = 0; i < G_N_ELEMENTS(commands); i++)
         fprintf(out, "  modelfs %s %s\n      %s\n", commands[i]->name, commands[i]->usage,
                 commands[i]->summary);
     fputs("\nEach command has a --help. See modelfs(1), modelfs(5) and modelfs-recipes(7).\n", out);
+}
+
+/* For scripts: the git driver and the package take their lists from here. */
+static void print_formats(void)
+{
+    for (const MfsFormat *const *format = mfs_formats; *format; format++)
+        printf("%s\t%s\n", (*format)->name, (*format)->suffixes);
 }
 
 static const MfsCommand *find_command(const char *name)
@@ -59,6 +69,10 @@ static MfsExit dispatch(int count, char **words)
         return mfs_command_run(command, count - 1, words + 1);
     if (g_str_equal(first, "--version") || g_str_equal(first, "-V")) {
         puts("modelfs " MODELFS_VERSION);
+        return MFS_EXIT_OK;
+    }
+    if (g_str_equal(first, "--formats")) {
+        print_formats();
         return MFS_EXIT_OK;
     }
     if (g_str_equal(first, "--help") || g_str_equal(first, "-h") || g_str_equal(first, "help")) {

@@ -1,13 +1,24 @@
 /* The formats. A new one is a folder, a line in meson.build and a row here. */
 #include "modelfs/formats/table.h"
 
-extern const MfsFormat mfs_format_hdf5;
-extern const MfsFormat mfs_format_keras;
-extern const MfsFormat mfs_format_safetensors;
-extern const MfsFormat mfs_format_tensorflow;
+/* In a Hugging Face folder that has several, transformers prefers them in this order. */
+#define FORMATS(ROW)                                                                               \
+    ROW(safetensors)                                                                               \
+    ROW(hdf5)                                                                                      \
+    ROW(keras)                                                                                     \
+    ROW(tensorflow)
 
-const MfsFormat *const mfs_formats[] = {
-    &mfs_format_tensorflow, &mfs_format_keras, /* before HDF5: an unpacked model has its weights in
-                                                  such a file */
-    &mfs_format_hdf5,       &mfs_format_safetensors, NULL,
-};
+#define DECLARE(name) extern const MfsFormat mfs_format_##name;
+#define POINT_TO(name) &mfs_format_##name,
+
+FORMATS(DECLARE)
+
+const MfsFormat *const mfs_formats[] = {FORMATS(POINT_TO) NULL};
+
+char *mfs_formats_describe(void)
+{
+    GString *names = g_string_new(mfs_formats[0]->name);
+    for (const MfsFormat *const *format = mfs_formats + 1; *format; format++)
+        g_string_append_printf(names, "%s%s", format[1] ? ", " : " and ", (*format)->name);
+    return g_string_free(names, false);
+}

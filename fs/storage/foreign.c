@@ -1,5 +1,4 @@
-/* The files that people mistake for a model that we read, each named for what it is. */
-#include "location.h"
+#include "foreign.h"
 
 #include "modelfs/formats/head.h"
 
@@ -9,24 +8,49 @@
 #define UNPACK "; unpack it first"
 #define MAGIC(offset, bytes) offset, bytes, sizeof(bytes) - 1
 
-static const struct {
+typedef struct {
     size_t offset;
     const char *bytes;
     size_t size;
-    const char *description;
-} magics[] = {
+    const char *description; /* NULL ends a table */
+} Magic;
+
+static const Magic archives[] = {
+    {MAGIC(0, "\x1f\x8b"), "a gzip archive" UNPACK},
+    {MAGIC(0, "\x1f\x9d"), "a compress archive" UNPACK},
+    {MAGIC(0, "BZh"), "a bzip2 archive" UNPACK},
+    {MAGIC(1, "7zXZ"), "an xz archive" UNPACK},
+    {MAGIC(0, "\x28\xb5\x2f\xfd"), "a zstd archive" UNPACK},
+    {MAGIC(0, "\x04\x22\x4d\x18"), "an LZ4 archive" UNPACK},
+    {MAGIC(0, "LZIP"), "an lzip archive" UNPACK},
+    {MAGIC(0, "7z\xbc\xaf"), "a 7-Zip archive" UNPACK},
+    {MAGIC(0, "Rar!"), "a RAR archive" UNPACK},
+    {MAGIC(0, "!<arch>\n"), "an ar archive" UNPACK},
+    {MAGIC(0, "07070"), "a cpio archive" UNPACK},
+    {MAGIC(0, "\xc7\x71"), "a cpio archive" UNPACK},
+    {MAGIC(0, "hsqs"), "a SquashFS image" UNPACK},
+    {MAGIC(32769, "CD001"), "an ISO image" UNPACK},
+    {0},
+};
+
+static const Magic other_formats[] = {
     {MAGIC(0, "GGUF"), "a GGUF model" NOT_YET},
     {MAGIC(4, "TFL3"), "a TensorFlow Lite model" NOT_YET},
     {MAGIC(0, "\x93NUMPY"), "a single NumPy array, not a model"},
     {MAGIC(0, "\x80\x02\x8a\x0a\x6c\xfc\x9c\x46"), "a PyTorch model" NOT_YET},
-    {MAGIC(0, "\x1f\x8b"), "a gzip archive" UNPACK},
-    {MAGIC(0, "BZh"), "a bzip2 archive" UNPACK},
-    {MAGIC(1, "7zXZ"), "an xz archive" UNPACK},
-    {MAGIC(0, "\x28\xb5\x2f\xfd"), "a zstd archive" UNPACK},
-    {MAGIC(0, "7z\xbc\xaf"), "a 7-Zip archive" UNPACK},
-    {MAGIC(0, "Rar!"), "a RAR archive" UNPACK},
-    {MAGIC(257, "ustar"), "a tar archive" UNPACK},
+    {0},
 };
+
+static const char *describe_by_magic(const Magic *table, MfsFile *file)
+{
+    char found[8];
+    for (const Magic *magic = table; magic->description; magic++)
+        if (mfs_file_size(file) >= magic->offset + magic->size &&
+            mfs_file_read(file, magic->offset, found, magic->size, NULL) &&
+            memcmp(found, magic->bytes, magic->size) == 0)
+            return magic->description;
+    return NULL;
+}
 
 static bool holds(const char *head, size_t size, const char *text)
 {
@@ -84,18 +108,42 @@ static bool is_onnx(const guchar *head, size_t size)
            strchr("\x12\x1a\x22\x28\x3a", head[2]);
 }
 
+/* Old tars have no magic number. In every kind, a header holds the sum of its bytes in octal. */
+const char *mfs_foreign_tar(GBytes *head)
+{
+    enum { HEADER_SIZE = 512, SUM_OFFSET = 148, SUM_SIZE = 8 };
+    size_t size;
+    const guchar *header = g_bytes_get_data(head, &size);
+    if (size < HEADER_SIZE)
+        return NULL;
+    uint64_t sum = 0;
+    for (size_t i = 0; i < HEADER_SIZE; i++)
+        sum += i >= SUM_OFFSET && i < SUM_OFFSET + SUM_SIZE ? ' ' : header[i];
+    g_autofree char *stored = g_strndup((const char *)header + SUM_OFFSET, SUM_SIZE);
+    char *end;
+    bool is_tar = g_ascii_strtoull(stored, &end, 8) == sum && !end[strspn(end, " ")];
+    return is_tar ? "a tar archive" UNPACK : NULL;
+}
+
+const char *mfs_foreign_archive(MfsFile *file, GBytes *head)
+{
+    const char *tar = mfs_foreign_tar(head);
+    if (tar)
+        return tar;
+    if (mfs_head_has_at(head, 0, "PK\x03\x04"))
+        return describe_zip(file, g_bytes_get_data(head, NULL), g_bytes_get_size(head));
+    return describe_by_magic(archives, file);
+}
+
 const char *mfs_foreign_describe(MfsFile *file, GBytes *head)
 {
     size_t size;
     const char *bytes = g_bytes_get_data(head, &size);
     if (size == 0)
         return "an empty file; the download or the save wrote nothing";
-    for (size_t i = 0; i < G_N_ELEMENTS(magics); i++)
-        if (size >= magics[i].offset + magics[i].size &&
-            memcmp(bytes + magics[i].offset, magics[i].bytes, magics[i].size) == 0)
-            return magics[i].description;
-    if (size >= 4 && memcmp(bytes, "PK\x03\x04", 4) == 0)
-        return describe_zip(file, bytes, size);
+    const char *known = mfs_foreign_archive(file, head);
+    if (known || (known = describe_by_magic(other_formats, file)))
+        return known;
     if (size >= 2 && bytes[0] == '\x80' && bytes[1] >= 2 && bytes[1] <= 5)
         return "a Python pickle, which modelfs never loads";
     if (is_onnx((const guchar *)bytes, size))

@@ -1,6 +1,6 @@
 #include "location.h"
 
-#include "modelfs/formats/head.h"
+#include "recognise.h"
 
 #include <errno.h>
 #include <string.h>
@@ -11,22 +11,24 @@ typedef struct {
     GArray *candidates; /* MfsModelLocation, all of one strength */
     GHashTable *seen;   /* their paths */
     MfsClaimStrength strength;
-    GError *failure;   /* of the disk, which may have hidden a candidate */
-    GError *refusal;   /* from the first file that is of a format but leads to no model */
-    GError *near_miss; /* from the first that we can name */
+    bool admits_yielding; /* see MfsFormat.yields_in_folder */
+    GError *failure;      /* of the disk, which may have hidden a candidate */
+    GError *refusal;      /* from the first file that is of a format but leads to no model */
+    GError *near_miss;    /* from the first that we can name */
 } Search;
 
-void mfs_location_clear(MfsModelLocation *place)
+void mfs_location_clear(MfsModelLocation *location)
 {
-    mfs_folder_unref(place->folder);
-    g_free(place->anchor);
-    g_free(place->pointer);
-    *place = (MfsModelLocation){0};
+    mfs_folder_unref(location->folder);
+    g_free(location->anchor);
+    g_free(location->pointer);
+    *location = (MfsModelLocation){0};
 }
 
-static Search new_search(void)
+static Search new_search(bool admits_yielding)
 {
     Search search = {
+        .admits_yielding = admits_yielding,
         .candidates = g_array_new(false, true, sizeof(MfsModelLocation)),
         .seen = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
     };
@@ -44,7 +46,7 @@ static void clear_search(Search *search)
 }
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Search, clear_search)
 
-static void add_candidate(Search *search, MfsModelLocation *place, MfsClaimStrength strength)
+static void add_candidate(Search *search, MfsModelLocation *location, MfsClaimStrength strength)
 {
     if (strength > search->strength) {
         g_array_set_size(search->candidates, 0);
@@ -52,11 +54,11 @@ static void add_candidate(Search *search, MfsModelLocation *place, MfsClaimStren
         search->strength = strength;
     }
     if (strength == search->strength &&
-        g_hash_table_add(search->seen,
-                         g_build_filename(mfs_folder_path(place->folder), place->anchor, NULL)))
-        g_array_append_val(search->candidates, *place);
+        g_hash_table_add(search->seen, g_build_filename(mfs_folder_path(location->folder),
+                                                        location->anchor, NULL)))
+        g_array_append_val(search->candidates, *location);
     else
-        mfs_location_clear(place);
+        mfs_location_clear(location);
 }
 
 static bool accept_claim(Search *search, const MfsFormat *format, MfsFolder *folder,
@@ -67,9 +69,9 @@ static bool accept_claim(Search *search, const MfsFormat *format, MfsFolder *fol
     if (!home)
         return false;
     bool points = claim->strength == MFS_CLAIM_POINTER && !claim->in_parent;
-    MfsModelLocation place = {format, home, g_strdup(claim->anchor),
-                              points ? g_strdup(name) : NULL};
-    add_candidate(search, &place, claim->strength);
+    MfsModelLocation location = {format, home, g_strdup(claim->anchor),
+                                 points ? g_strdup(name) : NULL};
+    add_candidate(search, &location, claim->strength);
     return true;
 }
 
@@ -77,25 +79,17 @@ static bool offer_file(Search *search, MfsFolder *folder, const char *name, bool
                        GError **error)
 {
     g_autoptr(MfsFile) file = mfs_folder_peek(folder, name, error);
-    g_autoptr(GBytes) head = file ? mfs_head_load(file, error) : NULL;
-    if (!head)
+    MfsRecognition found;
+    if (!file || !mfs_recognise(folder, file, &found, error))
         return false;
-    const char *foreign = mfs_foreign_describe(file, head);
-    for (const MfsFormat *const *format = mfs_formats; *format; format++) {
-        MfsClaim claim = {0};
-        if (by_prefix && !(*format)->prefix_anchor)
-            continue;
-        bool sound = (*format)->claim(folder, file, head, &claim, error);
-        g_autofree char *anchor = claim.anchor;
-        if (!sound)
-            return false;
-        if (anchor && claim.strength != MFS_CLAIM_NONE)
-            return accept_claim(search, *format, folder, name, &claim, error);
-    }
-    if (foreign && !search->near_miss)
+    g_autofree char *anchor = found.claim.anchor;
+    if (found.foreign && !search->near_miss)
         g_set_error(&search->near_miss, MFS_ERROR, MFS_ERROR_UNSUPPORTED, "%s is %s", name,
-                    foreign);
-    return true;
+                    found.foreign);
+    if (!found.format || (by_prefix && !found.format->prefix_anchor) ||
+        (found.format->yields_in_folder && !search->admits_yielding))
+        return true;
+    return accept_claim(search, found.format, folder, name, &found.claim, error);
 }
 
 /* With a `prefix`, only the files PREFIX.SUFFIX. */
@@ -129,14 +123,14 @@ static void offer_subfolders(Search *search, const char *path)
         if (*name == '.' || g_file_test(below, G_FILE_TEST_IS_SYMLINK) ||
             !g_file_test(below, G_FILE_TEST_IS_DIR))
             continue;
-        g_auto(Search) inner = new_search();
+        g_auto(Search) inner = new_search(search->admits_yielding);
         offer_folder(&inner, below, NULL);
         if (!search->failure)
             search->failure = g_steal_pointer(&inner.failure);
         for (guint i = 0; i < inner.candidates->len; i++) {
-            MfsModelLocation *place = &g_array_index(inner.candidates, MfsModelLocation, i);
-            add_candidate(search, place, MFS_CLAIM_MODEL);
-            *place = (MfsModelLocation){0};
+            MfsModelLocation *location = &g_array_index(inner.candidates, MfsModelLocation, i);
+            add_candidate(search, location, MFS_CLAIM_MODEL);
+            *location = (MfsModelLocation){0};
         }
     }
 }
@@ -155,38 +149,94 @@ static bool fail_with_several(const Search *search, GError **error)
 
 static bool fail_with_none(Search *search, int stat_errno, bool is_folder, GError **error)
 {
+    g_autofree char *formats = mfs_formats_describe();
     GError **cause = search->refusal ? &search->refusal : &search->near_miss;
     if (*cause)
         g_propagate_error(error, g_steal_pointer(cause));
     else if (stat_errno != 0)
         g_set_error_literal(error, MFS_SYSTEM_ERROR, stat_errno, g_strerror(stat_errno));
     else
-        g_set_error(error, MFS_ERROR, MFS_ERROR_UNSUPPORTED,
-                    "%s that modelfs reads (HDF5, Keras, SavedModel, checkpoint, safetensors)",
-                    is_folder ? "the folder holds no model" : "not a model");
+        g_set_error(error, MFS_ERROR, MFS_ERROR_UNSUPPORTED, "%s that modelfs reads (%s)",
+                    is_folder ? "the folder holds no model" : "not a model", formats);
     return false;
 }
 
-bool mfs_location_find(const char *path, MfsModelLocation *place, GError **error)
+/* The file that transformers would load from a Hugging Face folder, or NULL. */
+static char *hugging_face_choice(MfsFolder *folder)
 {
-    g_auto(Search) search = new_search();
+    if (!mfs_folder_has(folder, "config.json") && !mfs_folder_has(folder, "adapter_config.json"))
+        return NULL;
+    for (const MfsFormat *const *format = mfs_formats; *format; format++) {
+        const char *listed = (*format)->hugging_face_names;
+        g_auto(GStrv) names = g_strsplit(listed ? listed : "", " ", 0);
+        for (char **name = names; *name; name++)
+            if (mfs_folder_has(folder, *name))
+                return g_strdup(*name);
+    }
+    return NULL;
+}
+
+static void restart(Search *search)
+{
+    clear_search(search);
+    *search = new_search(true);
+}
+
+/* Looks for `path` as a checkpoint's prefix. */
+static void offer_prefix(Search *search, const char *path)
+{
     g_autofree char *parent = g_path_get_dirname(path);
     g_autofree char *leaf = g_path_get_basename(path);
+    if (search->candidates->len == 0 && !g_str_has_suffix(path, "/"))
+        offer_folder(search, parent, leaf);
+}
+
+static void offer_surroundings(Search *search, const char *path)
+{
+    offer_folder(search, path, NULL);
+    offer_prefix(search, path);
+    if (search->candidates->len == 0 && !search->refusal)
+        offer_subfolders(search, path);
+}
+
+static void search_folder(Search *search, const char *path)
+{
+    offer_surroundings(search, path);
+    if (search->failure || search->candidates->len == 1)
+        return;
+    g_autoptr(MfsFolder) folder = mfs_folder_new(path, NULL);
+    g_autofree char *choice = folder ? hugging_face_choice(folder) : NULL;
+    if (choice) {
+        restart(search);
+        offer_file(search, folder, choice, false, &search->refusal);
+    } else if (search->candidates->len == 0 && !search->refusal) {
+        restart(search);
+        offer_surroundings(search, path);
+    }
+    if (folder)
+        mfs_folder_take_io_error(folder, &search->failure);
+}
+
+static bool search_file(Search *search, const char *path, GError **error)
+{
+    g_autofree char *parent = g_path_get_dirname(path);
+    g_autofree char *leaf = g_path_get_basename(path);
+    g_autoptr(MfsFolder) folder = mfs_folder_new(parent, error);
+    bool sound = folder && offer_file(search, folder, leaf, false, error);
+    return folder && mfs_folder_take_io_error(folder, error) && sound;
+}
+
+bool mfs_location_find(const char *path, MfsModelLocation *location, GError **error)
+{
     struct stat state = {0};
     int stat_errno = stat(path, &state) == 0 ? 0 : errno;
-
-    if (S_ISDIR(state.st_mode)) {
-        offer_folder(&search, path, NULL);
-    } else if (stat_errno == 0) {
-        g_autoptr(MfsFolder) folder = mfs_folder_new(parent, error);
-        bool sound = folder && offer_file(&search, folder, leaf, false, error);
-        if (!folder || !mfs_folder_take_io_error(folder, error) || !sound)
-            return false;
-    }
-    if (search.candidates->len == 0 && !g_str_has_suffix(path, "/"))
-        offer_folder(&search, parent, leaf);
-    if (search.candidates->len == 0 && !search.refusal && S_ISDIR(state.st_mode))
-        offer_subfolders(&search, path);
+    g_auto(Search) search = new_search(!S_ISDIR(state.st_mode));
+    if (S_ISDIR(state.st_mode))
+        search_folder(&search, path);
+    else if (stat_errno != 0 || search_file(&search, path, error))
+        offer_prefix(&search, path);
+    else
+        return false;
 
     if (search.failure) {
         g_propagate_error(error, g_steal_pointer(&search.failure));
@@ -196,7 +246,7 @@ bool mfs_location_find(const char *path, MfsModelLocation *place, GError **error
         return fail_with_none(&search, stat_errno, S_ISDIR(state.st_mode), error);
     if (search.candidates->len > 1)
         return fail_with_several(&search, error);
-    *place = g_array_index(search.candidates, MfsModelLocation, 0);
+    *location = g_array_index(search.candidates, MfsModelLocation, 0);
     g_array_index(search.candidates, MfsModelLocation, 0) = (MfsModelLocation){0};
     return true;
 }
@@ -204,9 +254,8 @@ bool mfs_location_find(const char *path, MfsModelLocation *place, GError **error
 bool mfs_location_is_claimed(const MfsModel *model)
 {
     MfsFile *file = mfs_folder_open(model->folder, model->anchor, NULL);
-    g_autoptr(GBytes) head = file ? mfs_head_load(file, NULL) : NULL;
-    MfsClaim claim = {0};
-    bool sound = head && model->format->claim(model->folder, file, head, &claim, NULL);
-    g_free(claim.anchor);
-    return sound && claim.strength != MFS_CLAIM_NONE;
+    MfsRecognition found = {0};
+    if (file && mfs_recognise(model->folder, file, &found, NULL))
+        g_free(found.claim.anchor);
+    return found.format == model->format;
 }

@@ -4,6 +4,7 @@ storage_library = static_library(
   'foreign.c',
   'location.c',
   'model.c',
+  'recognise.c',
   'save.c',
   'verify_staged.c',
   dependencies: formats_layer,

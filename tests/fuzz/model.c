@@ -10,11 +10,6 @@
 
 enum { MAX_READ = 4096, MAX_TENSORS_READ = 24 };
 
-/* Takes the place of the table of formats, less those whose worker would run this program. */
-extern const MfsFormat mfs_format_safetensors;
-extern const MfsFormat mfs_format_tensorflow;
-const MfsFormat *const mfs_formats[] = {&mfs_format_tensorflow, &mfs_format_safetensors, NULL};
-
 static void read_end(MfsHandle *handle, uint64_t offset)
 {
     GError *error = NULL;

@@ -83,14 +83,28 @@ void *mfs_hdf5_alloc(MfsHdf5 *hdf5, size_t count, size_t size)
     return block;
 }
 
-bool mfs_hdf5_has_signature(MfsFile *file, uint64_t offset, uint64_t size)
+/* The offset at which the superblock at `at` says that it lies. */
+static uint64_t base_address(MfsFile *file, uint64_t at)
+{
+    uint8_t superblock[36];
+    if (!mfs_file_read(file, at, superblock, sizeof superblock, NULL))
+        return 0;
+    uint8_t version = superblock[8];
+    size_t width = MIN(superblock[version < 2 ? 13 : 9], 8);
+    MfsCursor address = mfs_cursor(superblock + (version < 2 ? 24 + 4 * version : 12), width);
+    return mfs_cursor_uint(&address, width);
+}
+
+MfsHdf5Signature mfs_hdf5_find_signature(MfsFile *file)
 {
     char found[sizeof SIGNATURE - 1];
+    uint64_t size = mfs_file_size(file);
     for (uint64_t at = 0; at + sizeof found <= size; at = MAX(2 * at, SMALLEST_USER_BLOCK))
-        if (mfs_file_read(file, offset + at, found, sizeof found, NULL) &&
+        if (mfs_file_read(file, at, found, sizeof found, NULL) &&
             memcmp(found, SIGNATURE, sizeof found) == 0)
-            return true;
-    return false;
+            return at == 0 || base_address(file, at) == at ? MFS_HDF5_SIGNATURE_IN_PLACE
+                                                           : MFS_HDF5_SIGNATURE_DISPLACED;
+    return MFS_HDF5_SIGNATURE_ABSENT;
 }
 
 MfsHdf5 *mfs_hdf5_open(MfsFile *file, uint64_t offset, uint64_t size, GError **error)

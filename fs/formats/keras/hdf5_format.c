@@ -8,8 +8,11 @@ extern const MfsFormat mfs_format_hdf5;
 static bool claim_hdf5(MfsFolder *folder, MfsFile *file, G_GNUC_UNUSED GBytes *head,
                        MfsClaim *claim, G_GNUC_UNUSED GError **error)
 {
-    if (!mfs_hdf5_has_signature(file, 0, mfs_file_size(file)))
+    MfsHdf5Signature signature = mfs_hdf5_find_signature(file);
+    if (signature == MFS_HDF5_SIGNATURE_ABSENT)
         return true;
+    if (signature == MFS_HDF5_SIGNATURE_DISPLACED)
+        claim->evidence = MFS_EVIDENCE_WEAK;
     bool is_shard = mfs_keras_weights_is_part(folder, mfs_file_name(file));
     claim->strength = is_shard ? MFS_CLAIM_PART : MFS_CLAIM_MODEL;
     claim->anchor = g_strdup(mfs_file_name(file));
@@ -50,6 +53,7 @@ static bool open_hdf5(MfsModel *model, GError **error)
 const MfsFormat mfs_format_hdf5 = {
     .name = "HDF5",
     .suffixes = ".h5 .hdf5",
+    .hugging_face_names = "tf_model.h5",
     .claim = claim_hdf5,
     .open = open_hdf5,
 };

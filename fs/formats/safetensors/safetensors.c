@@ -147,6 +147,8 @@ static bool open_model(MfsModel *model, GError **error)
 const MfsFormat mfs_format_safetensors = {
     .name = "safetensors",
     .suffixes = ".safetensors",
+    .hugging_face_names =
+        "model.safetensors model.safetensors.index.json adapter_model.safetensors",
     .claim = mfs_safetensors_claim,
     .open = open_model,
 };

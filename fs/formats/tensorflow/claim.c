@@ -189,11 +189,13 @@ static bool claim_companion(MfsFolder *folder, const char *name, const char *hea
     if (!prefix)
         return true;
     char *anchor = find_checkpoint(folder, prefix);
-    if (anchor)
+    if (anchor) {
         claim_checkpoint(folder, anchor, MFS_CLAIM_MODEL, claim);
-    else if (is_data || *head == FIELD_1_MESSAGE)
+        claim->evidence = MFS_EVIDENCE_COMPANIONS;
+    } else if (is_data || *head == FIELD_1_MESSAGE) {
         return mfs_damaged(error, "%s is part of a TensorFlow checkpoint, but %s.index is missing",
                            name, prefix);
+    }
     return true;
 }
 

@@ -83,16 +83,31 @@ typedef enum {
     MFS_CLAIM_POINTER, /* says which model is meant: a `checkpoint` file, saved_model.pb */
 } MfsClaimStrength;
 
+/* Every format is asked about a file. The best evidence wins, and then the table's order. */
+typedef enum {
+    MFS_EVIDENCE_WEAK = -1, /* the bytes merely fit: the file begins with no mark of the format */
+    MFS_EVIDENCE_CONTENT,
+    MFS_EVIDENCE_COMPANIONS, /* the files beside it make it a part of one model with them */
+} MfsEvidence;
+
 typedef struct {
     MfsClaimStrength strength;
     char *anchor;   /* freed by the caller */
     bool in_parent; /* the anchor is in the folder above, as for a SavedModel's variables/ */
+    MfsEvidence evidence;
 } MfsClaim;
 
 /* A row of the table of formats. */
 struct MfsFormat {
     const char *name;     /* for people, in lists of what modelfs reads */
     const char *suffixes; /* how its files' names usually end, parted by spaces: ".h5 .hdf5" */
+    /* The names that transformers looks for beside a config.json, best first, parted by spaces. */
+    const char *hugging_face_names;
+    /*
+     * Whether its files count in a folder only if no other model is there. Every new format sets
+     * this, so that a folder goes on opening as the model that earlier releases found in it.
+     */
+    bool yields_in_folder;
     /* If a model's files are PREFIX.* and no file records PREFIX: how the anchor ends. */
     const char *prefix_anchor;
     /*

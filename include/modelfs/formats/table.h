@@ -5,3 +5,6 @@
 
 /* It ends in NULL. */
 extern const MfsFormat *const mfs_formats[];
+
+/* The formats' names, as "A, B and C". The caller frees it. */
+char *mfs_formats_describe(void);

@@ -66,9 +66,7 @@ static void write_and_reopen(MfsHdf5Batch *batch)
 Test(container, finds_the_signature_behind_a_user_block)
 {
     MfsFile *file = fixture("generic_userblock.h5");
-    cr_assert(mfs_hdf5_has_signature(file, 0, mfs_file_size(file)));
-    cr_assert_not(mfs_hdf5_has_signature(file, 0, 519));
-    cr_assert_not(mfs_hdf5_has_signature(file, 1, mfs_file_size(file) - 1));
+    cr_assert_eq(mfs_hdf5_find_signature(file), MFS_HDF5_SIGNATURE_IN_PLACE);
 }
 
 Test(container, lists_each_kind_of_link)

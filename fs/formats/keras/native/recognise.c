@@ -71,8 +71,11 @@ static bool claim_folder(MfsFolder *folder, MfsClaim *claim, GError **error)
 {
     if (!has_model_config(folder))
         return true;
-    if (mfs_folder_has(folder, MFS_KERAS_WEIGHTS))
-        return stake(claim, MFS_KERAS_CONFIG);
+    if (mfs_folder_has(folder, MFS_KERAS_WEIGHTS)) {
+        stake(claim, MFS_KERAS_CONFIG);
+        claim->evidence = MFS_EVIDENCE_COMPANIONS;
+        return true;
+    }
     return !mfs_folder_has(folder, NPZ_WEIGHTS) || refuse_npz(mfs_folder_path(folder), error);
 }
 

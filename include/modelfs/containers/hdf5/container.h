@@ -34,8 +34,13 @@ struct MfsHdf5Node {
     bool has_attributes;
 };
 
-/* Whether the range has HDF5's signature, at its start or after a user block. */
-bool mfs_hdf5_has_signature(MfsFile *file, uint64_t offset, uint64_t size);
+typedef enum {
+    MFS_HDF5_SIGNATURE_ABSENT,
+    MFS_HDF5_SIGNATURE_IN_PLACE,  /* at the start, or after a user block that libhdf5 made */
+    MFS_HDF5_SIGNATURE_DISPLACED, /* after bytes that were put in front later, as by h5jam or tar */
+} MfsHdf5Signature;
+
+MfsHdf5Signature mfs_hdf5_find_signature(MfsFile *file);
 
 /* Lists the HDF5 image in a range of `file`, of which it keeps a reference. */
 MfsHdf5 *mfs_hdf5_open(MfsFile *file, uint64_t offset, uint64_t size, GError **error);

@@ -1,0 +1,40 @@
+#include "recognise.h"
+
+#include "foreign.h"
+#include "modelfs/formats/head.h"
+
+/* A model that is stored in an archive must not pass for the archive: an edit would destroy that.
+ */
+static bool yields_to_archive(const MfsClaim *claim, MfsFile *file, GBytes *head)
+{
+    if (claim->evidence == MFS_EVIDENCE_WEAK)
+        return mfs_foreign_archive(file, head) != NULL;
+    return claim->evidence == MFS_EVIDENCE_CONTENT && mfs_foreign_tar(head);
+}
+
+bool mfs_recognise(MfsFolder *folder, MfsFile *file, MfsRecognition *found, GError **error)
+{
+    *found = (MfsRecognition){0};
+    g_autoptr(GBytes) head = mfs_head_load(file, error);
+    if (!head)
+        return false;
+    g_autoptr(GError) refusal = NULL;
+    for (const MfsFormat *const *format = mfs_formats; *format; format++) {
+        MfsClaim claim = {0};
+        bool wins = (*format)->claim(folder, file, head, &claim, refusal ? NULL : &refusal) &&
+                    claim.strength != MFS_CLAIM_NONE && !yields_to_archive(&claim, file, head) &&
+                    (!found->format || claim.evidence > found->claim.evidence);
+        g_free(wins ? found->claim.anchor : claim.anchor);
+        if (wins)
+            *found = (MfsRecognition){*format, claim};
+    }
+    if (refusal && (!found->format || found->claim.evidence == MFS_EVIDENCE_WEAK)) {
+        g_free(found->claim.anchor);
+        *found = (MfsRecognition){0};
+        g_propagate_error(error, g_steal_pointer(&refusal));
+        return false;
+    }
+    if (!found->format)
+        found->foreign = mfs_foreign_describe(file, head);
+    return true;
+}
