@@ -1,5 +1,6 @@
 #include "folder_private.h"
 
+#include "directory.h"
 #include "file_private.h"
 #include "modelfs/base/scope.h"
 
@@ -90,7 +91,7 @@ void mfs_folder_clear_overlay(MfsFolder *folder)
     g_hash_table_remove_all(folder->overlay);
 }
 
-static bool check_confined(const char *name, GError **error)
+bool mfs_folder_check_confined(const char *name, GError **error)
 {
     g_auto(GStrv) components = g_strsplit(name, "/", -1);
     const char *const *all = (const char *const *)components;
@@ -103,7 +104,7 @@ static bool check_confined(const char *name, GError **error)
 int mfs_folder_open_parent(const MfsFolder *folder, const char *name, const char **leaf,
                            GError **error)
 {
-    if (!check_confined(name, error))
+    if (!mfs_folder_check_confined(name, error))
         return -1;
     int fd = fcntl(folder->fd, F_DUPFD_CLOEXEC, 0);
     *leaf = name;
@@ -125,11 +126,8 @@ bool mfs_folder_sync_parent(const MfsFolder *folder, const char *name, GError **
     MFS_AUTO_FD parent = mfs_folder_open_parent(folder, name, &leaf, error);
     if (parent < 0)
         return false;
-    MFS_AUTO_FD fd = openat(parent, ".", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    /* EINVAL: this filesystem has nothing to sync for a folder. */
-    if (fd < 0 || (fsync(fd) != 0 && errno != EINVAL))
-        return mfs_fail_errno(error, errno, "cannot sync the folder of %s", name);
-    return true;
+    return mfs_directory_sync(parent, ".") ||
+           mfs_fail_errno(error, errno, "cannot sync the folder of %s", name);
 }
 
 /* Opening a device can have effects and opening a FIFO can block, so look first. */
@@ -177,7 +175,7 @@ static MfsFile *find_or_open(MfsFolder *folder, const char *name, bool follow, G
         return known ? mfs_file_ref(known) : NULL;
     }
     if (follow)
-        return check_confined(name, error)
+        return mfs_folder_check_confined(name, error)
                    ? open_watched(folder, folder->fd, name, name, true, error)
                    : NULL;
     const char *leaf;
@@ -239,7 +237,7 @@ bool mfs_folder_has(MfsFolder *folder, const char *name)
     if (g_hash_table_lookup_extended(folder->overlay, name, NULL, &stand_in))
         return stand_in != NULL;
     struct stat state;
-    return check_confined(name, NULL) && mfs_folder_stat(folder, name, &state, 0) &&
+    return mfs_folder_check_confined(name, NULL) && mfs_folder_stat(folder, name, &state, 0) &&
            S_ISREG(state.st_mode);
 }
 

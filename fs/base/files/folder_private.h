@@ -26,6 +26,8 @@ MfsFolder *mfs_folder_new_preview(MfsFolder *folder, GError **error);
 void mfs_folder_overlay(MfsFolder *folder, const char *name, MfsFile *file_or_null);
 void mfs_folder_clear_overlay(MfsFolder *folder);
 
+/* Fails unless `name` is a relative path with no empty component, "." or "..". */
+bool mfs_folder_check_confined(const char *name, GError **error);
 /* fstatat() on `name`, where a failure that is no answer is recorded. */
 bool mfs_folder_stat(const MfsFolder *folder, const char *name, struct stat *state, int flags);
 /* Opens the folder that holds `name`, following no symlink, and points `leaf` at the rest. */
