@@ -9,6 +9,7 @@ base_library = static_library(
   'escape.c',
   'parallel.c',
   'progress.c',
+  'screen.c',
   'text.c',
   'commit/commit.c',
   'commit/intent.c',
@@ -38,10 +39,10 @@ base_library = static_library(
     '-DMFS_HELPERS_FROM_BINDIR="@0@"'.format('..' / helpers_folder),
   ],
   include_directories: public_headers,
-  dependencies: [glib, threads],
+  dependencies: [glib, threads, dependency('libxxhash')],
 )
 base_layer = declare_dependency(
   link_with: base_library,
   include_directories: public_headers,
-  dependencies: [glib, threads],
+  dependencies: [glib, threads, dependency('libxxhash')],
 )

@@ -3,42 +3,38 @@
 #include "modelfs/base/scope.h"
 
 #include <errno.h>
-#include <stdatomic.h>
 
-static atomic_bool cancelled;
-static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
-static struct {
-    MfsProgressListener listener;
-    const char *task;
-    uint64_t done;
-    uint64_t total;
-} progress;
+static _Thread_local MfsTask *current;
 
-void mfs_progress_listen(MfsProgressListener listener)
+void mfs_task_set_current(MfsTask *task)
 {
-    MFS_LOCK_SCOPE(&lock);
-    progress.listener = listener;
+    current = task;
 }
 
-void mfs_progress_begin(const char *task, uint64_t total_bytes)
+MfsTask *mfs_task_current(void)
 {
-    MFS_LOCK_SCOPE(&lock);
-    progress.task = task;
-    progress.done = 0;
-    progress.total = total_bytes;
-    if (progress.listener)
-        progress.listener(task, 0, total_bytes);
+    return current;
+}
+
+void mfs_progress_begin(const char *step, uint64_t total_bytes)
+{
+    if (!current)
+        return;
+    MFS_LOCK_SCOPE(&current->lock);
+    current->progress = (MfsProgress){step, 0, total_bytes};
+    if (current->on_progress)
+        current->on_progress(current);
 }
 
 bool mfs_progress_advance(uint64_t bytes, GError **error)
 {
-    if (cancelled)
-        return mfs_fail_errno(error, EINTR, "stopped");
-    MFS_LOCK_SCOPE(&lock);
-    progress.done += bytes;
-    if (progress.listener && progress.task)
-        progress.listener(progress.task, progress.done, progress.total);
-    return true;
+    if (!current)
+        return true;
+    MFS_LOCK_SCOPE(&current->lock);
+    current->progress.done += bytes;
+    if (current->on_progress)
+        current->on_progress(current);
+    return !current->cancelled || mfs_fail_errno(error, EINTR, "stopped");
 }
 
 void mfs_progress_end(void)
@@ -46,12 +42,29 @@ void mfs_progress_end(void)
     mfs_progress_begin(NULL, 0);
 }
 
-void mfs_progress_cancel(void)
+G_GNUC_PRINTF(2, 0) static void tell(const char *label, const char *format, va_list arguments)
 {
-    cancelled = true;
+    if (!current)
+        return;
+    g_autofree char *text = g_strdup_vprintf(format, arguments);
+    g_autofree char *line = g_strconcat(label, ": ", text, NULL);
+    MFS_LOCK_SCOPE(&current->lock);
+    if (current->on_message)
+        current->on_message(current, line);
 }
 
-void mfs_progress_uncancel(void)
+void mfs_task_warn(const char *format, ...)
 {
-    cancelled = false;
+    va_list arguments;
+    va_start(arguments, format);
+    tell("warning", format, arguments);
+    va_end(arguments);
+}
+
+void mfs_task_note(const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    tell("note", format, arguments);
+    va_end(arguments);
 }

@@ -1,6 +1,5 @@
 #include "background.h"
 
-#include "modelfs/base/progress.h"
 #include "modelfs/base/scope.h"
 
 #include <fcntl.h>
@@ -40,7 +39,6 @@ void mfs_background_detach(void)
     if (to_parent < 0)
         return;
     fflush(NULL);
-    mfs_progress_listen(NULL);
     setsid();
     MFS_AUTO_FD nothing = chdir("/") == 0 ? open("/dev/null", O_RDWR | O_CLOEXEC) : -1;
     for (int fd = STDIN_FILENO; nothing >= 0 && fd <= STDERR_FILENO; fd++)

@@ -24,7 +24,7 @@ static MfsExit edit_model(const char *path, const MfsInvocation *invocation, con
     if (!session)
         return mfs_complain_of(error, MFS_EXIT_TROUBLE);
     g_autoptr(GArray) changes = edit->plan(session, invocation, edit->context, &error);
-    if (!changes || !(edit->dry_run || mfs_batch_commit(session, &error))) {
+    if (!changes || !mfs_batch_commit(session, &error)) {
         mfs_complain("%s: %s", path, error->message);
         return MFS_EXIT_NO;
     }

@@ -120,8 +120,9 @@ static MfsExit serve(Job *job)
 
     g_autofree char *absolute = g_canonicalize_filename(job->model, NULL);
     g_autofree char *source = mfs_printable(absolute);
-    MfsMountOptions mount_options = {source,       job->mount_point, options->passed, options->uid,
-                                     options->gid, options->umask,   announce,        job};
+    MfsMountOptions mount_options = {source,        job->mount_point, options->passed, options->uid,
+                                     options->gid,  options->umask,   announce,        job,
+                                     options->quiet};
     MfsMount *mount = mfs_mount_new(session, &mount_options, &error);
     if (!mount)
         return mfs_complain_of(error,

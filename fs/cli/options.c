@@ -14,6 +14,7 @@ static const struct {
     {MFS_OPTIONS_MOUNT, "rw", "", "browse and rename; each rename is saved at once (the default)"},
     {MFS_OPTIONS_MOUNT, "ro", "", "no changes at all"},
     {MFS_OPTIONS_MOUNT, "edit", "", "also overwrite, add and remove; all is saved at the unmount"},
+    {MFS_OPTIONS_MOUNT, "quiet", "", "do not explain refusals on the terminal of the caller"},
     {MFS_OPTIONS_EDIT, "output", "=NEW", "copy the model to NEW, and edit the copy"},
     {MFS_OPTIONS_READ, "layout", "=KIND", "names (the default), stored, layers or graph"},
     {MFS_OPTIONS_READ, "weights_only", "", "hide optimizer state, metrics and empty folders"},
@@ -145,6 +146,8 @@ static bool parse_for_mount(Parser *parser, const char *word, const char *name, 
         parser->read_only = g_str_equal(word, "ro");
     else if (g_str_equal(word, "edit"))
         parser->edit = true;
+    else if (g_str_equal(word, "quiet"))
+        options->quiet = true;
     else if (g_str_equal(word, "noutab"))
         options->no_utab = true;
     else if (g_strv_contains(passed_options, name))

@@ -16,6 +16,7 @@ typedef struct {
     char *output;
     int64_t uid, gid, umask; /* negative unless given */
     bool no_utab;
+    bool quiet;
     GPtrArray *passed; /* for libfuse and the kernel */
 } MfsOptions;
 

@@ -1,24 +1,19 @@
 #include "terminal.h"
 
 #include "modelfs/base/escape.h"
-#include "modelfs/base/progress.h"
 
-#include <inttypes.h>
 #include <signal.h>
 #include <stdio.h>
 #include <unistd.h>
 
-enum { BAR_WIDTH = 30, REDRAW_MICROSECONDS = 100 * 1000 };
-
-#define CLEAR_LINE "\r\033[K"
-
-static _Atomic bool bar_is_drawn;
+static MfsTask command_task = {PTHREAD_MUTEX_INITIALIZER};
+static MfsProgressBar bar;
 
 G_GNUC_PRINTF(1, 0) static void complain(const char *format, va_list arguments, const char *tail)
 {
     g_autofree char *text = g_strdup_vprintf(format, arguments);
     g_autofree char *line = mfs_printable(text);
-    fprintf(stderr, "%smodelfs: %s%s\n", bar_is_drawn ? CLEAR_LINE : "", line, tail);
+    fprintf(stderr, "%smodelfs: %s%s\n", bar.is_drawn ? MFS_CLEAR_LINE : "", line, tail);
 }
 
 void mfs_complain(const char *format, ...)
@@ -46,50 +41,34 @@ MfsExit mfs_complain_of(const GError *error, MfsExit status)
     return status;
 }
 
-char *mfs_human_size(uint64_t bytes)
-{
-    static const char *const units[] = {"KiB", "MiB", "GiB", "TiB", "PiB", "EiB"};
-    if (bytes < 1024)
-        return g_strdup_printf("%" PRIu64 " B", bytes);
-    double amount = (double)bytes / 1024;
-    size_t unit = 0;
-    for (; amount >= 1023.95; unit++)
-        amount /= 1024;
-    return g_strdup_printf("%.1f %s", amount, units[unit]);
-}
-
 const char *mfs_plural(uint64_t count)
 {
     return count == 1 ? "" : "s";
 }
 
-static void draw_bar(const char *task, uint64_t done, uint64_t total)
+static void draw_bar(MfsTask *task)
 {
-    static const char *current_task;
-    static int64_t next_draw;
-    int64_t now = g_get_monotonic_time();
-    if (task != current_task) {
-        if (bar_is_drawn)
-            fputs(CLEAR_LINE, stderr);
-        bar_is_drawn = false;
-        current_task = task;
-        next_draw = now + G_USEC_PER_SEC;
-    }
-    if (!task || now < next_draw)
-        return;
-    next_draw = now + REDRAW_MICROSECONDS;
-    double share = total > 0 ? MIN((double)done / (double)total, 1) : 0;
-    g_autofree char *filled = g_strnfill((size_t)(share * BAR_WIDTH), '#');
-    g_autofree char *size = mfs_human_size(done);
-    fprintf(stderr, CLEAR_LINE "%s [%-*s] %3d%% %s", task, BAR_WIDTH, filled, (int)(share * 100),
-            size);
-    bar_is_drawn = true;
+    g_autofree char *text = mfs_progress_bar_update(&bar, task->progress);
+    if (text)
+        fputs(text, stderr);
+}
+
+static void print_message(G_GNUC_UNUSED MfsTask *task, const char *line)
+{
+    static MfsLineFilter filter;
+    MfsLineVerdict verdict = mfs_line_filter_add(&filter, line);
+    if (verdict == MFS_LINE_SHOWN)
+        mfs_complain("%s", line);
+    else if (verdict == MFS_LINE_FIRST_HIDDEN)
+        mfs_complain("further warnings are left out");
 }
 
 void mfs_show_progress(void)
 {
+    command_task.on_message = print_message;
     if (isatty(STDERR_FILENO) && g_strcmp0(g_getenv("TERM"), "dumb") != 0)
-        mfs_progress_listen(draw_bar);
+        command_task.on_progress = draw_bar;
+    mfs_task_set_current(&command_task);
 }
 
 static const int interrupts[] = {SIGINT, SIGTERM, SIGHUP};
@@ -99,7 +78,7 @@ static volatile sig_atomic_t deferred_signal;
 static void defer(int number)
 {
     deferred_signal = number;
-    mfs_progress_cancel();
+    command_task.cancelled = true;
 }
 
 void mfs_interrupts_defer(void)

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "command.h"
+#include "modelfs/base/screen.h"
 
 /* One line on standard error. */
 void mfs_complain(const char *format, ...) G_GNUC_PRINTF(1, 2);
@@ -10,12 +11,10 @@ MfsExit mfs_complain_of_usage(const char *command, const char *format, ...) G_GN
 /* Reports `error`, and gives `status`. */
 MfsExit mfs_complain_of(const GError *error, MfsExit status);
 
-/* "80 B", "1.5 MiB". The caller frees it. */
-char *mfs_human_size(uint64_t bytes);
 /* "" or "s". */
 const char *mfs_plural(uint64_t count);
 
-/* If standard error is a terminal, draws a bar there for each task that takes over a second. */
+/* Makes the command a task, whose warnings and (on a terminal) progress go to standard error. */
 void mfs_show_progress(void);
 /* Between these, Ctrl-C cancels the task, so that it can tidy up. The second then dies of it. */
 void mfs_interrupts_defer(void);

@@ -1,20 +1,10 @@
 /* `sync DIR`, and the daemon's side of `modelfs umount`. */
 #include "daemon.h"
 
-#include "modelfs/base/progress.h"
 #include "protocol.h"
 
 #include <errno.h>
 #include <unistd.h>
-
-static _Atomic uint64_t bytes_done;
-static _Atomic uint64_t bytes_total;
-
-static void note_progress(G_GNUC_UNUSED const char *task, uint64_t done, uint64_t total)
-{
-    bytes_done = done;
-    bytes_total = total;
-}
 
 /* The kernel lets whoever can list a folder sync it, but held edits are not a reader's to decide.
  */
@@ -38,31 +28,24 @@ static void on_fsyncdir(fuse_req_t request, G_GNUC_UNUSED fuse_ino_t folder,
                         G_GNUC_UNUSED int data_only, G_GNUC_UNUSED struct fuse_file_info *file)
 {
     g_autoptr(GError) error = NULL;
+    MfsCaller caller;
+    mfs_caller_begin(&caller, request);
     if (check_may_decide(request, &error))
-        mfs_session_commit(mfs_mount_of(request)->session, &error);
-    mfs_reply_status(request, error);
-}
-
-static void on_interrupt(G_GNUC_UNUSED fuse_req_t request, G_GNUC_UNUSED void *context)
-{
-    mfs_progress_cancel();
+        mfs_session_commit(caller.session, &error);
+    mfs_caller_reply_status(&caller, error);
 }
 
 static void commit_and_explain(fuse_req_t request)
 {
-    MfsSession *session = mfs_mount_of(request)->session;
     g_autoptr(GError) error = NULL;
+    MfsCaller caller;
+    mfs_caller_begin(&caller, request);
+    caller.is_silent = true;
+    if (check_may_decide(request, &error))
+        mfs_session_commit(caller.session, &error);
     MfsCommitReply reply = {0};
-    if (check_may_decide(request, &error)) {
-        fuse_req_interrupt_func(request, on_interrupt, NULL);
-        mfs_session_commit(session, &error);
-        fuse_req_interrupt_func(request, NULL, NULL);
-        mfs_progress_uncancel();
-    }
-    if (error) {
-        mfs_session_report(session, error);
+    if (mfs_caller_end(&caller, error) != 0)
         g_strlcpy(reply.failure, error->message, sizeof reply.failure);
-    }
     fuse_reply_ioctl(request, 0, &reply, sizeof reply);
 }
 
@@ -82,13 +65,13 @@ static void on_ioctl(fuse_req_t request, fuse_ino_t number, unsigned command,
                      G_GNUC_UNUSED unsigned flags, G_GNUC_UNUSED const void *input,
                      G_GNUC_UNUSED size_t input_size, G_GNUC_UNUSED size_t output_size)
 {
+    const MfsMount *mount = mfs_mount_of(request);
     switch (number == MFS_ROOT_INODE ? command : 0) {
     case MFS_IOCTL_COMMIT:
-        mfs_progress_listen(note_progress);
         commit_and_explain(request);
         break;
     case MFS_IOCTL_PROGRESS:
-        fuse_reply_ioctl(request, 0, &(MfsProgressReply){bytes_done, bytes_total},
+        fuse_reply_ioctl(request, 0, &(MfsProgressReply){mount->bytes_done, mount->bytes_total},
                          sizeof(MfsProgressReply));
         break;
     case MFS_IOCTL_DISCARD:

@@ -1,7 +1,7 @@
 /* What the callbacks share. They only translate: every rule is the tree's. */
 #pragma once
 
-#include "modelfs/fuse/mount.h"
+#include "caller.h"
 #include "modelfs/tree/handle.h"
 
 #include <fuse_lowlevel.h>
@@ -21,6 +21,9 @@ struct MfsMount {
     pthread_mutex_t lock;
     GHashTable *handles;
     GHashTable *listings;
+    MfsConversation conversations[8];
+    /* How far the commit for `modelfs umount` is. */
+    _Atomic uint64_t bytes_done, bytes_total;
 };
 
 static inline MfsMount *mfs_mount_of(fuse_req_t request)
@@ -28,7 +31,8 @@ static inline MfsMount *mfs_mount_of(fuse_req_t request)
     return fuse_req_userdata(request);
 }
 
-/* Replies with 0, or with the errno for `error`, which goes to the log. */
+/* Replies with 0, or with the errno for `error`, which is reported. For requests that are no task.
+ */
 void mfs_reply_status(fuse_req_t request, const GError *error);
 struct fuse_entry_param mfs_reply_entry_of(const MfsMount *mount, const MfsInode *inode);
 

@@ -80,18 +80,24 @@ static void on_write(fuse_req_t request, G_GNUC_UNUSED fuse_ino_t number, const 
                      size_t size, off_t offset, struct fuse_file_info *file)
 {
     g_autoptr(GError) error = NULL;
-    if (mfs_handle_write(handle_of(file), (uint64_t)offset, bytes, size, &error))
+    MfsCaller caller;
+    mfs_caller_begin(&caller, request);
+    mfs_handle_write(handle_of(file), (uint64_t)offset, bytes, size, &error);
+    int errnum = mfs_caller_end(&caller, error);
+    if (errnum == 0)
         fuse_reply_write(request, size);
     else
-        mfs_reply_status(request, error);
+        fuse_reply_err(request, errnum);
 }
 
 static void on_flush(fuse_req_t request, G_GNUC_UNUSED fuse_ino_t number,
                      struct fuse_file_info *file)
 {
     g_autoptr(GError) error = NULL;
+    MfsCaller caller;
+    mfs_caller_begin(&caller, request);
     mfs_handle_flush(handle_of(file), &error);
-    mfs_reply_status(request, error);
+    mfs_caller_reply_status(&caller, error);
 }
 
 static void on_fsync(fuse_req_t request, fuse_ino_t number, G_GNUC_UNUSED int data_only,

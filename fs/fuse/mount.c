@@ -4,6 +4,7 @@
 
 #include <fcntl.h>
 #include <poll.h>
+#include <signal.h>
 #include <stdlib.h>
 #include <sys/sysmacros.h>
 
@@ -134,6 +135,7 @@ MfsMount *mfs_mount_new(MfsSession *session, const MfsMountOptions *options, GEr
     fuse_set_log_func(NULL);
     if (!started)
         return NULL;
+    signal(SIGTTOU, SIG_IGN); /* or writing to a caller's terminal could stop a background job */
     tell_device(mount);
     mfs_direct_map_prepare(mount);
     return g_steal_pointer(&mount);

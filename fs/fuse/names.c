@@ -6,11 +6,6 @@
 
 static const double ONE_DAY = 24 * 60 * 60;
 
-void mfs_reply_status(fuse_req_t request, const GError *error)
-{
-    fuse_reply_err(request, error ? mfs_session_report(mfs_mount_of(request)->session, error) : 0);
-}
-
 struct fuse_entry_param mfs_reply_entry_of(const MfsMount *mount, const MfsInode *inode)
 {
     const MfsMountOptions *options = &mount->options;
@@ -85,10 +80,13 @@ static void on_mkdir(fuse_req_t request, fuse_ino_t folder, const char *filename
     MfsMount *mount = mfs_mount_of(request);
     g_autoptr(GError) error = NULL;
     MfsInode inode;
+    MfsCaller caller;
+    mfs_caller_begin(&caller, request);
     if (mfs_inode_mkdir(mount->session, folder, filename, &inode, &error)) {
+        mfs_caller_end(&caller, NULL);
         reply_entry(request, &inode);
     } else {
-        mfs_reply_status(request, error);
+        mfs_caller_reply_status(&caller, error);
         fuse_lowlevel_notify_inval_inode(mount->fuse, folder, 0, 0);
     }
     mfs_session_release_former(mount->session);
@@ -98,8 +96,10 @@ static void on_remove(fuse_req_t request, fuse_ino_t folder, const char *filenam
 {
     MfsMount *mount = mfs_mount_of(request);
     g_autoptr(GError) error = NULL;
+    MfsCaller caller;
+    mfs_caller_begin(&caller, request);
     mfs_inode_remove(mount->session, folder, filename, &error);
-    mfs_reply_status(request, error);
+    mfs_caller_reply_status(&caller, error);
     if (error && error->domain == MFS_SYSTEM_ERROR)
         forget_after_failure(mount, folder, filename);
     mfs_session_release_former(mount->session);
@@ -110,6 +110,8 @@ static void on_rename(fuse_req_t request, fuse_ino_t folder, const char *filenam
 {
     MfsMount *mount = mfs_mount_of(request);
     g_autoptr(GError) error = NULL;
+    MfsCaller caller;
+    mfs_caller_begin(&caller, request);
     /* The kernel itself enforces RENAME_NOREPLACE. */
     if (flags & ~RENAME_NOREPLACE)
         g_set_error(&error, MFS_ERROR, MFS_ERROR_REFUSED,
@@ -117,7 +119,10 @@ static void on_rename(fuse_req_t request, fuse_ino_t folder, const char *filenam
                     new_filename);
     else
         mfs_inode_rename(mount->session, folder, filename, new_folder, new_filename, &error);
-    mfs_reply_status(request, error);
+    if (caller.took_long && !error)
+        mfs_task_note("each rename copies the model's file; mount with -o edit to save many "
+                      "renames in one copy, or with -o inplace to copy nothing");
+    mfs_caller_reply_status(&caller, error);
     if (error && error->domain == MFS_SYSTEM_ERROR) {
         forget_after_failure(mount, folder, filename);
         fuse_lowlevel_notify_inval_inode(mount->fuse, new_folder, 0, 0);

@@ -48,11 +48,13 @@ char *mfs_remote_find(const char *path, GError **error)
 typedef struct {
     int root;
     int finished; /* an eventfd */
+    MfsTask *task;
 } Watch;
 
 static void *show_progress(void *context)
 {
     const Watch *watch = context;
+    mfs_task_set_current(watch->task);
     MfsProgressReply shown = {0};
     while (poll(&(struct pollfd){watch->finished, POLLIN}, 1, POLL_MILLISECONDS) == 0) {
         MfsProgressReply now;
@@ -70,7 +72,7 @@ static void *show_progress(void *context)
 static int commit_with_progress(int root, MfsCommitReply *reply)
 {
     MFS_AUTO_FD finished = eventfd(0, EFD_CLOEXEC);
-    Watch watch = {root, finished};
+    Watch watch = {root, finished, mfs_task_current()};
     pthread_t watcher;
     bool watched = finished >= 0 && pthread_create(&watcher, NULL, show_progress, &watch) == 0;
     int cause = ioctl(root, MFS_IOCTL_COMMIT, reply) == 0 ? 0 : errno;

@@ -56,6 +56,7 @@ MfsSession *mfs_session_open(const char *path, const MfsSessionOptions *options,
         .identity = identity_of(model),
         .editing = PTHREAD_MUTEX_INITIALIZER,
         .graves = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free),
+        .warnings = g_ptr_array_new_with_free_func(g_free),
         .announcement = -1,
         .lock = PTHREAD_MUTEX_INITIALIZER,
         .model = model,
@@ -77,6 +78,7 @@ void mfs_session_free(MfsSession *session)
     mfs_tree_clear(&session->tree);
     g_hash_table_unref(session->hard_links);
     g_hash_table_unref(session->graves);
+    g_ptr_array_unref(session->warnings);
     mfs_edits_free(session->edits);
     mfs_file_unref(session->spool);
     mfs_model_unref(session->former);

@@ -24,9 +24,10 @@ struct MfsSession {
     struct stat identity; /* the owner, permissions and time that entries carry */
 
     pthread_mutex_t editing; /* guards what follows */
-    GHashTable *graves; /* path -> the MfsGrave of what was removed there since the last commit */
-    MfsFile *spool;     /* small held values, which would each cost a descriptor */
-    MfsModel *former;   /* from before the last commit, until mfs_session_release_former() */
+    GHashTable *graves;  /* path -> the MfsGrave of what was removed there since the last commit */
+    MfsFile *spool;      /* small held values, which would each cost a descriptor */
+    MfsModel *former;    /* from before the last commit, until mfs_session_release_former() */
+    GPtrArray *warnings; /* the format's, about the edit under way */
     uint64_t commits;
     bool discard;
     dev_t device;
@@ -49,8 +50,6 @@ struct MfsSession {
     __attribute__((cleanup(mfs_release_mutex), unused)) pthread_mutex_t *edit_mutex =              \
         mfs_acquire_mutex(&(session)->editing)
 
-void mfs_session_log(MfsSession *session, const char *format, ...) G_GNUC_PRINTF(2, 3);
-
 /* Needs either lock. All the entries that share this one's bytes, or NULL if it is alone. */
 static inline GPtrArray *mfs_session_hard_links(const MfsSession *session, const MfsEntry *entry)
 {
@@ -67,6 +66,8 @@ const MfsEntry *mfs_session_add_entry(MfsSession *session, const MfsEntry *entry
 /* Asks the format about the fates of `entries`. If it refuses, all that were set are taken back. */
 bool mfs_session_check_entry_edits(MfsSession *session, const GPtrArray *entries, GError **error);
 void mfs_session_undo(MfsSession *session);
+/* Tells the user what the format has warned of, once the edit is certain. */
+void mfs_session_give_warnings(MfsSession *session);
 
 /* Shows an edit in the tree. Called with `lock`. */
 typedef void (*MfsTreeChange)(MfsSession *session, void *context);

@@ -153,14 +153,21 @@ GArray *mfs_batch_repair(MfsSession *session, GPtrArray *problems, GError **erro
     return mfs_changes_new();
 }
 
-bool mfs_batch_commit(MfsSession *session, GError **error)
+static bool save(MfsSession *session, GError **error)
 {
-    if (mfs_edits_is_empty(session->edits))
-        return true;
     /* A commit holds two catalogues at once. The tree is as large as one, and no longer needed. */
     mfs_tree_clear(&session->tree);
     mfs_tree_init(&session->tree);
     malloc_trim(0);
     g_auto(MfsSaved) saved = {0};
     return mfs_model_save(session->model, session->edits, &saved, error);
+}
+
+bool mfs_batch_commit(MfsSession *session, GError **error)
+{
+    bool writes = session->mode != MFS_MODE_PREVIEW && !mfs_edits_is_empty(session->edits);
+    if (writes && !save(session, error))
+        return false;
+    mfs_session_give_warnings(session);
+    return true;
 }

@@ -2,8 +2,11 @@
 #include "../session_private.h"
 
 #include "../nodes/build.h"
+#include "modelfs/base/progress.h"
 
 #include <malloc.h>
+
+enum { MAX_WARNINGS = 16 }; /* for one edit */
 
 bool mfs_session_check_mode(MfsSession *session, MfsMode needed, GError **error)
 {
@@ -37,6 +40,7 @@ void mfs_session_undo(MfsSession *session)
 {
     MFS_LOCK_SCOPE(&session->lock);
     mfs_edits_undo(session->edits);
+    g_ptr_array_set_size(session->warnings, 0);
     session->epoch++;
 }
 
@@ -45,16 +49,44 @@ bool mfs_session_check_depth(const char *name, GError **error)
     return mfs_catalogue_check_depth(name, error) || mfs_fail_as_refusal(error);
 }
 
+/* An entry that was added and removed again is nothing to the format. */
+static bool is_withdrawn(const MfsSession *session, const MfsEntry *entry)
+{
+    return entry->added && mfs_edits_get(session->edits, entry).removed;
+}
+
 static bool check_edit(const MfsSession *session, const MfsEntry *entry, GError **error)
 {
-    MfsEntryEdit edit = mfs_edits_get(session->edits, entry);
-    if (entry->added && edit.removed)
+    if (is_withdrawn(session, entry))
         return true;
     if (!mfs_session_check_depth(mfs_edits_name(session->edits, entry), error))
         return false;
     const MfsBackend *backend = session->model->backend;
     return !backend->check_edit ||
            backend->check_edit(session->model, session->edits, entry, error);
+}
+
+static void collect_warnings(MfsSession *session, const GPtrArray *entries)
+{
+    const MfsModel *model = session->model;
+    GPtrArray *kept = session->warnings;
+    g_autoptr(GPtrArray) found = g_ptr_array_new_with_free_func(g_free);
+    for (guint i = 0; model->backend->warn_of_edit && i < entries->len; i++) {
+        const MfsEntry *entry = entries->pdata[i];
+        if (kept->len < MAX_WARNINGS && !is_withdrawn(session, entry))
+            model->backend->warn_of_edit(model, session->edits, entry, found);
+        for (guint k = 0; k < found->len; k++)
+            if (!g_ptr_array_find_with_equal_func(kept, found->pdata[k], g_str_equal, NULL))
+                g_ptr_array_add(kept, g_strdup(found->pdata[k]));
+        g_ptr_array_set_size(found, 0);
+    }
+}
+
+void mfs_session_give_warnings(MfsSession *session)
+{
+    for (guint i = 0; i < session->warnings->len; i++)
+        mfs_task_warn("%s", (const char *)session->warnings->pdata[i]);
+    g_ptr_array_set_size(session->warnings, 0);
 }
 
 bool mfs_session_check_entry_edits(MfsSession *session, const GPtrArray *entries, GError **error)
@@ -65,6 +97,7 @@ bool mfs_session_check_entry_edits(MfsSession *session, const GPtrArray *entries
             return false;
         }
     }
+    collect_warnings(session, entries);
     return true;
 }
 
@@ -123,11 +156,13 @@ bool mfs_session_apply(MfsSession *session, MfsTreeChange change, void *context,
         bool done = save(session, change, context, &took_effect, error);
         if (!took_effect)
             mfs_session_undo(session);
+        mfs_session_give_warnings(session);
         return done;
     }
     if (session->mode == MFS_MODE_EDIT)
         announce(session);
     session->discard = false;
+    mfs_session_give_warnings(session);
     MFS_LOCK_SCOPE(&session->lock);
     mfs_edits_keep(session->edits);
     if (change)

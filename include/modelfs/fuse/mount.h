@@ -13,6 +13,7 @@ typedef struct {
     /* Called once the kernel has been answered. */
     void (*ready)(void *context);
     void *context;
+    bool quiet; /* nothing is written to callers' terminals */
 } MfsMountOptions;
 
 /* Fails, with the remedy, if this user cannot mount anything here. */

@@ -31,5 +31,5 @@ GArray *mfs_batch_remove_optimizer(MfsSession *session, GError **error);
 /* Plans the repairs that the format offers. They change no path; `problems` gets their texts. */
 GArray *mfs_batch_repair(MfsSession *session, GPtrArray *problems, GError **error);
 
-/* Whatever comes of it, the session is then good only for freeing. */
+/* Saves (but not in a preview), and gives the format's warnings. The session must then be freed. */
 bool mfs_batch_commit(MfsSession *session, GError **error);

@@ -48,5 +48,7 @@ void mfs_session_set_discard(MfsSession *session, bool discard);
 /* Lets other modelfs processes wait for the commit that follows an unmount. */
 void mfs_session_set_device(MfsSession *session, dev_t mount);
 
+/* Adds a line to /.modelfs/log. */
+void mfs_session_log(MfsSession *session, const char *format, ...) G_GNUC_PRINTF(2, 3);
 /* Adds a failure to /.modelfs/log, and gives its errno. */
 int mfs_session_report(MfsSession *session, const GError *error);

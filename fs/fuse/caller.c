@@ -1,0 +1,120 @@
+#include "daemon.h"
+
+#include "modelfs/base/escape.h"
+#include "modelfs/base/scope.h"
+#include "process.h"
+
+/* A shell or a Python prompt lives long, so after a pause its next request is a new command. */
+enum { PAUSE_MICROSECONDS = 2 * G_USEC_PER_SEC };
+
+static bool find_terminal(MfsCaller *caller)
+{
+    if (!caller->has_looked && !caller->mount->options.quiet)
+        caller->terminal = mfs_process_open_terminal(mfs_process_of(caller->request));
+    caller->has_looked = true;
+    return caller->terminal >= 0;
+}
+
+/* What a stopped or full terminal does not take is dropped: the log has it. */
+static void show(MfsCaller *caller, const char *text)
+{
+    if (find_terminal(caller) && write(caller->terminal, text, strlen(text)) < 0)
+        mfs_close_fd(&caller->terminal);
+}
+
+static MfsLineVerdict filter_line(const MfsCaller *caller, const char *line)
+{
+    MfsMount *mount = caller->mount;
+    MFS_LOCK_SCOPE(&mount->lock);
+    MfsConversation *found = mount->conversations;
+    for (size_t i = 1; i < G_N_ELEMENTS(mount->conversations); i++) {
+        MfsConversation *other = &mount->conversations[i];
+        if (found->process != caller->process &&
+            (other->process == caller->process || other->time < found->time))
+            found = other;
+    }
+    int64_t now = g_get_monotonic_time();
+    if (found->process != caller->process || now - found->time > PAUSE_MICROSECONDS)
+        *found = (MfsConversation){caller->process};
+    found->time = now;
+    return mfs_line_filter_add(&found->filter, line);
+}
+
+static void show_line(MfsCaller *caller, const char *line, MfsLineVerdict verdict)
+{
+    if (verdict != MFS_LINE_SHOWN && verdict != MFS_LINE_FIRST_HIDDEN)
+        return;
+    g_autofree char *more =
+        g_strdup_printf("the rest is in %s/.modelfs/log", caller->mount->options.mount_point);
+    g_autofree char *safe = mfs_printable(verdict == MFS_LINE_SHOWN ? line : more);
+    g_autofree char *text =
+        g_strconcat(caller->bar.is_drawn ? MFS_CLEAR_LINE : "", "modelfs: ", safe, "\n", NULL);
+    show(caller, text);
+}
+
+static void on_message(MfsTask *task, const char *line)
+{
+    MfsCaller *caller = (MfsCaller *)task;
+    MfsLineVerdict verdict = filter_line(caller, line);
+    if (verdict != MFS_LINE_REPEATED)
+        mfs_session_log(caller->session, "%s", line);
+    show_line(caller, line, verdict);
+}
+
+static void on_progress(MfsTask *task)
+{
+    MfsCaller *caller = (MfsCaller *)task;
+    /* The kernel passes on every signal, but Ctrl-Z or a timer must not make a rename fail. */
+    if (fuse_req_interrupted(caller->request) && mfs_process_is_asked_to_end(caller->process))
+        task->cancelled = true;
+    if (caller->is_silent) {
+        caller->mount->bytes_done = task->progress.done;
+        caller->mount->bytes_total = task->progress.total;
+        return;
+    }
+    g_autofree char *text = mfs_progress_bar_update(&caller->bar, task->progress);
+    if (text)
+        show(caller, text);
+    caller->took_long |= caller->bar.is_drawn;
+}
+
+void mfs_caller_begin(MfsCaller *caller, fuse_req_t request)
+{
+    MfsMount *mount = mfs_mount_of(request);
+    *caller = (MfsCaller){
+        .task = {PTHREAD_MUTEX_INITIALIZER, on_progress, on_message},
+        .request = request,
+        .mount = mount,
+        .session = mount->session,
+        .process = fuse_req_ctx(request)->pid,
+        .terminal = -1,
+    };
+    mfs_task_set_current(&caller->task);
+}
+
+int mfs_caller_end(MfsCaller *caller, const GError *error)
+{
+    int errnum = error ? mfs_error_to_errno(error) : 0;
+    if (error) {
+        g_autofree char *line =
+            g_strconcat(errnum == EPERM ? "refused: " : "failed: ", error->message, NULL);
+        mfs_session_log(caller->session, "%s", line);
+        if (!caller->is_silent)
+            show_line(caller, line, filter_line(caller, line));
+    }
+    mfs_task_set_current(NULL);
+    mfs_close_fd(&caller->terminal);
+    return errnum;
+}
+
+void mfs_caller_reply_status(MfsCaller *caller, const GError *error)
+{
+    fuse_reply_err(caller->request, mfs_caller_end(caller, error));
+}
+
+void mfs_reply_status(fuse_req_t request, const GError *error)
+{
+    MfsCaller caller;
+    mfs_caller_begin(&caller, request);
+    mfs_caller_reply_status(&caller, error);
+}
