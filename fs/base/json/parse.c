@@ -1,31 +1,18 @@
-/*
- * jsmn finds the tokens, but takes nearly any punctuation between them, and needs quadratic time
- * to close deep nesting. So it runs only a batch ahead of a descent that checks the grammar, and
- * text that would slow it down is refused before there is much of it.
- */
+/* A recursive descent that records where each value lies in the text. */
 #include "document.h"
 #include "modelfs/base/limits.h"
 
 #include <errno.h>
 #include <string.h>
 
-#define JSMN_STATIC
-#define JSMN_PARENT_LINKS
-#include <jsmn.h>
-
-enum {
-    BATCH_TOKENS = 256,
-    /* Two bytes of text can be a token, which takes 36 here. A million tensors need fewer. */
-    MAX_TOKENS = 20000000,
-};
+/* Two bytes of text can be a value, which takes 16 here. A million tensors need fewer values. */
+enum { MAX_VALUES = 20000000 };
 
 typedef struct {
     const char *text;
     size_t size;
     size_t at;
-    jsmn_parser lexer;
-    jsmntok_t *tokens;
-    MfsJsonValue *values; /* one for each token */
+    MfsJsonValue *values;
     size_t count;
     size_t capacity;
     GError **error;
@@ -64,21 +51,6 @@ static bool accept(Parser *parser, char byte)
         return false;
     parser->at++;
     return true;
-}
-
-/* The token that starts at the present byte, or NULL if jsmn found none there. */
-static const jsmntok_t *take_token(Parser *parser)
-{
-    if (parser->count == parser->lexer.toknext)
-        jsmn_parse(&parser->lexer, parser->text, parser->size, parser->tokens,
-                   MIN(parser->count + BATCH_TOKENS, parser->capacity));
-    if (parser->count == parser->lexer.toknext)
-        return NULL;
-    const jsmntok_t *token = &parser->tokens[parser->count];
-    if ((size_t)token->start - (token->type == JSMN_STRING) != parser->at)
-        return NULL;
-    parser->count++;
-    return token;
 }
 
 static bool is_word(const char *text, size_t size, const char *word)
@@ -122,8 +94,11 @@ static bool is_number(const char *at, size_t size)
     return at == end;
 }
 
-static bool parse_primitive(Parser *parser, MfsJsonValue *value, size_t size)
+static bool parse_primitive(Parser *parser, MfsJsonValue *value)
 {
+    size_t size = 0;
+    while (parser->at + size < parser->size && !strchr(" \t\r\n,:]}", value->text[size]))
+        size++;
     if (is_number(value->text, size))
         value->type = MFS_JSON_NUMBER;
     else if (is_word(value->text, size, "true") || is_word(value->text, size, "false"))
@@ -136,15 +111,33 @@ static bool parse_primitive(Parser *parser, MfsJsonValue *value, size_t size)
     return true;
 }
 
-/* jsmn has checked the escapes. */
-static bool parse_string(Parser *parser, MfsJsonValue *value, size_t closing_quote)
+/* The size of the escape whose backslash is at `at`, or 0 if it is not valid. */
+static size_t escape_size(const char *at, const char *end)
+{
+    if (end - at < 2 || !at[1] || !strchr("\"\\/bfnrtu", at[1]))
+        return 0;
+    if (at[1] != 'u')
+        return 2;
+    for (int i = 2; i < 6; i++)
+        if (at + i == end || !g_ascii_isxdigit(at[i]))
+            return 0;
+    return 6;
+}
+
+static bool parse_string(Parser *parser, MfsJsonValue *value)
 {
     value->type = MFS_JSON_STRING;
-    size_t at = parser->at;
-    while (at <= closing_quote && (unsigned char)parser->text[at] >= ' ')
-        at++;
-    parser->at = at;
-    return at > closing_quote || expected(parser, "an escape instead of a control character");
+    const char *end = parser->text + parser->size;
+    const char *at = value->text + 1;
+    for (size_t step = 1; step > 0 && at < end && *at != '"' && (uint8_t)*at >= ' '; at += step)
+        step = *at == '\\' ? escape_size(at, end) : 1;
+    if (at == end || *at == '\\')
+        return expected(parser, "a closed string with valid escapes");
+    parser->at = (size_t)(at - parser->text);
+    if (*at != '"')
+        return expected(parser, "an escape instead of a control character");
+    parser->at++;
+    return true;
 }
 
 static bool parse_value(Parser *parser, int depth);
@@ -188,38 +181,37 @@ static bool parse_container(Parser *parser, MfsJsonValue *container, bool is_obj
 
 static bool parse_value(Parser *parser, int depth)
 {
-    bool is_quoted = peek(parser) == '"';
+    char first = peek(parser);
     size_t start = parser->at;
     size_t index = parser->count;
-    if (index == MAX_TOKENS)
+    if (index == MAX_VALUES)
         return mfs_fail(parser->error, MFS_ERROR_LIMIT,
-                        "JSON with more than the limit of %d values", MAX_TOKENS);
-    const jsmntok_t *token = take_token(parser);
-    if (!token)
-        return expected(parser, is_quoted ? "a closed string with valid escapes" : "a value");
+                        "JSON with more than the limit of %d values", MAX_VALUES);
+    if (index == parser->capacity || first == '\0')
+        return expected(parser, "a value");
 
-    MfsJsonValue *value = &parser->values[index];
+    MfsJsonValue *value = &parser->values[parser->count++];
     *value = (MfsJsonValue){.text = parser->text + start, .is_last = true};
     bool parsed;
-    if (token->type == JSMN_STRING)
-        parsed = parse_string(parser, value, (size_t)token->end);
-    else if (token->type == JSMN_PRIMITIVE)
-        parsed = parse_primitive(parser, value, (size_t)token->end - start);
+    if (first == '"')
+        parsed = parse_string(parser, value);
+    else if (first == '{' || first == '[')
+        parsed = parse_container(parser, value, first == '{', depth + 1);
     else
-        parsed = parse_container(parser, value, token->type == JSMN_OBJECT, depth + 1);
+        parsed = parse_primitive(parser, value);
     value->size = parser->at - start;
     value->extent = parser->count - index;
     return parsed;
 }
 
-/* In valid text, one of these bytes comes before each token but the first. */
-static size_t most_tokens(const char *text, size_t size)
+/* In valid text, one of these bytes comes before each value but the first. */
+static size_t most_values(const char *text, size_t size)
 {
     static const uint8_t leads[UINT8_MAX + 1] = {[','] = 1, [':'] = 1, ['['] = 1, ['{'] = 1};
     size_t count = 1;
     for (size_t i = 0; i < size; i++)
         count += leads[(uint8_t)text[i]];
-    return MIN(count, MAX_TOKENS);
+    return MIN(count, MAX_VALUES);
 }
 
 static bool parse_document(Parser *parser)
@@ -239,14 +231,12 @@ MfsJson *mfs_json_parse(GBytes *text, GError **error)
                     parser.size, MFS_MAX_JSON_BYTES);
         return NULL;
     }
-    parser.capacity = most_tokens(parser.text, parser.size);
-    g_autofree jsmntok_t *tokens = parser.tokens = g_try_new0(jsmntok_t, parser.capacity);
+    parser.capacity = most_values(parser.text, parser.size);
     g_autofree MfsJsonValue *values = parser.values = g_try_new(MfsJsonValue, parser.capacity);
-    if (!tokens || !values) {
+    if (!values) {
         mfs_error_set_errno(error, ENOMEM, "cannot parse %zu bytes of JSON", parser.size);
         return NULL;
     }
-    jsmn_init(&parser.lexer);
     if (!parse_document(&parser))
         return NULL;
 

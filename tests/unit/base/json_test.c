@@ -127,7 +127,6 @@ static MfsJson *parse_nested(size_t depth, GError **error)
     return try_parse(text, 2 * depth, error);
 }
 
-/* jsmn alone would take many minutes over the deepest of these. */
 Test(json, limits_nesting)
 {
     g_autoptr(MfsJson) deepest = parse_nested(MFS_MAX_NESTING, NULL);
