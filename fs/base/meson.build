@@ -3,6 +3,7 @@ helpers_folder = get_option('libexecdir') / 'modelfs'
 
 base_library = static_library(
   'base',
+  'arena.c',
   'cursor.c',
   'encode.c',
   'error.c',

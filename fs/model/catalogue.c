@@ -2,22 +2,10 @@
 
 #include "modelfs/base/limits.h"
 
-#include <stdalign.h>
 #include <string.h>
 
-enum {
-    BLOCK_SIZE = 64 << 10,
-    /* Each tensor may have a few folders of its own, as in Keras. */
-    MAX_ENTRIES = 4 * MFS_MAX_TENSORS,
-};
-
-struct MfsArena {
-    GPtrArray *blocks;
-    char *room;
-    size_t room_size;
-    GStringChunk *strings;
-    GPtrArray *texts; /* GBytes */
-};
+/* Each tensor may have a few folders of its own, as in Keras. */
+enum { MAX_ENTRIES = 4 * MFS_MAX_TENSORS };
 
 static void clear_finding(void *finding)
 {
@@ -30,10 +18,7 @@ MfsCatalogue *mfs_catalogue_new(void)
     catalogue->entries = g_ptr_array_new();
     catalogue->documents = g_ptr_array_new();
     catalogue->findings = g_ptr_array_new_with_free_func(clear_finding);
-    catalogue->arena = g_new0(struct MfsArena, 1);
-    catalogue->arena->blocks = g_ptr_array_new_with_free_func(g_free);
-    catalogue->arena->strings = g_string_chunk_new(BLOCK_SIZE);
-    catalogue->arena->texts = g_ptr_array_new_with_free_func((GDestroyNotify)g_bytes_unref);
+    catalogue->arena = mfs_arena_new();
     return catalogue;
 }
 
@@ -44,40 +29,27 @@ void mfs_catalogue_free(MfsCatalogue *catalogue)
     g_ptr_array_unref(catalogue->entries);
     g_ptr_array_unref(catalogue->documents);
     g_ptr_array_unref(catalogue->findings);
-    g_ptr_array_unref(catalogue->arena->texts);
-    g_string_chunk_free(catalogue->arena->strings);
-    g_ptr_array_unref(catalogue->arena->blocks);
-    g_free(catalogue->arena);
+    mfs_arena_free(catalogue->arena);
     g_free(catalogue);
 }
 
 void *mfs_catalogue_alloc(MfsCatalogue *catalogue, size_t size)
 {
-    struct MfsArena *arena = catalogue->arena;
-    size = (size / alignof(uint64_t) + (size == 0 || size % alignof(uint64_t) > 0)) *
-           alignof(uint64_t);
-    if (size > arena->room_size) {
-        arena->room_size = MAX(size, BLOCK_SIZE);
-        arena->room = g_malloc0(arena->room_size);
-        g_ptr_array_add(arena->blocks, arena->room);
-    }
-    arena->room += size;
-    arena->room_size -= size;
-    return arena->room - size;
+    return mfs_arena_alloc(catalogue->arena, size);
 }
 
 static const char *keep(MfsCatalogue *catalogue, const char *text)
 {
-    return text ? g_string_chunk_insert(catalogue->arena->strings, text) : NULL;
+    return mfs_arena_strdup(catalogue->arena, text);
 }
 
 const char *mfs_catalogue_printf(MfsCatalogue *catalogue, const char *format, ...)
 {
     va_list arguments;
     va_start(arguments, format);
-    g_autofree char *text = g_strdup_vprintf(format, arguments);
+    const char *text = mfs_arena_vprintf(catalogue->arena, format, arguments);
     va_end(arguments);
-    return keep(catalogue, text);
+    return text;
 }
 
 const char *mfs_catalogue_key(MfsCatalogue *catalogue, const char *key, size_t size)
@@ -147,7 +119,7 @@ void mfs_catalogue_add_document(MfsCatalogue *catalogue, MfsDocumentKind kind, c
 void mfs_catalogue_add_text(MfsCatalogue *catalogue, MfsDocumentKind kind, const char *name,
                             GBytes *text)
 {
-    g_ptr_array_add(catalogue->arena->texts, g_bytes_ref(text));
+    mfs_arena_own(catalogue->arena, g_bytes_ref(text), (GDestroyNotify)g_bytes_unref);
     mfs_catalogue_add_document(catalogue, kind, name, mfs_data_of_bytes(text));
 }
 

@@ -14,6 +14,7 @@ unit_tests = [
 
   # containers
   ['containers/hdf5_test.c', storage_layer],
+  ['containers/protobuf_test.c', [containers_layer, protobuf_c]],
 
   # formats/keras
   ['formats/keras/builtin_test.c', formats_layer],

@@ -3,10 +3,7 @@
 #include "modelfs/base/limits.h"
 #include "modelfs/containers/protobuf/wire.h"
 
-#include <stdalign.h>
 #include <string.h>
-
-#define BLOCK_SIZE ((size_t)64 << 10)
 
 /*
  * Two bytes on the wire can be an empty message that takes hundreds in memory. What a pool's
@@ -16,39 +13,16 @@
 #define OVERHEAD_PER_BYTE 32
 #define MAX_OVERHEAD ((uint64_t)768 << 20)
 
-typedef struct Owned {
-    void *object;
-    GDestroyNotify destroy;
-    struct Owned *next;
-} Owned;
-
-struct MfsPool {
-    Owned *owned;
-    MfsPoolUse use;
-    GPtrArray *blocks; /* the first is kept by a reset */
-    uint8_t *next;
-    size_t room;
-    uint64_t input;
-    uint64_t overhead;
-};
-
 MfsPool *mfs_pool_new(MfsPoolUse use)
 {
-    MfsPool *pool = g_new0(MfsPool, 1);
-    pool->use = use;
-    pool->blocks = g_ptr_array_new_with_free_func(g_free);
-    g_ptr_array_add(pool->blocks, g_malloc(BLOCK_SIZE));
-    mfs_pool_reset(pool);
+    MfsPool *pool = g_new(MfsPool, 1);
+    *pool = (MfsPool){mfs_arena_new(), use};
     return pool;
 }
 
 void mfs_pool_reset(MfsPool *pool)
 {
-    for (; pool->owned; pool->owned = pool->owned->next)
-        pool->owned->destroy(pool->owned->object);
-    g_ptr_array_set_size(pool->blocks, 1);
-    pool->next = pool->blocks->pdata[0];
-    pool->room = BLOCK_SIZE;
+    mfs_arena_reset(pool->arena);
     pool->input = pool->overhead = 0;
 }
 
@@ -56,60 +30,18 @@ void mfs_pool_free(MfsPool *pool)
 {
     if (!pool)
         return;
-    mfs_pool_reset(pool);
-    g_ptr_array_unref(pool->blocks);
+    mfs_arena_free(pool->arena);
     g_free(pool);
-}
-
-static void *add_block(MfsPool *pool, void *block)
-{
-    g_ptr_array_add(pool->blocks, block);
-    return block;
-}
-
-void *mfs_pool_alloc(MfsPool *pool, size_t size)
-{
-    if (size > BLOCK_SIZE / 8)
-        return add_block(pool, g_malloc0(size));
-    size = (size + alignof(uint64_t) - 1) & ~(alignof(uint64_t) - 1);
-    if (size > pool->room) {
-        pool->next = add_block(pool, g_malloc(BLOCK_SIZE));
-        pool->room = BLOCK_SIZE;
-    }
-    void *memory = memset(pool->next, 0, size);
-    pool->next += size;
-    pool->room -= size;
-    return memory;
-}
-
-char *mfs_pool_printf(MfsPool *pool, const char *format, ...)
-{
-    va_list arguments;
-    va_start(arguments, format);
-    char *text = g_strdup_vprintf(format, arguments);
-    va_end(arguments);
-    return add_block(pool, text);
 }
 
 ProtobufCBinaryData mfs_pool_bytes(MfsPool *pool, const void *bytes, size_t size)
 {
-    ProtobufCBinaryData copy = {size, mfs_pool_alloc(pool, size + 1)};
-    if (size > 0)
-        memcpy(copy.data, bytes, size);
-    return copy;
-}
-
-void *mfs_pool_own(MfsPool *pool, void *object, GDestroyNotify destroy)
-{
-    Owned *owned = mfs_pool_alloc(pool, sizeof *owned);
-    *owned = (Owned){object, destroy, pool->owned};
-    pool->owned = owned;
-    return object;
+    return (ProtobufCBinaryData){size, (uint8_t *)mfs_arena_copy(pool->arena, bytes, size)};
 }
 
 void *mfs_pool_append(MfsPool *pool, const void *array, size_t count, void *item)
 {
-    void **longer = mfs_pool_alloc(pool, (count + 1) * sizeof(void *));
+    void **longer = mfs_arena_alloc(pool->arena, (count + 1) * sizeof(void *));
     if (count > 0)
         memcpy((void *)longer, array, count * sizeof(void *));
     longer[count] = item;
@@ -118,7 +50,7 @@ void *mfs_pool_append(MfsPool *pool, const void *array, size_t count, void *item
 
 void *mfs_proto_new(MfsPool *pool, const ProtobufCMessageDescriptor *type)
 {
-    void *message = mfs_pool_alloc(pool, type->sizeof_message);
+    void *message = mfs_arena_alloc(pool->arena, type->sizeof_message);
     protobuf_c_message_init(type, message);
     return message;
 }
@@ -143,7 +75,7 @@ static bool charge(MfsPool *pool, uint64_t overhead, GError **error)
                     "a protobuf message has more parts than the limit on memory allows");
 }
 
-/* protobuf-c cuts a string at a NUL, and does not merge a repeated message as TensorFlow does. */
+/* protobuf-c cuts a string at a NUL, and loses fields when it merges a message stored twice. */
 static bool check_lossless(const ProtobufCFieldDescriptor *known, MfsCursor content, bool is_again,
                            GError **error)
 {
@@ -154,7 +86,7 @@ static bool check_lossless(const ProtobufCFieldDescriptor *known, MfsCursor cont
         flaw = "holds a NUL";
     return !flaw || mfs_refuse(error,
                                "the protobuf field '%s' %s, which an edit would not preserve; "
-                               "load the model in TensorFlow and save it again",
+                               "load the model in its framework and save it again",
                                known->name, flaw);
 }
 
@@ -202,7 +134,7 @@ static bool scan(MfsPool *pool, const ProtobufCMessageDescriptor *type, MfsCurso
 /* The spare byte puts a NUL after every `bytes` field. */
 static void *allocate(void *pool, size_t size)
 {
-    return mfs_pool_alloc(pool, size + 1);
+    return mfs_arena_alloc(((MfsPool *)pool)->arena, size + 1);
 }
 
 static void keep(G_GNUC_UNUSED void *pool, G_GNUC_UNUSED void *memory)
@@ -256,4 +188,9 @@ const char *mfs_proto_text(ProtobufCBinaryData bytes)
 bool mfs_proto_equals(ProtobufCBinaryData bytes, const char *text)
 {
     return bytes.len == strlen(text) && memcmp(mfs_proto_text(bytes), text, bytes.len) == 0;
+}
+
+ProtobufCBinaryData mfs_proto_borrow(GBytes *bytes)
+{
+    return (ProtobufCBinaryData){g_bytes_get_size(bytes), (uint8_t *)g_bytes_get_data(bytes, NULL)};
 }

@@ -1,6 +1,7 @@
 /* What a format finds in a model. It is filled while the model opens, and never changes after. */
 #pragma once
 
+#include "modelfs/base/arena.h"
 #include "modelfs/model/tensor.h"
 
 typedef enum { MFS_ENTRY_TENSOR, MFS_ENTRY_FOLDER, MFS_ENTRY_LINK } MfsEntryKind;
@@ -60,7 +61,7 @@ typedef struct {
     GPtrArray *documents; /* MfsDocument */
     GPtrArray *findings;  /* MfsFinding */
     size_t tensor_count;
-    struct MfsArena *arena;
+    MfsArena *arena;
 } MfsCatalogue;
 
 /* An extended attribute `user.attr.NAME`. */

@@ -30,13 +30,13 @@ typedef struct {
     size_t row;
     const uint64_t *start; /* NULL for the whole tensor */
     const uint64_t *length;
-} MfsPiece;
+} MfsBundlePiece;
 
 typedef struct {
     MfsBundleEntry entry;
     const MfsBundle *bundle;
     size_t row;
-    MfsPiece *pieces;
+    MfsBundlePiece *pieces;
     size_t piece_count;
     struct MfsStringText *text; /* of strings, once they have been read */
     pthread_mutex_t *text_lock;
@@ -63,8 +63,8 @@ static inline const MfsBundleRow *mfs_bundle_row(const MfsBundle *bundle, size_t
 }
 
 /* The stored bytes of a piece. */
-MfsData mfs_piece_data(const MfsBundleRecord *record, const MfsPiece *piece);
-uint64_t mfs_piece_elements(const MfsBundleRecord *record, const MfsPiece *piece);
+MfsData mfs_bundle_piece_data(const MfsBundleRecord *record, const MfsBundlePiece *piece);
+uint64_t mfs_bundle_piece_elements(const MfsBundleRecord *record, const MfsBundlePiece *piece);
 /* 0 for a type that TensorFlow lacks. */
 int mfs_dtype_to_tensorflow(MfsDtype dtype);
 
@@ -77,18 +77,18 @@ typedef struct {
     MfsFile *file;
     uint64_t offset;
     uint32_t crc;
-} MfsPieceTarget;
+} MfsBundlePieceTarget;
 
 /* Stores `values` as `record` is stored, with one target for each piece. */
 bool mfs_bundle_write_numbers(const MfsBundleRecord *record, const MfsData *values,
-                              MfsPieceTarget *targets, GError **error);
+                              MfsBundlePieceTarget *targets, GError **error);
 
 /* verify.c: checksums, which are unmasked unless said otherwise. */
 
 /* Is given each element in one or more parts. */
 typedef bool (*MfsStringVisitor)(void *context, const char *bytes, size_t size, bool is_end,
                                  GError **error);
-bool mfs_bundle_walk_strings(const MfsBundleRecord *record, const MfsPiece *piece,
+bool mfs_bundle_walk_strings(const MfsBundleRecord *record, const MfsBundlePiece *piece,
                              MfsStringVisitor visit, void *context, GError **error);
 /* Continues `crc` over the length of a string. */
 uint32_t mfs_bundle_crc_of_length(const MfsBundle *bundle, uint32_t crc, uint64_t length);

@@ -27,8 +27,8 @@ typedef struct {
     size_t size;
 } Overlap;
 
-static Overlap overlap_of(const MfsBundleRecord *record, const MfsPiece *piece, uint64_t offset,
-                          size_t size)
+static Overlap overlap_of(const MfsBundleRecord *record, const MfsBundlePiece *piece,
+                          uint64_t offset, size_t size)
 {
     const MfsTensor *tensor = &record->entry.tensor;
     MfsSlice slice = {tensor->shape, mfs_dtype_width(tensor->dtype), piece->start, piece->length};
@@ -61,7 +61,7 @@ static bool read_pieces(const MfsBundleRecord *record, uint64_t offset, uint8_t 
         Overlap overlap = overlap_of(record, &record->pieces[i], offset, size);
         if (overlap.size == 0)
             continue;
-        MfsData data = mfs_piece_data(record, &record->pieces[i]);
+        MfsData data = mfs_bundle_piece_data(record, &record->pieces[i]);
         if (!mfs_data_read(&data, overlap.position, stored, overlap.size, error))
             return false;
         copy_overlap(&overlap, range, stored, INTO_RANGE);
@@ -90,7 +90,7 @@ static bool read_numbers(void *source, uint64_t offset, void *buffer, size_t siz
 const MfsDecoder mfs_bundle_number_decoder = {.read = read_numbers};
 
 bool mfs_bundle_write_numbers(const MfsBundleRecord *record, const MfsData *values,
-                              MfsPieceTarget *targets, GError **error)
+                              MfsBundlePieceTarget *targets, GError **error)
 {
     uint64_t total = mfs_data_size(values);
     g_autofree uint8_t *range = g_malloc(MIN(total, CHUNK_SIZE));

@@ -16,7 +16,7 @@ enum {
 };
 
 /* The old extents by offset, and then the new ones, whose order g_ptr_array_sort() keeps. */
-static int compare_places(const void *a, const void *b)
+static int compare_offsets(const void *a, const void *b)
 {
     const MfsBundleExtent *x = *(MfsBundleExtent *const *)a;
     const MfsBundleExtent *y = *(MfsBundleExtent *const *)b;
@@ -53,7 +53,7 @@ static MfsFile *refill(const MfsBundleShard *shard, GPtrArray *extents, GArray *
     g_ptr_array_extend(all, extents, NULL, NULL);
     for (guint i = 0; i < superseded->len; i++)
         g_ptr_array_add(all, &g_array_index(superseded, MfsBundleExtent, i));
-    g_ptr_array_sort(all, compare_places);
+    g_ptr_array_sort(all, compare_offsets);
     uint64_t end = 0;
     uint64_t gap = UINT64_MAX;
     for (guint i = 0; i < all->len; i++) {
@@ -75,7 +75,7 @@ static MfsFile *pack(const MfsBundleShard *shard, GPtrArray *extents, MfsCommit 
     MfsFile *file = mfs_commit_replace(commit, shard->name, error);
     if (!file)
         return NULL;
-    g_ptr_array_sort(extents, compare_places);
+    g_ptr_array_sort(extents, compare_offsets);
     MfsBundleExtent run = {0}; /* neighbours, which are copied as one */
     uint64_t end = 0;
     for (guint i = 0; i < extents->len; i++) {

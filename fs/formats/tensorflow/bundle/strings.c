@@ -112,7 +112,7 @@ static bool walk_scalar(const MfsBundleRecord *record, GString *out, GError **er
         return mfs_data_check_readable(&entry->tensor.data, error);
     if (entry->tensor.dtype != MFS_DTYPE_STRING || entry->tensor.shape.rank != 0 || entry->sliced)
         return mfs_damaged(error, "%s: %s is not a single string", index, entry->key);
-    if (mfs_piece_data(record, record->pieces).size > MFS_MAX_PROTOBUF_BYTES)
+    if (mfs_bundle_piece_data(record, record->pieces).size > MFS_MAX_PROTOBUF_BYTES)
         return mfs_fail(error, MFS_ERROR_LIMIT, "%s: %s is past the limit of 2 GiB of protobuf",
                         index, entry->key);
     return mfs_bundle_walk_strings(record, record->pieces, append_raw, out, error);

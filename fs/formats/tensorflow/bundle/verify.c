@@ -87,7 +87,7 @@ uint32_t mfs_bundle_crc_of_length(const MfsBundle *bundle, uint32_t crc, uint64_
     return crc_of_integer(bundle, crc, length, length > UINT32_MAX ? 8 : 4);
 }
 
-static bool conclude(const MfsBundleRecord *record, const MfsPiece *piece, Reader *reader,
+static bool conclude(const MfsBundleRecord *record, const MfsBundlePiece *piece, Reader *reader,
                      uint32_t crc, GError **error)
 {
     const MfsBundleRow *row = mfs_bundle_row(record->bundle, piece->row);
@@ -102,11 +102,11 @@ static bool conclude(const MfsBundleRecord *record, const MfsPiece *piece, Reade
         record->bundle->shards[row->shard].name, row->size, row->offset, record->entry.key);
 }
 
-bool mfs_bundle_walk_strings(const MfsBundleRecord *record, const MfsPiece *piece,
+bool mfs_bundle_walk_strings(const MfsBundleRecord *record, const MfsBundlePiece *piece,
                              MfsStringVisitor visit, void *context, GError **error)
 {
-    uint64_t count = mfs_piece_elements(record, piece);
-    g_auto(Reader) reader = {mfs_piece_data(record, piece)};
+    uint64_t count = mfs_bundle_piece_elements(record, piece);
+    g_auto(Reader) reader = {mfs_bundle_piece_data(record, piece)};
     g_auto(Reader) lengths = {reader.data};
     if (!mfs_data_check_readable(&reader.data, error))
         return false;
@@ -129,12 +129,12 @@ static bool count_progress(G_GNUC_UNUSED void *context, G_GNUC_UNUSED const char
     return mfs_progress_advance(size, error);
 }
 
-static bool verify_piece(const MfsBundleRecord *record, const MfsPiece *piece, GError **error)
+static bool verify_piece(const MfsBundleRecord *record, const MfsBundlePiece *piece, GError **error)
 {
     MfsDtype dtype = record->entry.tensor.dtype;
     if (dtype == MFS_DTYPE_STRING)
         return mfs_bundle_walk_strings(record, piece, count_progress, NULL, error);
-    g_auto(Reader) reader = {mfs_piece_data(record, piece)};
+    g_auto(Reader) reader = {mfs_bundle_piece_data(record, piece)};
     uint32_t crc = 0;
     if (dtype != MFS_DTYPE_VARIANT)
         reader_pass(&reader, reader.data.size, &crc, count_progress, NULL);

@@ -30,10 +30,10 @@ static gboolean name_one_node(const void *a, const void *b)
     return a_size == b_size && memcmp(a_name, b_name, a_size) == 0;
 }
 
-GHashTable *mfs_node_table_new(MfsPool *pool)
+GHashTable *mfs_tf_node_table_new(MfsPool *pool)
 {
-    return mfs_pool_own(pool, g_hash_table_new(hash_reference, name_one_node),
-                        (GDestroyNotify)g_hash_table_unref);
+    return mfs_arena_own(pool->arena, g_hash_table_new(hash_reference, name_one_node),
+                         (GDestroyNotify)g_hash_table_unref);
 }
 
 uint64_t mfs_reference_output(const char *reference)
@@ -42,45 +42,45 @@ uint64_t mfs_reference_output(const char *reference)
     return colon ? g_ascii_strtoull(colon + 1, NULL, 10) : 0;
 }
 
-MfsGraphNode *mfs_body_find(const MfsBody *body, const char *reference)
+MfsTfNode *mfs_tf_body_find(const MfsTfBody *body, const char *reference)
 {
     return g_hash_table_lookup(body->by_name, reference);
 }
 
-static void find_sources(MfsBody *body, MfsGraphNode *node)
+static void find_sources(MfsTfBody *body, MfsTfNode *node)
 {
-    node->sources = mfs_pool_alloc(body->pool, node->def->n_inputs * sizeof(MfsGraphNode *));
+    node->sources = mfs_arena_alloc(body->pool->arena, node->def->n_inputs * sizeof(MfsTfNode *));
     for (size_t i = 0; i < node->def->n_inputs; i++) {
         const char *input = node->def->inputs[i];
         bool is_argument = body->function && !strchr(input, ':');
         if (*input != '^' && !is_argument)
-            node->sources[i] = mfs_body_find(body, input);
+            node->sources[i] = mfs_tf_body_find(body, input);
         if (node->sources[i])
             node->sources[i]->use_count++;
     }
 }
 
-static void link_uses(MfsBody *body)
+static void link_uses(MfsTfBody *body)
 {
-    for (MfsGraphNode *node = body->nodes; node < body->nodes + body->count; node++) {
-        node->uses = mfs_pool_alloc(body->pool, node->use_count * sizeof(MfsGraphEdge));
+    for (MfsTfNode *node = body->nodes; node < body->nodes + body->count; node++) {
+        node->uses = mfs_arena_alloc(body->pool->arena, node->use_count * sizeof(MfsTfUse));
         node->use_count = 0;
     }
-    for (MfsGraphNode *node = body->nodes; node < body->nodes + body->count; node++)
+    for (MfsTfNode *node = body->nodes; node < body->nodes + body->count; node++)
         for (size_t i = 0; i < node->def->n_inputs; i++) {
-            MfsGraphNode *source = node->sources[i];
+            MfsTfNode *source = node->sources[i];
             if (source)
-                source->uses[source->use_count++] = (MfsGraphEdge){node, i};
+                source->uses[source->use_count++] = (MfsTfUse){node, i};
         }
 }
 
-static MfsBody *link_nodes(MfsPool *pool, MfsBody model, Tf__Node **defs)
+static MfsTfBody *link_nodes(MfsPool *pool, MfsTfBody model, Tf__Node **defs)
 {
-    MfsBody *body = mfs_pool_alloc(pool, sizeof *body);
+    MfsTfBody *body = mfs_arena_alloc(pool->arena, sizeof *body);
     *body = model;
     body->pool = pool;
-    body->nodes = mfs_pool_alloc(pool, body->count * sizeof(MfsGraphNode));
-    body->by_name = mfs_node_table_new(pool);
+    body->nodes = mfs_arena_alloc(pool->arena, body->count * sizeof(MfsTfNode));
+    body->by_name = mfs_tf_node_table_new(pool);
     for (size_t i = 0; i < body->count; i++) {
         body->nodes[i].def = defs[i];
         g_hash_table_insert(body->by_name, defs[i]->name, &body->nodes[i]);
@@ -91,25 +91,25 @@ static MfsBody *link_nodes(MfsPool *pool, MfsBody model, Tf__Node **defs)
     return body;
 }
 
-MfsBody *mfs_body_of_graph(MfsPool *pool, Tf__Graph *graph)
+MfsTfBody *mfs_tf_body_of_graph(MfsPool *pool, Tf__Graph *graph)
 {
-    return link_nodes(pool, (MfsBody){.graph = graph, .count = graph->n_nodes}, graph->nodes);
+    return link_nodes(pool, (MfsTfBody){.graph = graph, .count = graph->n_nodes}, graph->nodes);
 }
 
-MfsBody *mfs_body_of_function(MfsPool *pool, Tf__Function *function)
+MfsTfBody *mfs_tf_body_of_function(MfsPool *pool, Tf__Function *function)
 {
-    return link_nodes(pool, (MfsBody){.function = function, .count = function->n_nodes},
+    return link_nodes(pool, (MfsTfBody){.function = function, .count = function->n_nodes},
                       function->nodes);
 }
 
-bool mfs_body_follow(const MfsBody *body, char **reference)
+bool mfs_tf_body_follow(const MfsTfBody *body, char **reference)
 {
-    const MfsGraphNode *node = mfs_body_find(body, *reference);
+    const MfsTfNode *node = mfs_tf_body_find(body, *reference);
     if (node && node->new_name) {
         size_t size;
         const char *name = name_in(*reference, &size);
-        *reference = mfs_pool_printf(body->pool, "%s%s%s", name == *reference ? "" : "^",
-                                     node->new_name, name + size);
+        *reference = mfs_arena_printf(body->pool->arena, "%s%s%s", name == *reference ? "" : "^",
+                                      node->new_name, name + size);
     }
     return !node || !node->dead;
 }
@@ -120,11 +120,11 @@ bool mfs_refuse_needed(GError **error, const char *kind, const char *name)
                       kind, name);
 }
 
-static bool update_inputs(const MfsBody *body, Tf__Node *node, GError **error)
+static bool update_inputs(const MfsTfBody *body, Tf__Node *node, GError **error)
 {
     size_t kept = 0;
     for (size_t i = 0; i < node->n_inputs; i++) {
-        if (mfs_body_follow(body, &node->inputs[i]))
+        if (mfs_tf_body_follow(body, &node->inputs[i]))
             node->inputs[kept++] = node->inputs[i];
         else if (*node->inputs[i] != '^')
             return mfs_refuse_needed(error, "node", node->name);
@@ -133,22 +133,22 @@ static bool update_inputs(const MfsBody *body, Tf__Node *node, GError **error)
     return true;
 }
 
-static bool follow_colocation(const MfsBody *body, ProtobufCBinaryData *group)
+static bool follow_colocation(const MfsTfBody *body, ProtobufCBinaryData *group)
 {
     if (!g_str_has_prefix(mfs_proto_text(*group), COLOCATION_PREFIX))
         return true;
-    const MfsGraphNode *node =
-        mfs_body_find(body, mfs_proto_text(*group) + strlen(COLOCATION_PREFIX));
+    const MfsTfNode *node =
+        mfs_tf_body_find(body, mfs_proto_text(*group) + strlen(COLOCATION_PREFIX));
     if (node && node->new_name) {
-        char *text = mfs_pool_printf(body->pool, COLOCATION_PREFIX "%s", node->new_name);
+        char *text = mfs_arena_printf(body->pool->arena, COLOCATION_PREFIX "%s", node->new_name);
         *group = (ProtobufCBinaryData){strlen(text), (uint8_t *)text};
     }
     return !node || !node->dead;
 }
 
-static bool update_colocation(const MfsBody *body, Tf__Node *node, GError **error)
+static bool update_colocation(const MfsTfBody *body, Tf__Node *node, GError **error)
 {
-    Tf__AttrValue *groups = mfs_node_attr(body->pool, node, "_class", error);
+    Tf__AttrValue *groups = mfs_tf_node_attr(body->pool, node, "_class", error);
     if (!groups || !groups->list)
         return groups != NULL;
     size_t kept = 0;
@@ -156,17 +156,17 @@ static bool update_colocation(const MfsBody *body, Tf__Node *node, GError **erro
         if (follow_colocation(body, &groups->list->s[i]))
             groups->list->s[kept++] = groups->list->s[i];
     groups->list->n_s = kept;
-    return mfs_node_set_attr(body->pool, node, "_class", groups, error);
+    return mfs_tf_node_set_attr(body->pool, node, "_class", groups, error);
 }
 
 /* A function lists, under names of their own, the nodes that must run for their side effects. */
-static void update_control_returns(const MfsBody *body, Tf__Function *function)
+static void update_control_returns(const MfsTfBody *body, Tf__Function *function)
 {
-    GHashTable *dropped = mfs_node_table_new(body->pool);
+    GHashTable *dropped = mfs_tf_node_table_new(body->pool);
     size_t kept = 0;
     for (size_t i = 0; i < function->n_control_returns; i++) {
         Tf__NamePair *pair = function->control_returns[i];
-        if (mfs_body_follow(body, &pair->value))
+        if (mfs_tf_body_follow(body, &pair->value))
             function->control_returns[kept++] = pair;
         else
             g_hash_table_add(dropped, pair->key);
@@ -183,11 +183,11 @@ static void update_control_returns(const MfsBody *body, Tf__Function *function)
     signature->n_control_outputs = kept;
 }
 
-bool mfs_body_apply(MfsBody *body, GError **error)
+bool mfs_tf_body_apply(MfsTfBody *body, GError **error)
 {
     Tf__Node **defs = body->function ? body->function->nodes : body->graph->nodes;
     size_t kept = 0;
-    for (MfsGraphNode *node = body->nodes; node < body->nodes + body->count; node++) {
+    for (MfsTfNode *node = body->nodes; node < body->nodes + body->count; node++) {
         if (node->dead)
             continue;
         if (!update_inputs(body, node->def, error) || !update_colocation(body, node->def, error))
@@ -202,13 +202,13 @@ bool mfs_body_apply(MfsBody *body, GError **error)
     return true;
 }
 
-Tf__Graph *mfs_graph_unpack(MfsPool *pool, const Tf__MetaGraph *meta_graph, GError **error)
+Tf__Graph *mfs_tf_graph_unpack(MfsPool *pool, const Tf__MetaGraph *meta_graph, GError **error)
 {
     return mfs_proto_unpack(pool, &tf__graph__descriptor, meta_graph->graph.data,
                             meta_graph->graph.len, error);
 }
 
-size_t mfs_graph_function_count(const Tf__Graph *graph)
+size_t mfs_tf_graph_function_count(const Tf__Graph *graph)
 {
     return graph->library ? graph->library->n_functions : 0;
 }
@@ -224,12 +224,12 @@ bool mfs_check_node_name(const char *name, GError **error)
                                name);
 }
 
-bool mfs_node_is(const Tf__Node *node, const char *op)
+bool mfs_tf_node_is(const Tf__Node *node, const char *op)
 {
     return strcmp(node->op, op) == 0;
 }
 
-MfsGraphNode *mfs_node_source(const MfsGraphNode *node, size_t input)
+MfsTfNode *mfs_tf_node_source(const MfsTfNode *node, size_t input)
 {
     return input < node->def->n_inputs ? node->sources[input] : NULL;
 }
@@ -243,7 +243,8 @@ static Tf__Attr *find_attr(const Tf__Node *node, const char *key)
     return NULL;
 }
 
-Tf__AttrValue *mfs_node_attr(MfsPool *pool, const Tf__Node *node, const char *key, GError **error)
+Tf__AttrValue *mfs_tf_node_attr(MfsPool *pool, const Tf__Node *node, const char *key,
+                                GError **error)
 {
     static Tf__AttrValue absent = TF__ATTR_VALUE__INIT;
     const Tf__Attr *attr = find_attr(node, key);
@@ -256,20 +257,20 @@ Tf__AttrValue *mfs_node_attr(MfsPool *pool, const Tf__Node *node, const char *ke
     return value;
 }
 
-bool mfs_node_set_attr(MfsPool *pool, Tf__Node *node, const char *key, const Tf__AttrValue *value,
-                       GError **error)
+bool mfs_tf_node_set_attr(MfsPool *pool, Tf__Node *node, const char *key,
+                          const Tf__AttrValue *value, GError **error)
 {
     Tf__Attr *attr = find_attr(node, key);
     if (!attr) {
         attr = mfs_proto_new(pool, &tf__attr__descriptor);
-        attr->key = mfs_pool_printf(pool, "%s", key);
+        attr->key = mfs_arena_printf(pool->arena, "%s", key);
         node->attrs = mfs_pool_append(pool, node->attrs, node->n_attrs++, attr);
     }
     attr->has_value = true;
     return mfs_proto_pack(pool, value, &attr->value, error);
 }
 
-void mfs_node_forget_shapes(Tf__Node *node)
+void mfs_tf_node_forget_shapes(Tf__Node *node)
 {
     size_t kept = 0;
     for (size_t i = 0; i < node->n_attrs; i++)

@@ -2,56 +2,56 @@
 
 #include <string.h>
 
-static void doom(GPtrArray *queue, MfsGraphNode *node)
+static void mark_dead(GPtrArray *queue, MfsTfNode *node)
 {
     if (!node->dead)
         g_ptr_array_add(queue, node);
     node->dead = true;
 }
 
-void mfs_prune_node(MfsGraphNode *node)
+void mfs_prune_node(MfsTfNode *node)
 {
     g_autoptr(GPtrArray) queue = g_ptr_array_new();
-    doom(queue, node);
+    mark_dead(queue, node);
     for (guint next = 0; next < queue->len; next++) {
-        const MfsGraphNode *dead = queue->pdata[next];
-        for (const MfsGraphEdge *use = dead->uses; use < dead->uses + dead->use_count; use++)
-            if (!mfs_node_saves(use->node->def) || use->input < MFS_SAVER_VALUES)
-                doom(queue, use->node);
+        const MfsTfNode *dead = queue->pdata[next];
+        for (const MfsTfUse *use = dead->uses; use < dead->uses + dead->use_count; use++)
+            if (!mfs_tf_node_saves(use->node->def) || use->input < MFS_SAVER_VALUES)
+                mark_dead(queue, use->node);
     }
 }
 
 static void drop_restored(const MfsSaverOp *op, bool *dropped)
 {
-    const MfsGraphEdge *end = op->node->uses + op->node->use_count;
-    for (const MfsGraphEdge *use = op->node->uses; use < end; use++) {
-        const MfsGraphNode *target = mfs_saver_target(*use);
+    const MfsTfUse *end = op->node->uses + op->node->use_count;
+    for (const MfsTfUse *use = op->node->uses; use < end; use++) {
+        const MfsTfNode *target = mfs_saver_target(*use);
         if (target && target->dead)
             dropped[mfs_saver_column(op, *use)] = true;
     }
-    for (const MfsGraphEdge *use = op->node->uses; use < end; use++)
+    for (const MfsTfUse *use = op->node->uses; use < end; use++)
         if (dropped[mfs_saver_column(op, *use)])
             mfs_prune_node(use->node);
 }
 
 /* In a function even a read that nothing uses is run, and it would find no variable. */
-static void prune_reads(const MfsBody *body, MfsGraphNode *last)
+static void prune_reads(const MfsTfBody *body, MfsTfNode *last)
 {
-    for (MfsGraphNode *node = last; node && node->use_count == 1 && !node->dead;
-         node = mfs_node_source(node, 0)) {
+    for (MfsTfNode *node = last; node && node->use_count == 1 && !node->dead;
+         node = mfs_tf_node_source(node, 0)) {
         node->dead = true;
         for (size_t i = 0; i < node->def->n_inputs; i++) {
-            MfsGraphNode *before = mfs_body_find(body, node->def->inputs[i]);
-            if (before && mfs_node_is(before->def, "DisableCopyOnRead"))
+            MfsTfNode *before = mfs_tf_body_find(body, node->def->inputs[i]);
+            if (before && mfs_tf_node_is(before->def, "DisableCopyOnRead"))
                 before->dead = true;
         }
     }
 }
 
-static void drop_saved(const MfsBody *body, const MfsSaverOp *op, bool *dropped)
+static void drop_saved(const MfsTfBody *body, const MfsSaverOp *op, bool *dropped)
 {
     for (size_t i = 0; i < op->count; i++) {
-        MfsGraphNode *value = op->node->sources[MFS_SAVER_VALUES + i];
+        MfsTfNode *value = op->node->sources[MFS_SAVER_VALUES + i];
         dropped[i] |= value && value->dead;
         if (dropped[i] && body->function)
             prune_reads(body, value);
@@ -59,7 +59,7 @@ static void drop_saved(const MfsBody *body, const MfsSaverOp *op, bool *dropped)
 }
 
 /* A sharded Saver merges a list of the files that it wrote, and fails if one is absent. */
-static bool unlist_shards(MfsPool *pool, MfsGraphNode *list, GHashTable *unwritten, GError **error)
+static bool unlist_shards(MfsPool *pool, MfsTfNode *list, GHashTable *unwritten, GError **error)
 {
     Tf__Node *def = list->def;
     Tf__AttrValue length = TF__ATTR_VALUE__INIT;
@@ -73,16 +73,16 @@ static bool unlist_shards(MfsPool *pool, MfsGraphNode *list, GHashTable *unwritt
         return true;
     def->n_inputs = inputs->len;
     memcpy((void *)def->inputs, (const void *)inputs->pdata, inputs->len * sizeof(char *));
-    mfs_node_forget_shapes(def);
+    mfs_tf_node_forget_shapes(def);
     length.has_i = true;
-    return mfs_node_set_attr(pool, def, "N", &length, error);
+    return mfs_tf_node_set_attr(pool, def, "N", &length, error);
 }
 
-static bool unlist_all_shards(const MfsBody *body, GHashTable *unwritten, GError **error)
+static bool unlist_all_shards(const MfsTfBody *body, GHashTable *unwritten, GError **error)
 {
-    for (MfsGraphNode *node = body->nodes; node < body->nodes + body->count; node++)
-        if (mfs_node_is(node->def, "Pack") && node->use_count == 1 &&
-            mfs_node_is(node->uses[0].node->def, "MergeV2Checkpoints") &&
+    for (MfsTfNode *node = body->nodes; node < body->nodes + body->count; node++)
+        if (mfs_tf_node_is(node->def, "Pack") && node->use_count == 1 &&
+            mfs_tf_node_is(node->uses[0].node->def, "MergeV2Checkpoints") &&
             !unlist_shards(body->pool, node, unwritten, error))
             return false;
     return true;
@@ -91,13 +91,13 @@ static bool unlist_all_shards(const MfsBody *body, GHashTable *unwritten, GError
 /* TensorFlow rejects a table with no columns. */
 static void prune_whole(const MfsSaverOp *op, GHashTable *unwritten)
 {
-    MfsGraphNode **sources = op->node->sources;
+    MfsTfNode **sources = op->node->sources;
     op->node->dead = sources[MFS_SAVER_KEYS]->dead = sources[MFS_SAVER_SLICES]->dead = true;
     if (!op->restores && sources[MFS_SAVER_FILE])
         g_hash_table_add(unwritten, sources[MFS_SAVER_FILE]);
 }
 
-static bool prune_op(const MfsBody *body, MfsSaverOp *op, GHashTable *keys, GHashTable *unwritten,
+static bool prune_op(const MfsTfBody *body, MfsSaverOp *op, GHashTable *keys, GHashTable *unwritten,
                      GError **error)
 {
     g_autofree bool *dropped = g_new0(bool, op->count + 1);
@@ -117,7 +117,7 @@ static bool prune_op(const MfsBody *body, MfsSaverOp *op, GHashTable *keys, GHas
     return true;
 }
 
-bool mfs_prune_columns(MfsBody *body, const GPtrArray *savers, GHashTable *keys, GError **error)
+bool mfs_prune_columns(MfsTfBody *body, const GPtrArray *savers, GHashTable *keys, GError **error)
 {
     g_autoptr(GHashTable) unwritten = g_hash_table_new(NULL, NULL);
     for (guint i = 0; i < savers->len; i++)
@@ -126,10 +126,10 @@ bool mfs_prune_columns(MfsBody *body, const GPtrArray *savers, GHashTable *keys,
     return unlist_all_shards(body, unwritten, error);
 }
 
-static bool check_returns(const MfsBody *body, GError **error)
+static bool check_returns(const MfsTfBody *body, GError **error)
 {
     for (size_t i = 0; i < body->function->n_returns; i++) {
-        const MfsGraphNode *node = mfs_body_find(body, body->function->returns[i]->value);
+        const MfsTfNode *node = mfs_tf_body_find(body, body->function->returns[i]->value);
         if (node && node->dead)
             return mfs_refuse_needed(error, "function", body->function->signature->name);
     }
@@ -139,7 +139,7 @@ static bool check_returns(const MfsBody *body, GError **error)
 /* For each argument of a function, whether nothing uses it. */
 static GArray *find_idle_arguments(MfsPool *pool, const Tf__Function *function)
 {
-    GHashTable *used = mfs_node_table_new(pool);
+    GHashTable *used = mfs_tf_node_table_new(pool);
     for (size_t i = 0; i < function->n_nodes; i++)
         for (size_t j = 0; j < function->nodes[i]->n_inputs; j++)
             g_hash_table_add(used, function->nodes[i]->inputs[j]);
@@ -150,12 +150,12 @@ static GArray *find_idle_arguments(MfsPool *pool, const Tf__Function *function)
         bool is_idle = !g_hash_table_contains(used, function->signature->arguments[i]->name);
         g_array_append_val(idle, is_idle);
     }
-    return mfs_pool_own(pool, idle, (GDestroyNotify)g_array_unref);
+    return mfs_arena_own(pool->arena, idle, (GDestroyNotify)g_array_unref);
 }
 
 static bool turn_into_empty_constant(MfsPool *pool, Tf__Node *read, GError **error)
 {
-    const Tf__AttrValue *type = mfs_node_attr(pool, read, "dtype", error);
+    const Tf__AttrValue *type = mfs_tf_node_attr(pool, read, "dtype", error);
     if (!type)
         return false;
     Tf__Shape__Dim none = TF__SHAPE__DIM__INIT;
@@ -168,24 +168,24 @@ static bool turn_into_empty_constant(MfsPool *pool, Tf__Node *read, GError **err
     tensor.shape = &shape;
     Tf__AttrValue value = TF__ATTR_VALUE__INIT;
     value.tensor = &tensor;
-    read->op = mfs_pool_printf(pool, "Const");
+    read->op = mfs_arena_printf(pool->arena, "Const");
     read->n_inputs = 0;
-    mfs_node_forget_shapes(read);
-    return mfs_node_set_attr(pool, read, "value", &value, error);
+    mfs_tf_node_forget_shapes(read);
+    return mfs_tf_node_set_attr(pool, read, "value", &value, error);
 }
 
 /* Older versions read the variables outside the function that saves them, and pass the values. */
-static bool blank_idle_reads(MfsPool *pool, const MfsGraphNode *call, GHashTable *idle_by_function,
+static bool blank_idle_reads(MfsPool *pool, const MfsTfNode *call, GHashTable *idle_by_function,
                              GError **error)
 {
-    const Tf__AttrValue *callee = mfs_node_attr(pool, call->def, "f", error);
+    const Tf__AttrValue *callee = mfs_tf_node_attr(pool, call->def, "f", error);
     if (!callee || !callee->func)
         return callee != NULL;
     const GArray *idle = g_hash_table_lookup(idle_by_function, callee->func->name);
     for (size_t i = 0; idle && i < MIN(idle->len, call->def->n_inputs); i++) {
-        const MfsGraphNode *read = call->sources[i];
+        const MfsTfNode *read = call->sources[i];
         if (g_array_index(idle, bool, i) && read && read->use_count == 1 &&
-            mfs_node_is(read->def, "ReadVariableOp") &&
+            mfs_tf_node_is(read->def, "ReadVariableOp") &&
             !turn_into_empty_constant(pool, read->def, error))
             return false;
     }
@@ -194,16 +194,16 @@ static bool blank_idle_reads(MfsPool *pool, const MfsGraphNode *call, GHashTable
 
 static bool prune_function(MfsPool *pool, Tf__Function *function, GHashTable *keys, GError **error)
 {
-    MfsBody *body = mfs_body_of_function(pool, function);
+    MfsTfBody *body = mfs_tf_body_of_function(pool, function);
     const GPtrArray *savers = mfs_savers_find(body, error);
     return savers && mfs_prune_columns(body, savers, keys, error) && check_returns(body, error) &&
-           mfs_body_apply(body, error);
+           mfs_tf_body_apply(body, error);
 }
 
-bool mfs_prune_functions(MfsBody *top, GHashTable *keys, GError **error)
+bool mfs_prune_functions(MfsTfBody *top, GHashTable *keys, GError **error)
 {
-    GHashTable *idle_by_function = mfs_node_table_new(top->pool);
-    for (size_t i = 0; i < mfs_graph_function_count(top->graph); i++) {
+    GHashTable *idle_by_function = mfs_tf_node_table_new(top->pool);
+    for (size_t i = 0; i < mfs_tf_graph_function_count(top->graph); i++) {
         Tf__Function *function = top->graph->library->functions[i];
         if (!function->signature || !mfs_function_has_saver(function))
             continue;
@@ -212,8 +212,8 @@ bool mfs_prune_functions(MfsBody *top, GHashTable *keys, GError **error)
         g_hash_table_insert(idle_by_function, function->signature->name,
                             find_idle_arguments(top->pool, function));
     }
-    for (const MfsGraphNode *node = top->nodes; node < top->nodes + top->count; node++)
-        if (mfs_node_is(node->def, "StatefulPartitionedCall") &&
+    for (const MfsTfNode *node = top->nodes; node < top->nodes + top->count; node++)
+        if (mfs_tf_node_is(node->def, "StatefulPartitionedCall") &&
             !blank_idle_reads(top->pool, node, idle_by_function, error))
             return false;
     return true;
@@ -221,13 +221,13 @@ bool mfs_prune_functions(MfsBody *top, GHashTable *keys, GError **error)
 
 static bool prune_meta_graph(MfsPool *pool, Tf__MetaGraph *meta, GHashTable *keys, GError **error)
 {
-    Tf__Graph *graph = mfs_graph_unpack(pool, meta, error);
+    Tf__Graph *graph = mfs_tf_graph_unpack(pool, meta, error);
     if (!graph)
         return false;
-    MfsBody *top = mfs_body_of_graph(pool, graph);
+    MfsTfBody *top = mfs_tf_body_of_graph(pool, graph);
     const GPtrArray *savers = mfs_savers_find(top, error);
     return savers && mfs_prune_functions(top, keys, error) &&
-           mfs_prune_columns(top, savers, keys, error) && mfs_body_apply(top, error) &&
+           mfs_prune_columns(top, savers, keys, error) && mfs_tf_body_apply(top, error) &&
            mfs_proto_pack(pool, graph, &meta->graph, error);
 }
 

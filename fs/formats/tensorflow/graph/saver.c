@@ -4,43 +4,43 @@
 
 #define MAX_STEPS_TO_ASSIGNMENT 4
 
-bool mfs_node_saves(const Tf__Node *node)
+bool mfs_tf_node_saves(const Tf__Node *node)
 {
-    return mfs_node_is(node, "SaveV2");
+    return mfs_tf_node_is(node, "SaveV2");
 }
 
 static bool restores(const Tf__Node *node)
 {
-    return mfs_node_is(node, "RestoreV2");
+    return mfs_tf_node_is(node, "RestoreV2");
 }
 
 bool mfs_function_has_saver(const Tf__Function *function)
 {
     for (size_t i = 0; i < function->n_nodes; i++)
-        if (mfs_node_saves(function->nodes[i]) || restores(function->nodes[i]))
+        if (mfs_tf_node_saves(function->nodes[i]) || restores(function->nodes[i]))
             return true;
     return false;
 }
 
-static bool is_constant(const MfsGraphNode *node)
+static bool is_constant(const MfsTfNode *node)
 {
-    return node && mfs_node_is(node->def, "Const");
+    return node && mfs_tf_node_is(node->def, "Const");
 }
 
 /*
  * A warm start (init_from_checkpoint) has its path built in, and its keys are those of the
  * checkpoint that training began from. A Saver's path is a node of its own, made to be fed.
  */
-static bool belongs_to_saver(const MfsGraphNode *node)
+static bool belongs_to_saver(const MfsTfNode *node)
 {
-    if (!mfs_node_saves(node->def) && !restores(node->def))
+    if (!mfs_tf_node_saves(node->def) && !restores(node->def))
         return false;
-    const MfsGraphNode *file = mfs_node_source(node, MFS_SAVER_FILE);
+    const MfsTfNode *file = mfs_tf_node_source(node, MFS_SAVER_FILE);
     return !(is_constant(file) && g_str_has_suffix(file->def->name, "/prefix")) &&
-           is_constant(mfs_node_source(node, MFS_SAVER_KEYS));
+           is_constant(mfs_tf_node_source(node, MFS_SAVER_KEYS));
 }
 
-static bool irregular(const MfsGraphNode *node, GError **error)
+static bool irregular(const MfsTfNode *node, GError **error)
 {
     return mfs_refuse(error,
                       "the node '%s' does not list its keys as a Saver does; load the model in "
@@ -55,16 +55,16 @@ static bool is_list_of(const Tf__AttrValue *value, size_t count)
            list->shape->dim[0]->size == (int64_t)count;
 }
 
-static bool read_op(MfsPool *pool, MfsGraphNode *node, MfsSaverOp *op, GError **error)
+static bool read_op(MfsPool *pool, MfsTfNode *node, MfsSaverOp *op, GError **error)
 {
-    const MfsGraphNode *keys = mfs_node_source(node, MFS_SAVER_KEYS);
-    const MfsGraphNode *slices = mfs_node_source(node, MFS_SAVER_SLICES);
+    const MfsTfNode *keys = mfs_tf_node_source(node, MFS_SAVER_KEYS);
+    const MfsTfNode *slices = mfs_tf_node_source(node, MFS_SAVER_SLICES);
     if (!is_constant(slices) || keys->use_count != 1 || slices->use_count != 1)
         return irregular(node, error);
     *op = (MfsSaverOp){.node = node, .restores = restores(node->def)};
-    op->key_list = mfs_node_attr(pool, keys->def, "value", error);
-    op->slice_list = op->key_list ? mfs_node_attr(pool, slices->def, "value", error) : NULL;
-    op->types = op->slice_list ? mfs_node_attr(pool, node->def, "dtypes", error) : NULL;
+    op->key_list = mfs_tf_node_attr(pool, keys->def, "value", error);
+    op->slice_list = op->key_list ? mfs_tf_node_attr(pool, slices->def, "value", error) : NULL;
+    op->types = op->slice_list ? mfs_tf_node_attr(pool, node->def, "dtypes", error) : NULL;
     if (!op->types)
         return false;
     op->count = op->types->list ? op->types->list->n_type : 0;
@@ -76,13 +76,14 @@ static bool read_op(MfsPool *pool, MfsGraphNode *node, MfsSaverOp *op, GError **
     return true;
 }
 
-GPtrArray *mfs_savers_find(const MfsBody *body, GError **error)
+GPtrArray *mfs_savers_find(const MfsTfBody *body, GError **error)
 {
-    GPtrArray *ops = mfs_pool_own(body->pool, g_ptr_array_new(), (GDestroyNotify)g_ptr_array_unref);
-    for (MfsGraphNode *node = body->nodes; node < body->nodes + body->count; node++) {
+    GPtrArray *ops =
+        mfs_arena_own(body->pool->arena, g_ptr_array_new(), (GDestroyNotify)g_ptr_array_unref);
+    for (MfsTfNode *node = body->nodes; node < body->nodes + body->count; node++) {
         if (!belongs_to_saver(node))
             continue;
-        MfsSaverOp *op = mfs_pool_alloc(body->pool, sizeof *op);
+        MfsSaverOp *op = mfs_arena_alloc(body->pool->arena, sizeof *op);
         if (!read_op(body->pool, node, op, error))
             return NULL;
         g_ptr_array_add(ops, op);
@@ -90,19 +91,19 @@ GPtrArray *mfs_savers_find(const MfsBody *body, GError **error)
     return ops;
 }
 
-size_t mfs_saver_column(const MfsSaverOp *op, MfsGraphEdge use)
+size_t mfs_saver_column(const MfsSaverOp *op, MfsTfUse use)
 {
     uint64_t output = mfs_reference_output(use.node->def->inputs[use.input]);
     return MIN(output, op->count);
 }
 
-MfsGraphNode *mfs_saver_target(MfsGraphEdge use)
+MfsTfNode *mfs_saver_target(MfsTfUse use)
 {
     static const char *const conversions[] = {"Identity", "Cast", "Reshape", NULL};
     for (int step = 0; step < MAX_STEPS_TO_ASSIGNMENT; step++) {
         const Tf__Node *def = use.node->def;
-        if (mfs_node_is(def, "Assign") || mfs_node_is(def, "AssignVariableOp"))
-            return mfs_node_source(use.node, 0);
+        if (mfs_tf_node_is(def, "Assign") || mfs_tf_node_is(def, "AssignVariableOp"))
+            return mfs_tf_node_source(use.node, 0);
         if (!g_strv_contains(conversions, def->op) || use.node->use_count != 1)
             break;
         use = use.node->uses[0];
@@ -117,9 +118,9 @@ static bool store_list(MfsPool *pool, const MfsSaverOp *op, size_t input, Tf__At
     if (list->tensor->n_string_val != op->count) {
         list->tensor->n_string_val = op->count;
         list->tensor->shape->dim[0]->size = (int64_t)op->count;
-        mfs_node_forget_shapes(constant);
+        mfs_tf_node_forget_shapes(constant);
     }
-    return mfs_node_set_attr(pool, constant, "value", list, error);
+    return mfs_tf_node_set_attr(pool, constant, "value", list, error);
 }
 
 bool mfs_saver_store_keys(MfsPool *pool, const MfsSaverOp *op, GError **error)
@@ -133,13 +134,13 @@ static void renumber_outputs(MfsPool *pool, const MfsSaverOp *op, const bool *dr
     for (size_t i = 0; i < op->count; i++)
         moved_to[i + 1] = moved_to[i] + !dropped[i];
     for (size_t i = 0; i < op->node->use_count; i++) {
-        MfsGraphEdge use = op->node->uses[i];
+        MfsTfUse use = op->node->uses[i];
         size_t column = mfs_saver_column(op, use);
         if (use.node->dead || moved_to[column] == column)
             continue;
         char **reference = &use.node->def->inputs[use.input];
         int stem = (int)(strrchr(*reference, ':') - *reference);
-        *reference = mfs_pool_printf(pool, "%.*s:%zu", stem, *reference, moved_to[column]);
+        *reference = mfs_arena_printf(pool->arena, "%.*s:%zu", stem, *reference, moved_to[column]);
     }
 }
 
@@ -172,8 +173,8 @@ bool mfs_saver_drop_columns(MfsPool *pool, MfsSaverOp *op, const bool *dropped, 
         types[kept++] = types[i];
     }
     op->count = op->types->list->n_type = kept;
-    mfs_node_forget_shapes(op->node->def);
+    mfs_tf_node_forget_shapes(op->node->def);
     return mfs_saver_store_keys(pool, op, error) &&
            store_list(pool, op, MFS_SAVER_SLICES, op->slice_list, error) &&
-           mfs_node_set_attr(pool, op->node->def, "dtypes", op->types, error);
+           mfs_tf_node_set_attr(pool, op->node->def, "dtypes", op->types, error);
 }

@@ -10,7 +10,7 @@
 enum { MFS_SAVER_FILE, MFS_SAVER_KEYS, MFS_SAVER_SLICES, MFS_SAVER_VALUES };
 
 typedef struct {
-    MfsGraphNode *node;
+    MfsTfNode *node;
     bool restores;
     size_t count;
     ProtobufCBinaryData *keys; /* may be changed, and then stored */
@@ -19,16 +19,16 @@ typedef struct {
     Tf__AttrValue *types;
 } MfsSaverOp;
 
-bool mfs_node_saves(const Tf__Node *node);
+bool mfs_tf_node_saves(const Tf__Node *node);
 /* Whether it is worth making a body of `function` to look for savers. */
 bool mfs_function_has_saver(const Tf__Function *function);
 /* The body's MfsSaverOps, in its pool, less those that read some other checkpoint. */
-GPtrArray *mfs_savers_find(const MfsBody *body, GError **error);
+GPtrArray *mfs_savers_find(const MfsTfBody *body, GError **error);
 
 /* Which column a use of a RestoreV2 node reads; `count` if it is none of them. */
-size_t mfs_saver_column(const MfsSaverOp *op, MfsGraphEdge use);
+size_t mfs_saver_column(const MfsSaverOp *op, MfsTfUse use);
 /* The node that such a use assigns the column to, or NULL if it does something else with it. */
-MfsGraphNode *mfs_saver_target(MfsGraphEdge use);
+MfsTfNode *mfs_saver_target(MfsTfUse use);
 
 bool mfs_saver_store_keys(MfsPool *pool, const MfsSaverOp *op, GError **error);
 /* Rewrites the node, its constants and its users without the columns that are `dropped`. */

@@ -10,7 +10,7 @@
 
 enum { SPARSE_TENSOR_SPEC = 1, RAGGED_TENSOR_SPEC = 3 };
 
-static bool add_structure(MfsRows *rows, const char *path, const Tf__Structure *value,
+static bool add_structure(MfsTfSignatureRows *rows, const char *path, const Tf__Structure *value,
                           GError **error);
 
 static const Tf__Structure__Sequence *sequence_of(const Tf__Structure *value)
@@ -27,7 +27,7 @@ static const Tf__Structure *item_of(const Tf__Structure *value, size_t index)
     return index < sequence->n_values ? sequence->values[index] : NULL;
 }
 
-static bool add_items(MfsRows *rows, const char *path, const Tf__Structure *sequence,
+static bool add_items(MfsTfSignatureRows *rows, const char *path, const Tf__Structure *sequence,
                       GError **error)
 {
     for (size_t i = 0; item_of(sequence, i); i++) {
@@ -45,7 +45,7 @@ static int compare_members(const void *a, const void *b)
 }
 
 /* Each member's path is its key between `before` and `after`. */
-static bool add_members(MfsRows *rows, const char *before, const char *after,
+static bool add_members(MfsTfSignatureRows *rows, const char *before, const char *after,
                         Tf__Structure__Member **members, size_t count, GError **error)
 {
     if (count > 1)
@@ -58,18 +58,19 @@ static bool add_members(MfsRows *rows, const char *before, const char *after,
     return true;
 }
 
-static bool add_tensor_spec(MfsRows *rows, const char *path, const Tf__TensorSpec *spec,
+static bool add_tensor_spec(MfsTfSignatureRows *rows, const char *path, const Tf__TensorSpec *spec,
                             GError **error)
 {
     bool name_adds_nothing =
         !*spec->name || g_str_equal(spec->name, path) || g_str_equal(spec->name, "unknown");
     g_autofree char *label =
         name_adds_nothing ? g_strdup(path) : g_strdup_printf("%s (%s)", path, spec->name);
-    return mfs_rows_add_tensor(rows, label, spec->dtype, spec->shape, error);
+    return mfs_tf_rows_add_tensor(rows, label, spec->dtype, spec->shape, error);
 }
 
 /* The state of a sparse or ragged tensor's spec, and of a variable's, starts (shape, dtype). */
-static bool add_type_spec(MfsRows *rows, const char *path, const Tf__TypeSpec *spec, GError **error)
+static bool add_type_spec(MfsTfSignatureRows *rows, const char *path, const Tf__TypeSpec *spec,
+                          GError **error)
 {
     const char *kind = *spec->class_name ? spec->class_name : "composite";
     if (spec->kind == SPARSE_TENSOR_SPEC || spec->kind == RAGGED_TENSOR_SPEC)
@@ -77,8 +78,8 @@ static bool add_type_spec(MfsRows *rows, const char *path, const Tf__TypeSpec *s
     g_autofree char *label = g_strdup_printf("%s (%s)", path, kind);
     const Tf__Structure *shape = item_of(spec->state, 0);
     const Tf__Structure *type = item_of(spec->state, 1);
-    return mfs_rows_add_tensor(rows, label, type ? type->dtype : 0, shape ? shape->shape : NULL,
-                               error);
+    return mfs_tf_rows_add_tensor(rows, label, type ? type->dtype : 0, shape ? shape->shape : NULL,
+                                  error);
 }
 
 static char *format_constant(const Tf__Structure *value)
@@ -98,18 +99,18 @@ static char *format_constant(const Tf__Structure *value)
 }
 
 /* A Python value is part of the trace: the call must pass the same one. */
-static bool add_constant(MfsRows *rows, const char *path, const Tf__Structure *value,
+static bool add_constant(MfsTfSignatureRows *rows, const char *path, const Tf__Structure *value,
                          GError **error)
 {
     g_autofree char *text = format_constant(value);
     g_autofree char *label = g_strdup_printf("%s=%s", path, text);
-    return mfs_rows_add(rows, label, "python", "-", error);
+    return mfs_tf_rows_add(rows, label, "python", "-", error);
 }
 
-static bool add_structure(MfsRows *rows, const char *path, const Tf__Structure *value,
+static bool add_structure(MfsTfSignatureRows *rows, const char *path, const Tf__Structure *value,
                           GError **error)
 {
-    if (!mfs_rows_charge(rows, strlen(path), error))
+    if (!mfs_tf_rows_charge(rows, strlen(path), error))
         return false;
     if (!value)
         return true;
@@ -130,12 +131,12 @@ static bool add_structure(MfsRows *rows, const char *path, const Tf__Structure *
     return add_constant(rows, path, value, error);
 }
 
-static void *unpack(MfsRows *rows, const ProtobufCMessageDescriptor *type,
+static void *unpack(MfsTfSignatureRows *rows, const ProtobufCMessageDescriptor *type,
                     ProtobufCBinaryData bytes, GError **error)
 {
     /* Unpacked, these small messages are many times their size. */
     const uint64_t growth = 8;
-    if (!mfs_rows_charge(rows, growth * (bytes.len + 1), error))
+    if (!mfs_tf_rows_charge(rows, growth * (bytes.len + 1), error))
         return NULL;
     return mfs_proto_unpack(rows->pool, type, bytes.data, bytes.len, error);
 }
@@ -149,7 +150,7 @@ static char *name_argument(const Tf__FunctionSpec *spec, size_t position)
                                   : g_strdup_printf("args[%zu]", position);
 }
 
-static bool add_trace(MfsRows *rows, const Tf__FunctionSpec *spec,
+static bool add_trace(MfsTfSignatureRows *rows, const Tf__FunctionSpec *spec,
                       const Tf__ConcreteFunction *trace, GError **error)
 {
     const Tf__Structure *call =
@@ -173,8 +174,8 @@ static bool add_trace(MfsRows *rows, const Tf__FunctionSpec *spec,
     return result && add_structure(rows, "result", result, error);
 }
 
-static bool add_function(MfsRows *rows, const char *name, const Tf__SavedFunction *function,
-                         GHashTable *traces, GError **error)
+static bool add_function(MfsTfSignatureRows *rows, const char *name,
+                         const Tf__SavedFunction *function, GHashTable *traces, GError **error)
 {
     const Tf__FunctionSpec *spec =
         unpack(rows, &tf__function_spec__descriptor, function->spec, error);
@@ -185,14 +186,14 @@ static bool add_function(MfsRows *rows, const char *name, const Tf__SavedFunctio
                                         ? g_strdup_printf("%s()", name)
                                         : g_strdup_printf("%s() option %zu", name, i + 1);
         rows->callable = callable;
-        if (!mfs_rows_charge(rows, strlen(callable) + strlen(trace_name), error) ||
+        if (!mfs_tf_rows_charge(rows, strlen(callable) + strlen(trace_name), error) ||
             (trace && !add_trace(rows, spec, trace, error)))
             return false;
     }
     return spec != NULL;
 }
 
-static bool add_child(MfsRows *rows, const char *name, const Tf__SavedObject *object,
+static bool add_child(MfsTfSignatureRows *rows, const char *name, const Tf__SavedObject *object,
                       GHashTable *traces, GError **error)
 {
     static const char *const for_keras_alone[] = {"_default_save_signature",
@@ -210,9 +211,10 @@ static bool add_child(MfsRows *rows, const char *name, const Tf__SavedObject *ob
     return add_function(rows, name, &only, traces, error);
 }
 
-bool mfs_rows_add_traced_calls(MfsRows *rows, const Tf__ObjectGraph *objects, GError **error)
+bool mfs_tf_rows_add_traced_calls(MfsTfSignatureRows *rows, const Tf__ObjectGraph *objects,
+                                  GError **error)
 {
-    GHashTable *traces = mfs_node_table_new(rows->pool);
+    GHashTable *traces = mfs_tf_node_table_new(rows->pool);
     for (size_t i = 0; i < objects->n_concrete_functions; i++)
         g_hash_table_insert(traces, objects->concrete_functions[i]->key,
                             objects->concrete_functions[i]->value);

@@ -7,7 +7,7 @@
 #include <string.h>
 
 /* What follows the key in the name of a variable's node: nothing, or a slice's "/part_0". */
-static char *slice_suffix(const MfsVariable *variable)
+static char *slice_suffix(const MfsTf1Variable *variable)
 {
     const char *name = variable->node->def->name;
     if (!variable->is_slice)
@@ -20,7 +20,7 @@ static char *slice_suffix(const MfsVariable *variable)
 }
 
 /* The new name of a variable's own node; NULL if the node keeps its name. */
-static char *new_scope(const MfsVariable *variable, const MfsEdits *edits)
+static char *new_scope(const MfsTf1Variable *variable, const MfsEdits *edits)
 {
     if (!variable->entry || !variable->has_default_key)
         return NULL;
@@ -32,19 +32,19 @@ static char *new_scope(const MfsVariable *variable, const MfsEdits *edits)
     return suffix ? g_strconcat(key, suffix, NULL) : NULL;
 }
 
-static const char *path_below_owner(const MfsGraphNode *node)
+static const char *path_below_owner(const MfsTfNode *node)
 {
     return node->def->name + strlen(node->owner->node->def->name);
 }
 
-static bool is_removed(const MfsVariable *variable, const MfsEdits *edits)
+static bool is_removed(const MfsTf1Variable *variable, const MfsEdits *edits)
 {
     return variable->entry && mfs_edits_get(edits, variable->entry).removed;
 }
 
-static bool is_taken(const MfsMetaGraph *meta, const MfsEdits *edits, const char *name)
+static bool is_taken(const MfsTf1MetaGraph *meta, const MfsEdits *edits, const char *name)
 {
-    const MfsGraphNode *node = mfs_body_find(meta->body, name);
+    const MfsTfNode *node = mfs_tf_body_find(meta->body, name);
     if (!node || !node->owner)
         return node || g_hash_table_contains(meta->shared_names, name);
     g_autofree char *moves_to = new_scope(node->owner, edits);
@@ -57,10 +57,10 @@ static bool refuse_clash(const char *name, GError **error)
                       name);
 }
 
-bool mfs_graphs_check_rename(const MfsGraphs *graphs, const MfsEdits *edits, const MfsEntry *entry,
-                             GError **error)
+bool mfs_tf1_graphs_check_rename(const MfsTf1Graphs *graphs, const MfsEdits *edits,
+                                 const MfsEntry *entry, GError **error)
 {
-    for (const MfsVariable *variable = mfs_graphs_ties(graphs, entry).variables; variable;
+    for (const MfsTf1Variable *variable = mfs_tf1_graphs_targets(graphs, entry).variables; variable;
          variable = variable->next) {
         g_autofree char *scope = new_scope(variable, edits);
         for (guint i = 0; scope && i < variable->owned->len; i++) {
@@ -73,33 +73,33 @@ bool mfs_graphs_check_rename(const MfsGraphs *graphs, const MfsEdits *edits, con
     return true;
 }
 
-static void mark_renamed(MfsVariable *variable, const MfsEdits *edits)
+static void mark_renamed(MfsTf1Variable *variable, const MfsEdits *edits)
 {
     MfsPool *pool = variable->meta->body->pool;
     const char *name = variable->entry ? mfs_edits_get(edits, variable->entry).name : NULL;
     if (name && variable->has_default_key)
-        variable->new_key = mfs_pool_own(pool, mfs_name_to_text(name), g_free);
+        variable->new_key = mfs_arena_own(pool->arena, mfs_name_to_text(name), g_free);
     g_autofree char *scope = new_scope(variable, edits);
     for (guint i = 0; scope && i < variable->owned->len; i++) {
-        MfsGraphNode *node = variable->owned->pdata[i];
-        node->new_name = mfs_pool_printf(pool, "%s%s", scope, path_below_owner(node));
+        MfsTfNode *node = variable->owned->pdata[i];
+        node->new_name = mfs_arena_printf(pool->arena, "%s%s", scope, path_below_owner(node));
     }
 }
 
 /* What made a removed variable's initial value goes too, unless a living node uses it. */
-static void sweep_helpers(const MfsBody *body)
+static void sweep_helpers(const MfsTfBody *body)
 {
     g_autofree size_t *dead_uses = g_new0(size_t, body->count);
     g_autoptr(GPtrArray) queue = g_ptr_array_new();
-    for (MfsGraphNode *node = body->nodes; node < body->nodes + body->count; node++) {
+    for (MfsTfNode *node = body->nodes; node < body->nodes + body->count; node++) {
         node->dead |= node->use_count == 0 && node->owner && node->owner->node->dead;
         if (node->dead)
             g_ptr_array_add(queue, node);
     }
     for (guint next = 0; next < queue->len; next++) {
-        const MfsGraphNode *node = queue->pdata[next];
+        const MfsTfNode *node = queue->pdata[next];
         for (size_t i = 0; i < node->def->n_inputs; i++) {
-            MfsGraphNode *source = node->sources[i];
+            MfsTfNode *source = node->sources[i];
             if (!source || source->dead || !source->owner || !source->owner->node->dead ||
                 ++dead_uses[source - body->nodes] < source->use_count)
                 continue;
@@ -109,14 +109,14 @@ static void sweep_helpers(const MfsBody *body)
     }
 }
 
-static bool check_unique(const MfsMetaGraph *meta, GError **error)
+static bool check_unique(const MfsTf1MetaGraph *meta, GError **error)
 {
-    const MfsBody *body = meta->body;
-    GHashTable *new_names = mfs_node_table_new(body->pool);
-    for (const MfsGraphNode *node = body->nodes; node < body->nodes + body->count; node++) {
+    const MfsTfBody *body = meta->body;
+    GHashTable *new_names = mfs_tf_node_table_new(body->pool);
+    for (const MfsTfNode *node = body->nodes; node < body->nodes + body->count; node++) {
         if (!node->new_name || node->dead)
             continue;
-        const MfsGraphNode *holder = mfs_body_find(body, node->new_name);
+        const MfsTfNode *holder = mfs_tf_body_find(body, node->new_name);
         if ((holder && !holder->dead && !holder->new_name) ||
             g_hash_table_contains(meta->shared_names, node->new_name) ||
             !g_hash_table_add(new_names, node->new_name))
@@ -126,26 +126,27 @@ static bool check_unique(const MfsMetaGraph *meta, GError **error)
 }
 
 /* Left alone, it would be shared with the next variable that gets the old name. */
-static bool rename_storage(MfsMetaGraph *meta, Tf__Node *node, const char *shared_name,
+static bool rename_storage(MfsTf1MetaGraph *meta, Tf__Node *node, const char *shared_name,
                            GError **error)
 {
-    const MfsVariable *namesake = mfs_node_variable(mfs_body_find(meta->body, shared_name));
+    const MfsTf1Variable *namesake =
+        mfs_tf_node_variable(mfs_tf_body_find(meta->body, shared_name));
     char *new_name = namesake ? namesake->node->new_name : NULL;
     if (!new_name)
         return true;
     Tf__AttrValue value = TF__ATTR_VALUE__INIT;
     value.has_s = true;
     value.s = (ProtobufCBinaryData){strlen(new_name), (uint8_t *)new_name};
-    return mfs_node_set_attr(meta->body->pool, node, "shared_name", &value, error);
+    return mfs_tf_node_set_attr(meta->body->pool, node, "shared_name", &value, error);
 }
 
-static bool rename_keys(const MfsGraphs *graphs, const MfsEdits *edits, const GPtrArray *savers,
+static bool rename_keys(const MfsTf1Graphs *graphs, const MfsEdits *edits, const GPtrArray *savers,
                         GError **error)
 {
     for (guint i = 0; i < savers->len; i++) {
         const MfsSaverOp *op = savers->pdata[i];
         for (size_t column = 0; column < op->count; column++) {
-            const MfsEntry *entry = mfs_graphs_entry(graphs, mfs_proto_text(op->keys[column]));
+            const MfsEntry *entry = mfs_tf1_graphs_entry(graphs, mfs_proto_text(op->keys[column]));
             const char *name = entry ? mfs_edits_get(edits, entry).name : NULL;
             g_autofree char *key = name ? mfs_name_to_text(name) : NULL;
             if (key)
@@ -157,28 +158,28 @@ static bool rename_keys(const MfsGraphs *graphs, const MfsEdits *edits, const GP
     return true;
 }
 
-static bool rename_keys_in_functions(const MfsGraphs *graphs, const MfsEdits *edits,
+static bool rename_keys_in_functions(const MfsTf1Graphs *graphs, const MfsEdits *edits,
                                      const Tf__Graph *graph, GError **error)
 {
-    for (size_t i = 0; i < mfs_graph_function_count(graph); i++) {
+    for (size_t i = 0; i < mfs_tf_graph_function_count(graph); i++) {
         Tf__Function *function = graph->library->functions[i];
         if (!mfs_function_has_saver(function))
             continue;
         const GPtrArray *savers =
-            mfs_savers_find(mfs_body_of_function(graphs->pool, function), error);
+            mfs_savers_find(mfs_tf_body_of_function(graphs->pool, function), error);
         if (!savers || !rename_keys(graphs, edits, savers, error))
             return false;
     }
     return true;
 }
 
-static bool remove_variables(const MfsMetaGraph *meta, const MfsEdits *edits, GHashTable *keys,
+static bool remove_variables(const MfsTf1MetaGraph *meta, const MfsEdits *edits, GHashTable *keys,
                              GError **error)
 {
     if (g_hash_table_size(keys) == 0)
         return true;
     for (guint i = 0; i < meta->variables->len; i++) {
-        const MfsVariable *variable = meta->variables->pdata[i];
+        const MfsTf1Variable *variable = meta->variables->pdata[i];
         if (is_removed(variable, edits))
             mfs_prune_node(variable->node);
     }
@@ -187,12 +188,13 @@ static bool remove_variables(const MfsMetaGraph *meta, const MfsEdits *edits, GH
            mfs_prune_columns(meta->body, meta->savers, keys, error);
 }
 
-static bool rename_variables(const MfsGraphs *graphs, MfsMetaGraph *meta, const MfsEdits *edits,
-                             GError **error)
+static bool rename_variables(const MfsTf1Graphs *graphs, MfsTf1MetaGraph *meta,
+                             const MfsEdits *edits, GError **error)
 {
     for (guint i = 0; i < meta->variables->len; i++)
         mark_renamed(meta->variables->pdata[i], edits);
-    return check_unique(meta, error) && mfs_meta_graph_visit_sharers(meta, rename_storage, error) &&
+    return check_unique(meta, error) &&
+           mfs_tf1_meta_graph_visit_sharers(meta, rename_storage, error) &&
            rename_keys(graphs, edits, meta->savers, error) &&
            rename_keys_in_functions(graphs, edits, meta->body->graph, error);
 }
@@ -209,16 +211,16 @@ static GHashTable *removed_keys(const MfsEdits *edits)
     return keys;
 }
 
-bool mfs_graphs_edit(MfsGraphs *graphs, const MfsEdits *edits, ProtobufCBinaryData *bytes,
-                     GError **error)
+bool mfs_tf1_graphs_edit(MfsTf1Graphs *graphs, const MfsEdits *edits, ProtobufCBinaryData *bytes,
+                         GError **error)
 {
     g_autoptr(GHashTable) removed = removed_keys(edits);
     for (guint i = 0; i < graphs->metas->len; i++) {
-        MfsMetaGraph *meta = graphs->metas->pdata[i];
+        MfsTf1MetaGraph *meta = graphs->metas->pdata[i];
         if (!remove_variables(meta, edits, removed, error) ||
             !rename_variables(graphs, meta, edits, error) ||
-            !mfs_references_update(meta->def, meta->body, error) ||
-            !mfs_body_apply(meta->body, error) ||
+            !mfs_tf1_references_update(meta->def, meta->body, error) ||
+            !mfs_tf_body_apply(meta->body, error) ||
             !mfs_proto_pack(graphs->pool, meta->body->graph, &meta->def->graph, error))
             return false;
     }

@@ -5,8 +5,8 @@
 #include "variables.h"
 
 /* Refuses the name that `edits` gives to `entry` if a node that stays is in its way. */
-bool mfs_graphs_check_rename(const MfsGraphs *graphs, const MfsEdits *edits, const MfsEntry *entry,
-                             GError **error);
+bool mfs_tf1_graphs_check_rename(const MfsTf1Graphs *graphs, const MfsEdits *edits,
+                                 const MfsEntry *entry, GError **error);
 /* Gives the file's new bytes, which last as long as `graphs`. That is of no further use. */
-bool mfs_graphs_edit(MfsGraphs *graphs, const MfsEdits *edits, ProtobufCBinaryData *bytes,
-                     GError **error);
+bool mfs_tf1_graphs_edit(MfsTf1Graphs *graphs, const MfsEdits *edits, ProtobufCBinaryData *bytes,
+                         GError **error);

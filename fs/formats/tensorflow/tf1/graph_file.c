@@ -20,13 +20,13 @@ static bool is_text_format(MfsFile *file)
     return false;
 }
 
-static void note_missing_keys(MfsCatalogue *catalogue, const MfsGraphs *graphs,
+static void note_missing_keys(MfsCatalogue *catalogue, const MfsTf1Graphs *graphs,
                               const MfsSaverOp *op, GHashTable *noted)
 {
     g_autoptr(GString) name = g_string_new(NULL);
     for (size_t i = 0; i < op->count; i++) {
         const char *key = mfs_proto_text(op->keys[i]);
-        if (mfs_graphs_entry(graphs, key) || !g_hash_table_add(noted, (char *)key))
+        if (mfs_tf1_graphs_entry(graphs, key) || !g_hash_table_add(noted, (char *)key))
             continue;
         mfs_name_append_key(g_string_truncate(name, 0), key, op->keys[i].len, '/');
         mfs_catalogue_add_finding(catalogue, MFS_FINDING_MISSING, name->str,
@@ -36,14 +36,14 @@ static void note_missing_keys(MfsCatalogue *catalogue, const MfsGraphs *graphs,
 }
 
 /* Only the Saver that a loader runs counts. Others may be meant for other checkpoints. */
-static void note_missing(MfsCatalogue *catalogue, const MfsGraphs *graphs)
+static void note_missing(MfsCatalogue *catalogue, const MfsTf1Graphs *graphs)
 {
     g_autoptr(GHashTable) noted = g_hash_table_new(g_str_hash, g_str_equal);
     for (guint i = 0; i < graphs->metas->len; i++) {
-        const MfsMetaGraph *meta = graphs->metas->pdata[i];
+        const MfsTf1MetaGraph *meta = graphs->metas->pdata[i];
         const Tf__Saver *saver = meta->def->saver;
-        const MfsGraphNode *file =
-            saver ? mfs_body_find(meta->body, saver->filename_tensor_name) : NULL;
+        const MfsTfNode *file =
+            saver ? mfs_tf_body_find(meta->body, saver->filename_tensor_name) : NULL;
         for (guint j = 0; file && j < meta->savers->len; j++) {
             const MfsSaverOp *op = meta->savers->pdata[j];
             if (op->restores && op->node->sources[MFS_SAVER_FILE] == file)
@@ -52,7 +52,7 @@ static void note_missing(MfsCatalogue *catalogue, const MfsGraphs *graphs)
     }
 }
 
-static bool tolerate(MfsGraphFile *graph, MfsCatalogue *catalogue, const GError *failure,
+static bool tolerate(MfsTf1GraphFile *graph, MfsCatalogue *catalogue, const GError *failure,
                      GError **error)
 {
     if (g_error_matches(failure, MFS_ERROR, MFS_ERROR_REFUSED)) {
@@ -71,11 +71,11 @@ static bool tolerate(MfsGraphFile *graph, MfsCatalogue *catalogue, const GError 
     return true;
 }
 
-bool mfs_graph_file_open(MfsGraphFile *graph, MfsModel *model, const char *name,
-                         bool is_saved_model, GError **error)
+bool mfs_tf1_graph_file_open(MfsTf1GraphFile *graph, MfsModel *model, const char *name,
+                             bool is_saved_model, GError **error)
 {
-    *graph = (MfsGraphFile){.is_saved_model = is_saved_model};
-    g_autoptr(MfsGraphs) graphs = NULL;
+    *graph = (MfsTf1GraphFile){.is_saved_model = is_saved_model};
+    g_autoptr(MfsTf1Graphs) graphs = NULL;
     g_autoptr(GError) failure = NULL;
     if (mfs_folder_has(model->folder, name)) {
         graph->file = mfs_folder_open(model->folder, name, error);
@@ -88,8 +88,8 @@ bool mfs_graph_file_open(MfsGraphFile *graph, MfsModel *model, const char *name,
                 "again without as_text",
                 name);
         else
-            graphs = mfs_graphs_load(graph->file, is_saved_model, model->catalogue,
-                                     MFS_POOL_FOR_READING, &failure);
+            graphs = mfs_tf1_graphs_load(graph->file, is_saved_model, model->catalogue,
+                                         MFS_POOL_FOR_READING, &failure);
     }
     mfs_tf1_assign_roles(model->catalogue, graphs);
     if (graphs)
@@ -97,7 +97,7 @@ bool mfs_graph_file_open(MfsGraphFile *graph, MfsModel *model, const char *name,
     return !failure || tolerate(graph, model->catalogue, failure, error);
 }
 
-bool mfs_graph_file_signatures(const MfsGraphFile *graph, GString *out, GError **error)
+bool mfs_tf1_graph_file_signatures(const MfsTf1GraphFile *graph, GString *out, GError **error)
 {
     if (!graph->file)
         return true;

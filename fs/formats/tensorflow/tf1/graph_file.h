@@ -8,12 +8,12 @@ typedef struct {
     MfsFile *file; /* NULL if the model has none */
     bool is_saved_model;
     const char *why_unusable; /* with the remedy; the tensors can be browsed all the same */
-} MfsGraphFile;
+} MfsTf1GraphFile;
 
 /*
  * Opens `name`, if there is such a file, and gives their roles to the tensors in the catalogue.
  * A saved_model.pb must parse; a .meta file that does not becomes a finding.
  */
-bool mfs_graph_file_open(MfsGraphFile *graph, MfsModel *model, const char *name,
-                         bool is_saved_model, GError **error);
-bool mfs_graph_file_signatures(const MfsGraphFile *graph, GString *out, GError **error);
+bool mfs_tf1_graph_file_open(MfsTf1GraphFile *graph, MfsModel *model, const char *name,
+                             bool is_saved_model, GError **error);
+bool mfs_tf1_graph_file_signatures(const MfsTf1GraphFile *graph, GString *out, GError **error);

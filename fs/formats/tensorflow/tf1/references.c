@@ -61,7 +61,8 @@ static bool walk_signature(const Walk *walk, Tf__Signature *signature)
     return lives;
 }
 
-void mfs_references_visit_signatures(Tf__MetaGraph *meta, MfsReferenceVisitor visit, void *context)
+void mfs_tf1_references_visit_signatures(Tf__MetaGraph *meta, MfsReferenceVisitor visit,
+                                         void *context)
 {
     for (size_t i = 0; i < meta->n_signatures; i++)
         walk_signature(&(Walk){visit, context}, meta->signatures[i]->value);
@@ -101,13 +102,13 @@ bool mfs_collection_holds_variables(const Tf__CollectionEntry *collection)
 
 static bool follow(void *body, char **reference)
 {
-    return mfs_body_follow(body, reference);
+    return mfs_tf_body_follow(body, reference);
 }
 
 /* A variable that stays must keep its initializer. A slice records the key of its whole. */
-static bool update_variable(MfsBody *body, Tf__Variable *def, bool *lives, GError **error)
+static bool update_variable(MfsTfBody *body, Tf__Variable *def, bool *lives, GError **error)
 {
-    const MfsGraphNode *node = mfs_body_find(body, def->variable_name);
+    const MfsTfNode *node = mfs_tf_body_find(body, def->variable_name);
     const char *new_key = node && node->owner ? node->owner->new_key : NULL;
     if (new_key && def->slice_info)
         def->slice_info->full_name = mfs_pool_bytes(body->pool, new_key, strlen(new_key));
@@ -116,7 +117,7 @@ static bool update_variable(MfsBody *body, Tf__Variable *def, bool *lives, GErro
 }
 
 /* Leaves the data NULL if the member is dead. */
-static bool update_member(MfsBody *body, const ProtobufCMessageDescriptor *type,
+static bool update_member(MfsTfBody *body, const ProtobufCMessageDescriptor *type,
                           ProtobufCBinaryData *member, GError **error)
 {
     void *message = mfs_proto_unpack(body->pool, type, member->data, member->len, error);
@@ -131,7 +132,7 @@ static bool update_member(MfsBody *body, const ProtobufCMessageDescriptor *type,
     return !lives || mfs_proto_pack(body->pool, message, member, error);
 }
 
-static bool update_bytes(MfsBody *body, const ProtobufCMessageDescriptor *type,
+static bool update_bytes(MfsTfBody *body, const ProtobufCMessageDescriptor *type,
                          Tf__Collection__Bytes *list, GError **error)
 {
     size_t kept = 0;
@@ -145,7 +146,7 @@ static bool update_bytes(MfsBody *body, const ProtobufCMessageDescriptor *type,
     return true;
 }
 
-static bool update_any(MfsBody *body, const char *collection, Tf__Any *any, GError **error)
+static bool update_any(MfsTfBody *body, const char *collection, Tf__Any *any, GError **error)
 {
     if (g_str_has_suffix(any->type_url, "tensorflow.GraphDef") ||
         g_str_has_suffix(any->type_url, "tensorflow.serving.Signatures"))
@@ -159,7 +160,7 @@ static bool update_any(MfsBody *body, const char *collection, Tf__Any *any, GErr
            (any->value.data || mfs_refuse_needed(error, "collection", collection));
 }
 
-static bool update_nodes(MfsBody *body, const char *collection, Tf__Collection__Nodes *list,
+static bool update_nodes(MfsTfBody *body, const char *collection, Tf__Collection__Nodes *list,
                          GError **error)
 {
     static const char *const run_by_loader[] = {"saved_model_main_op", "legacy_init_op", NULL};
@@ -169,7 +170,7 @@ static bool update_nodes(MfsBody *body, const char *collection, Tf__Collection__
            mfs_refuse_needed(error, "collection", collection);
 }
 
-static bool update_collection(MfsBody *body, const Tf__CollectionEntry *entry, GError **error)
+static bool update_collection(MfsTfBody *body, const Tf__CollectionEntry *entry, GError **error)
 {
     const Tf__Collection *collection = entry->value;
     const ProtobufCMessageDescriptor *type = member_type(entry);
@@ -185,7 +186,7 @@ static bool update_collection(MfsBody *body, const Tf__CollectionEntry *entry, G
     return true;
 }
 
-bool mfs_references_update(Tf__MetaGraph *meta, MfsBody *body, GError **error)
+bool mfs_tf1_references_update(Tf__MetaGraph *meta, MfsTfBody *body, GError **error)
 {
     const Walk walk = {follow, body};
     if (!walk_message(&walk, meta->saver))

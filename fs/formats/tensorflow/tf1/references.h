@@ -6,8 +6,9 @@
 /* May replace the reference. False if its node is dead. */
 typedef bool (*MfsReferenceVisitor)(void *context, char **reference);
 
-void mfs_references_visit_signatures(Tf__MetaGraph *meta, MfsReferenceVisitor visit, void *context);
+void mfs_tf1_references_visit_signatures(Tf__MetaGraph *meta, MfsReferenceVisitor visit,
+                                         void *context);
 /* Whether the members of a collection are Variable messages. */
 bool mfs_collection_holds_variables(const Tf__CollectionEntry *collection);
 /* Makes every reference follow the marks on `body`. Refuses to lose one that a loader needs. */
-bool mfs_references_update(Tf__MetaGraph *meta, MfsBody *body, GError **error);
+bool mfs_tf1_references_update(Tf__MetaGraph *meta, MfsTfBody *body, GError **error);

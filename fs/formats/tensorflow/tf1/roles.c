@@ -43,7 +43,7 @@ bool mfs_tf1_is_optimizer_name(const char *name)
     return false;
 }
 
-static bool is_bookkeeping(const MfsEntry *entry, const MfsGraphNode *reader)
+static bool is_bookkeeping(const MfsEntry *entry, const MfsTfNode *reader)
 {
     const char *leaf = mfs_name_leaf(entry->name);
     return is_one_of(bookkeeping_words, leaf, strcspn(leaf, ":")) ||
@@ -51,24 +51,24 @@ static bool is_bookkeeping(const MfsEntry *entry, const MfsGraphNode *reader)
            (reader && g_str_has_prefix(reader->def->op, "LookupTableImport"));
 }
 
-static MfsRole role_of(const MfsEntry *entry, MfsTies ties)
+static MfsRole role_of(const MfsEntry *entry, MfsTf1Targets targets)
 {
     bool is_trainable = false;
-    for (const MfsVariable *variable = ties.variables; variable; variable = variable->next) {
+    for (const MfsTf1Variable *variable = targets.variables; variable; variable = variable->next) {
         if (variable->is_bookkeeping)
             return MFS_ROLE_OTHER;
         is_trainable |= variable->is_trainable;
     }
-    if (is_bookkeeping(entry, ties.reader))
+    if (is_bookkeeping(entry, targets.reader))
         return MFS_ROLE_OTHER;
     return !is_trainable && mfs_tf1_is_optimizer_name(entry->name) ? MFS_ROLE_OPTIMIZER
                                                                    : MFS_ROLE_WEIGHT;
 }
 
-void mfs_tf1_assign_roles(MfsCatalogue *catalogue, const MfsGraphs *graphs)
+void mfs_tf1_assign_roles(MfsCatalogue *catalogue, const MfsTf1Graphs *graphs)
 {
     for (guint i = 0; i < catalogue->entries->len; i++) {
         MfsEntry *entry = catalogue->entries->pdata[i];
-        entry->role = role_of(entry, mfs_graphs_ties(graphs, entry));
+        entry->role = role_of(entry, mfs_tf1_graphs_targets(graphs, entry));
     }
 }

@@ -6,4 +6,4 @@
 /* Whether a component of a key, or of a node's name, is one that an optimizer makes. */
 bool mfs_tf1_is_optimizer_name(const char *name);
 /* Gives each tensor its role. `graphs` may be NULL. */
-void mfs_tf1_assign_roles(MfsCatalogue *catalogue, const MfsGraphs *graphs);
+void mfs_tf1_assign_roles(MfsCatalogue *catalogue, const MfsTf1Graphs *graphs);

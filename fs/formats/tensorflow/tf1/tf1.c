@@ -9,14 +9,14 @@
 
 typedef struct {
     MfsBundle *bundle;
-    MfsGraphFile graph;
-    MfsGraphs *checked; /* loaded by the first check of an edit, and used up by staging */
+    MfsTf1GraphFile graph;
+    MfsTf1Graphs *checked; /* loaded by the first check of an edit, and used up by staging */
 } Tf1Model;
 
 static void close_model(void *state)
 {
     Tf1Model *tf1 = state;
-    mfs_graphs_free(tf1->checked);
+    mfs_tf1_graphs_free(tf1->checked);
     mfs_bundle_free(tf1->bundle);
     g_free(tf1);
 }
@@ -24,7 +24,7 @@ static void close_model(void *state)
 static bool signatures(const MfsModel *model, GString *out, GError **error)
 {
     const Tf1Model *tf1 = model->state;
-    return mfs_graph_file_signatures(&tf1->graph, out, error);
+    return mfs_tf1_graph_file_signatures(&tf1->graph, out, error);
 }
 
 static bool verify(const MfsModel *model, MfsDamageVisitor visit, void *context, GError **error)
@@ -44,18 +44,18 @@ static bool prepare_key_change(const MfsModel *model, GError **error)
                                  "graph; load it in Keras and save it as .h5 or with model.save");
     if (tf1->checked || !tf1->graph.file)
         return true;
-    tf1->checked = mfs_graphs_load(tf1->graph.file, tf1->graph.is_saved_model, model->catalogue,
-                                   MFS_POOL_FOR_EDITING, error);
+    tf1->checked = mfs_tf1_graphs_load(tf1->graph.file, tf1->graph.is_saved_model, model->catalogue,
+                                       MFS_POOL_FOR_EDITING, error);
     if (tf1->checked)
-        mfs_usage_trace(tf1->checked);
+        mfs_tf1_usage_trace(tf1->checked);
     return tf1->checked != NULL;
 }
 
 /* Saver({"w:0": w}) makes keys that are no node's name. They may move, if no node does. */
 static bool is_free_form(const Tf1Model *tf1, const MfsEntry *entry, const char *name)
 {
-    for (const MfsVariable *variable = mfs_graphs_ties(tf1->checked, entry).variables; variable;
-         variable = variable->next)
+    for (const MfsTf1Variable *variable = mfs_tf1_graphs_targets(tf1->checked, entry).variables;
+         variable; variable = variable->next)
         if (variable->has_default_key)
             return false;
     return !entry->added && !mfs_check_node_name(entry->name, NULL) && !strchr(name, '%') &&
@@ -86,12 +86,12 @@ static bool check_edit(const MfsModel *model, const MfsEdits *edits, const MfsEn
         return entry_edit.removed || check_addition(tf1, &entry_edit, error);
     if (entry_edit.removed)
         return prepare_key_change(model, error) &&
-               mfs_usage_check_removal(tf1->checked, entry, error);
+               mfs_tf1_usage_check_removal(tf1->checked, entry, error);
     if (entry_edit.values && !mfs_bundle_check_overwrite(entry->origin, error))
         return false;
     return !entry_edit.name ||
            (prepare_key_change(model, error) && check_name(tf1, entry, entry_edit.name, error) &&
-            mfs_graphs_check_rename(tf1->checked, edits, entry, error));
+            mfs_tf1_graphs_check_rename(tf1->checked, edits, entry, error));
 }
 
 static bool check_whole_optimizer(const MfsCatalogue *catalogue, const MfsEdits *edits,
@@ -153,9 +153,9 @@ static bool stage(const MfsModel *model, const MfsEdits *edits, MfsCommit *commi
     if (!prepare_key_change(model, error))
         return false;
     /* The graph may yet refuse, so it is edited before any weights are copied. */
-    g_autoptr(MfsGraphs) graphs = g_steal_pointer(&tf1->checked);
+    g_autoptr(MfsTf1Graphs) graphs = g_steal_pointer(&tf1->checked);
     ProtobufCBinaryData bytes;
-    return mfs_graphs_edit(graphs, edits, &bytes, error) &&
+    return mfs_tf1_graphs_edit(graphs, edits, &bytes, error) &&
            mfs_bundle_edit_stage(edit, commit, error) &&
            mfs_commit_write(commit, mfs_file_name(tf1->graph.file), bytes.data, bytes.len, error);
 }
@@ -191,8 +191,8 @@ static bool open_model(MfsModel *model, const MfsBackend *backend, MfsBundle *bu
         if (!mfs_catalogue_add(model->catalogue, &entry, error))
             return false;
     }
-    return mfs_graph_file_open(&tf1->graph, model, graph_name, backend == &saved_model_backend,
-                               error);
+    return mfs_tf1_graph_file_open(&tf1->graph, model, graph_name, backend == &saved_model_backend,
+                                   error);
 }
 
 bool mfs_tf1_open_checkpoint(MfsModel *model, MfsBundle *bundle, const char *prefix, GError **error)

@@ -4,6 +4,6 @@
 #include "variables.h"
 
 /* Works out what each node serves, in linear time. */
-void mfs_usage_trace(const MfsGraphs *graphs);
+void mfs_tf1_usage_trace(const MfsTf1Graphs *graphs);
 /* Then refuses the removal of `entry` if a graph needs it. */
-bool mfs_usage_check_removal(const MfsGraphs *graphs, const MfsEntry *entry, GError **error);
+bool mfs_tf1_usage_check_removal(const MfsTf1Graphs *graphs, const MfsEntry *entry, GError **error);

@@ -27,7 +27,7 @@ typedef struct {
 
 struct V1Model {
     MfsPool *pool;
-    MfsGraphFile graph;
+    MfsTf1GraphFile graph;
     pthread_mutex_t lock;
     Variable *cached[CACHED_TENSORS];
     size_t oldest;
@@ -100,7 +100,7 @@ static void close_model(void *state)
 static bool signatures(const MfsModel *model, GString *out, GError **error)
 {
     const V1Model *v1 = model->state;
-    return mfs_graph_file_signatures(&v1->graph, out, error);
+    return mfs_tf1_graph_file_signatures(&v1->graph, out, error);
 }
 
 /* It needs no verify(): reading a tensor checks the blocks that hold it. */
@@ -125,7 +125,7 @@ static MfsEntry *add_entry(MfsModel *model, const Tf__SavedSlices__Variable *sto
                            GError **error)
 {
     V1Model *v1 = model->state;
-    Variable *variable = mfs_pool_alloc(v1->pool, sizeof *variable);
+    Variable *variable = mfs_arena_alloc(v1->pool->arena, sizeof *variable);
     MfsTensor *tensor = &entry.tensor;
     *variable = (Variable){{stored->name, tensor->dtype}, v1};
     if (!mfs_shape_size(tensor->shape, 1, &variable->tensor.elements, error) ||
@@ -166,7 +166,7 @@ static bool add_variable(MfsModel *model, GHashTable *by_name, const MfsTable *t
     g_hash_table_insert(by_name, (char *)entry->name, entry);
     MfsV1Tensor *tensor = &((Variable *)entry->origin)->tensor;
     for (size_t i = 0; i < stored->n_slices; i++) {
-        MfsV1Piece *piece = mfs_pool_alloc(v1->pool, sizeof *piece);
+        MfsV1Piece *piece = mfs_arena_alloc(v1->pool->arena, sizeof *piece);
         *piece = (MfsV1Piece){table, stored->slices[i], tensor->pieces};
         tensor->pieces = piece;
     }
@@ -180,7 +180,7 @@ static bool add_shard(MfsModel *model, GHashTable *by_name, const char *name, GE
     MfsTable *table = file ? mfs_table_open(file, error) : NULL;
     if (!table)
         return false;
-    mfs_pool_own(v1->pool, table, (GDestroyNotify)mfs_table_free);
+    mfs_arena_own(v1->pool->arena, table, (GDestroyNotify)mfs_table_free);
     g_autoptr(GBytes) row = mfs_table_get(table, "", 0, error);
     if (!row)
         return false;
@@ -234,5 +234,5 @@ bool mfs_tf1_open_v1(MfsModel *model, GError **error)
         g_strndup(model->anchor, strlen(model->anchor) - (count > 0 ? strlen(SHARD_SUFFIX) : 0));
     g_autofree char *graph_name = g_strconcat(prefix, ".meta", NULL);
     return add_shards(model, prefix, count, error) &&
-           mfs_graph_file_open(&v1->graph, model, graph_name, false, error);
+           mfs_tf1_graph_file_open(&v1->graph, model, graph_name, false, error);
 }

@@ -10,7 +10,7 @@
 
 static GPtrArray *new_array(MfsPool *pool)
 {
-    return mfs_pool_own(pool, g_ptr_array_new(), (GDestroyNotify)g_ptr_array_unref);
+    return mfs_arena_own(pool->arena, g_ptr_array_new(), (GDestroyNotify)g_ptr_array_unref);
 }
 
 static bool is_variable(const Tf__Node *node)
@@ -19,20 +19,20 @@ static bool is_variable(const Tf__Node *node)
     return g_strv_contains(ops, node->op);
 }
 
-MfsVariable *mfs_node_variable(const MfsGraphNode *node)
+MfsTf1Variable *mfs_tf_node_variable(const MfsTfNode *node)
 {
     return node && node->owner && node->owner->node == node ? node->owner : NULL;
 }
 
-static void find_variables(MfsMetaGraph *meta)
+static void find_variables(MfsTf1MetaGraph *meta)
 {
-    MfsBody *body = meta->body;
+    MfsTfBody *body = meta->body;
     meta->variables = new_array(body->pool);
-    for (MfsGraphNode *node = body->nodes; node < body->nodes + body->count; node++) {
+    for (MfsTfNode *node = body->nodes; node < body->nodes + body->count; node++) {
         if (!is_variable(node->def))
             continue;
-        node->owner = mfs_pool_alloc(body->pool, sizeof *node->owner);
-        *node->owner = (MfsVariable){meta, node, new_array(body->pool), node->def->name};
+        node->owner = mfs_arena_alloc(body->pool->arena, sizeof *node->owner);
+        *node->owner = (MfsTf1Variable){meta, node, new_array(body->pool), node->def->name};
         g_ptr_array_add(meta->variables, node->owner);
     }
 }
@@ -55,7 +55,7 @@ static bool starts_with_helper(const char *path)
 }
 
 /* Other nodes in a variable's scope are the user's, whose code may fetch them by name. */
-static MfsVariable *find_owner(const MfsBody *body, const char *name, GString *scope)
+static MfsTf1Variable *find_owner(const MfsTfBody *body, const char *name, GString *scope)
 {
     g_string_assign(scope, name);
     for (int depth = 0; depth < MAX_HELPER_DEPTH; depth++) {
@@ -64,18 +64,18 @@ static MfsVariable *find_owner(const MfsBody *body, const char *name, GString *s
             break;
         bool is_helper = starts_with_helper(slash + 1);
         g_string_truncate(scope, (size_t)(slash - scope->str));
-        MfsVariable *variable =
-            is_helper ? mfs_node_variable(mfs_body_find(body, scope->str)) : NULL;
+        MfsTf1Variable *variable =
+            is_helper ? mfs_tf_node_variable(mfs_tf_body_find(body, scope->str)) : NULL;
         if (variable)
             return variable;
     }
     return NULL;
 }
 
-static void find_helpers(const MfsBody *body)
+static void find_helpers(const MfsTfBody *body)
 {
     g_autoptr(GString) scope = g_string_new(NULL);
-    for (MfsGraphNode *node = body->nodes; node < body->nodes + body->count; node++) {
+    for (MfsTfNode *node = body->nodes; node < body->nodes + body->count; node++) {
         if (!node->owner)
             node->owner = find_owner(body, node->def->name, scope);
         if (node->owner)
@@ -83,9 +83,9 @@ static void find_helpers(const MfsBody *body)
     }
 }
 
-static void note_member(const MfsBody *body, const char *collection, const Tf__Variable *def)
+static void note_member(const MfsTfBody *body, const char *collection, const Tf__Variable *def)
 {
-    MfsVariable *variable = mfs_node_variable(mfs_body_find(body, def->variable_name));
+    MfsTf1Variable *variable = mfs_tf_node_variable(mfs_tf_body_find(body, def->variable_name));
     if (!variable)
         return;
     if (def->slice_info) {
@@ -97,7 +97,7 @@ static void note_member(const MfsBody *body, const char *collection, const Tf__V
         strcmp(collection, "global_step") == 0 || strcmp(collection, "metric_variables") == 0;
 }
 
-static bool read_collections(const MfsMetaGraph *meta, GError **error)
+static bool read_collections(const MfsTf1MetaGraph *meta, GError **error)
 {
     for (size_t i = 0; i < meta->def->n_collections; i++) {
         const Tf__CollectionEntry *collection = meta->def->collections[i];
@@ -116,23 +116,24 @@ static bool read_collections(const MfsMetaGraph *meta, GError **error)
     return true;
 }
 
-static bool visit_sharers(MfsMetaGraph *meta, Tf__Node **nodes, size_t count,
+static bool visit_sharers(MfsTf1MetaGraph *meta, Tf__Node **nodes, size_t count,
                           MfsSharerVisitor visit, GError **error)
 {
     for (size_t i = 0; i < count; i++) {
         if (!is_variable(nodes[i]))
             continue;
-        const Tf__AttrValue *name = mfs_node_attr(meta->body->pool, nodes[i], "shared_name", error);
+        const Tf__AttrValue *name =
+            mfs_tf_node_attr(meta->body->pool, nodes[i], "shared_name", error);
         if (!name || (name->s.len > 0 && !visit(meta, nodes[i], mfs_proto_text(name->s), error)))
             return false;
     }
     return true;
 }
 
-bool mfs_meta_graph_visit_sharers(MfsMetaGraph *meta, MfsSharerVisitor visit, GError **error)
+bool mfs_tf1_meta_graph_visit_sharers(MfsTf1MetaGraph *meta, MfsSharerVisitor visit, GError **error)
 {
     const Tf__Graph *graph = meta->body->graph;
-    for (size_t i = 0; i < mfs_graph_function_count(graph); i++) {
+    for (size_t i = 0; i < mfs_tf_graph_function_count(graph); i++) {
         const Tf__Function *function = graph->library->functions[i];
         if (!visit_sharers(meta, function->nodes, function->n_nodes, visit, error))
             return false;
@@ -140,10 +141,10 @@ bool mfs_meta_graph_visit_sharers(MfsMetaGraph *meta, MfsSharerVisitor visit, GE
     return visit_sharers(meta, graph->nodes, graph->n_nodes, visit, error);
 }
 
-static bool note_sharer(MfsMetaGraph *meta, Tf__Node *node, const char *shared_name,
+static bool note_sharer(MfsTf1MetaGraph *meta, Tf__Node *node, const char *shared_name,
                         G_GNUC_UNUSED GError **error)
 {
-    MfsVariable *namesake = mfs_node_variable(mfs_body_find(meta->body, shared_name));
+    MfsTf1Variable *namesake = mfs_tf_node_variable(mfs_tf_body_find(meta->body, shared_name));
     if (!namesake)
         g_hash_table_add(meta->shared_names, (char *)shared_name);
     else if (namesake->node->def != node)
@@ -151,52 +152,53 @@ static bool note_sharer(MfsMetaGraph *meta, Tf__Node *node, const char *shared_n
     return true;
 }
 
-const MfsEntry *mfs_graphs_entry(const MfsGraphs *graphs, const char *key)
+const MfsEntry *mfs_tf1_graphs_entry(const MfsTf1Graphs *graphs, const char *key)
 {
     g_autoptr(GString) name = g_string_new(NULL);
     mfs_name_append_key(name, key, strlen(key), '/');
     return g_hash_table_lookup(graphs->entry_by_name, name->str);
 }
 
-static MfsTies *ties_of(const MfsGraphs *graphs, const MfsEntry *entry)
+static MfsTf1Targets *targets_of(const MfsTf1Graphs *graphs, const MfsEntry *entry)
 {
-    MfsTies *ties = g_hash_table_lookup(graphs->ties_by_entry, entry);
-    if (!ties) {
-        ties = mfs_pool_alloc(graphs->pool, sizeof *ties);
-        g_hash_table_insert(graphs->ties_by_entry, (void *)entry, ties);
+    MfsTf1Targets *targets = g_hash_table_lookup(graphs->targets_by_entry, entry);
+    if (!targets) {
+        targets = mfs_arena_alloc(graphs->pool->arena, sizeof *targets);
+        g_hash_table_insert(graphs->targets_by_entry, (void *)entry, targets);
     }
-    return ties;
+    return targets;
 }
 
-MfsTies mfs_graphs_ties(const MfsGraphs *graphs, const MfsEntry *entry)
+MfsTf1Targets mfs_tf1_graphs_targets(const MfsTf1Graphs *graphs, const MfsEntry *entry)
 {
-    const MfsTies *ties = graphs ? g_hash_table_lookup(graphs->ties_by_entry, entry) : NULL;
-    return ties ? *ties : (MfsTies){0};
+    const MfsTf1Targets *targets =
+        graphs ? g_hash_table_lookup(graphs->targets_by_entry, entry) : NULL;
+    return targets ? *targets : (MfsTf1Targets){0};
 }
 
 /* Where savers differ, as when a second one loads moving averages, the default key counts. */
-static void tie_column(const MfsGraphs *graphs, const char *key, const MfsEntry *entry,
-                       MfsGraphEdge use)
+static void tie_column(const MfsTf1Graphs *graphs, const char *key, const MfsEntry *entry,
+                       MfsTfUse use)
 {
-    MfsVariable *variable = mfs_node_variable(mfs_saver_target(use));
+    MfsTf1Variable *variable = mfs_tf_node_variable(mfs_saver_target(use));
     if (!variable) {
-        ties_of(graphs, entry)->reader = use.node;
+        targets_of(graphs, entry)->reader = use.node;
         return;
     }
     bool is_default = strcmp(key, variable->default_key) == 0;
     if (variable->entry && variable->entry != entry)
-        ties_of(graphs, is_default ? variable->entry : entry)->reader = use.node;
+        targets_of(graphs, is_default ? variable->entry : entry)->reader = use.node;
     if (is_default || !variable->entry) {
         variable->entry = entry;
         variable->has_default_key = is_default;
     }
 }
 
-static void tie_restore(const MfsGraphs *graphs, const MfsSaverOp *op)
+static void tie_restore(const MfsTf1Graphs *graphs, const MfsSaverOp *op)
 {
     g_autofree const MfsEntry **entries = g_new0(const MfsEntry *, op->count + 1);
     for (size_t i = 0; i < op->count; i++)
-        entries[i] = mfs_graphs_entry(graphs, mfs_proto_text(op->keys[i]));
+        entries[i] = mfs_tf1_graphs_entry(graphs, mfs_proto_text(op->keys[i]));
     for (size_t i = 0; i < op->node->use_count; i++) {
         size_t column = mfs_saver_column(op, op->node->uses[i]);
         if (entries[column])
@@ -205,7 +207,7 @@ static void tie_restore(const MfsGraphs *graphs, const MfsSaverOp *op)
     }
 }
 
-static void tie_variables(const MfsGraphs *graphs, const MfsMetaGraph *meta)
+static void tie_variables(const MfsTf1Graphs *graphs, const MfsTf1MetaGraph *meta)
 {
     for (guint i = 0; i < meta->savers->len; i++) {
         const MfsSaverOp *op = meta->savers->pdata[i];
@@ -213,40 +215,40 @@ static void tie_variables(const MfsGraphs *graphs, const MfsMetaGraph *meta)
             tie_restore(graphs, op);
     }
     for (guint i = 0; i < meta->variables->len; i++) {
-        MfsVariable *variable = meta->variables->pdata[i];
+        MfsTf1Variable *variable = meta->variables->pdata[i];
         if (!variable->entry) { /* for a graph without a saver, the loader makes a default one */
-            variable->entry = mfs_graphs_entry(graphs, variable->default_key);
+            variable->entry = mfs_tf1_graphs_entry(graphs, variable->default_key);
             variable->has_default_key = true;
         }
         if (variable->entry) {
-            MfsTies *ties = ties_of(graphs, variable->entry);
-            variable->next = ties->variables;
-            ties->variables = variable;
+            MfsTf1Targets *targets = targets_of(graphs, variable->entry);
+            variable->next = targets->variables;
+            targets->variables = variable;
         }
     }
 }
 
-static bool add_meta_graph(MfsGraphs *graphs, Tf__MetaGraph *def, GError **error)
+static bool add_meta_graph(MfsTf1Graphs *graphs, Tf__MetaGraph *def, GError **error)
 {
-    Tf__Graph *graph = mfs_graph_unpack(graphs->pool, def, error);
+    Tf__Graph *graph = mfs_tf_graph_unpack(graphs->pool, def, error);
     if (!graph)
         return false;
-    MfsMetaGraph *meta = mfs_pool_alloc(graphs->pool, sizeof *meta);
+    MfsTf1MetaGraph *meta = mfs_arena_alloc(graphs->pool->arena, sizeof *meta);
     meta->def = def;
-    meta->body = mfs_body_of_graph(graphs->pool, graph);
-    meta->shared_names = mfs_node_table_new(graphs->pool);
+    meta->body = mfs_tf_body_of_graph(graphs->pool, graph);
+    meta->shared_names = mfs_tf_node_table_new(graphs->pool);
     meta->savers = mfs_savers_find(meta->body, error);
     find_variables(meta);
     find_helpers(meta->body);
     if (!meta->savers || !read_collections(meta, error) ||
-        !mfs_meta_graph_visit_sharers(meta, note_sharer, error))
+        !mfs_tf1_meta_graph_visit_sharers(meta, note_sharer, error))
         return false;
     tie_variables(graphs, meta);
     g_ptr_array_add(graphs->metas, meta);
     return true;
 }
 
-static bool add_meta_graphs(MfsGraphs *graphs, bool is_saved_model, GError **error)
+static bool add_meta_graphs(MfsTf1Graphs *graphs, bool is_saved_model, GError **error)
 {
     if (!is_saved_model)
         return add_meta_graph(graphs, graphs->root, error);
@@ -257,14 +259,14 @@ static bool add_meta_graphs(MfsGraphs *graphs, bool is_saved_model, GError **err
     return true;
 }
 
-MfsGraphs *mfs_graphs_load(MfsFile *file, bool is_saved_model, const MfsCatalogue *catalogue,
-                           MfsPoolUse use, GError **error)
+MfsTf1Graphs *mfs_tf1_graphs_load(MfsFile *file, bool is_saved_model, const MfsCatalogue *catalogue,
+                                  MfsPoolUse use, GError **error)
 {
-    g_autoptr(MfsGraphs) graphs = g_new0(MfsGraphs, 1);
+    g_autoptr(MfsTf1Graphs) graphs = g_new0(MfsTf1Graphs, 1);
     graphs->pool = mfs_pool_new(use);
     graphs->metas = new_array(graphs->pool);
     graphs->entry_by_name = g_hash_table_new(g_str_hash, g_str_equal);
-    graphs->ties_by_entry = g_hash_table_new(NULL, NULL);
+    graphs->targets_by_entry = g_hash_table_new(NULL, NULL);
     for (guint i = 0; i < catalogue->entries->len; i++) {
         MfsEntry *entry = catalogue->entries->pdata[i];
         g_hash_table_insert(graphs->entry_by_name, (char *)entry->name, entry);
@@ -280,12 +282,12 @@ MfsGraphs *mfs_graphs_load(MfsFile *file, bool is_saved_model, const MfsCatalogu
     return NULL;
 }
 
-void mfs_graphs_free(MfsGraphs *graphs)
+void mfs_tf1_graphs_free(MfsTf1Graphs *graphs)
 {
     if (!graphs)
         return;
     g_hash_table_unref(graphs->entry_by_name);
-    g_hash_table_unref(graphs->ties_by_entry);
+    g_hash_table_unref(graphs->targets_by_entry);
     mfs_pool_free(graphs->pool);
     g_free(graphs);
 }

@@ -1,5 +1,4 @@
-/* The meta graphs of a TF1 model, with each of their variables tied to a tensor of the catalogue.
- */
+/* The meta graphs of a TF1 model, with each variable tied to its entry in the catalogue. */
 #pragma once
 
 #include "../graph/saver.h"
@@ -7,21 +6,21 @@
 
 typedef struct {
     Tf__MetaGraph *def;
-    MfsBody *body;
+    MfsTfBody *body;
     GPtrArray *savers;        /* MfsSaverOp */
-    GPtrArray *variables;     /* MfsVariable */
+    GPtrArray *variables;     /* MfsTf1Variable */
     GHashTable *shared_names; /* names of storage that are not also those of variables' nodes */
-} MfsMetaGraph;
+} MfsTf1MetaGraph;
 
 /* A variable's node; for a partitioned variable, one of its slices. */
-typedef struct MfsVariable MfsVariable;
-struct MfsVariable {
-    MfsMetaGraph *meta;
-    MfsGraphNode *node;
+typedef struct MfsTf1Variable MfsTf1Variable;
+struct MfsTf1Variable {
+    MfsTf1MetaGraph *meta;
+    MfsTfNode *node;
     GPtrArray *owned;        /* its node, and those below that initialise and read it */
     const char *default_key; /* what a new Saver would call it */
     const MfsEntry *entry;   /* NULL if it is not saved */
-    MfsVariable *next;       /* of the same entry */
+    MfsTf1Variable *next;    /* of the same entry */
     bool has_default_key;    /* as opposed to Saver({"other": variable}) */
     bool is_slice;
     bool is_trainable;
@@ -32,32 +31,33 @@ struct MfsVariable {
 
 /* How a graph restores a tensor. */
 typedef struct {
-    MfsVariable *variables;     /* linked by `next` */
-    const MfsGraphNode *reader; /* a node that restores it to anything else, such as a table */
-} MfsTies;
+    MfsTf1Variable *variables; /* linked by `next` */
+    const MfsTfNode *reader;   /* a node that restores it to anything else, such as a table */
+} MfsTf1Targets;
 
 typedef struct {
     MfsPool *pool;
     void *root;       /* the file's message */
-    GPtrArray *metas; /* MfsMetaGraph */
+    GPtrArray *metas; /* MfsTf1MetaGraph */
     GHashTable *entry_by_name;
-    GHashTable *ties_by_entry;
-} MfsGraphs;
+    GHashTable *targets_by_entry;
+} MfsTf1Graphs;
 
 /* `file` is a saved_model.pb or a .meta file. Borrows the catalogue. */
-MfsGraphs *mfs_graphs_load(MfsFile *file, bool is_saved_model, const MfsCatalogue *catalogue,
-                           MfsPoolUse use, GError **error);
-void mfs_graphs_free(MfsGraphs *graphs);
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(MfsGraphs, mfs_graphs_free)
+MfsTf1Graphs *mfs_tf1_graphs_load(MfsFile *file, bool is_saved_model, const MfsCatalogue *catalogue,
+                                  MfsPoolUse use, GError **error);
+void mfs_tf1_graphs_free(MfsTf1Graphs *graphs);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(MfsTf1Graphs, mfs_tf1_graphs_free)
 
 /* The tensor with a raw key, or NULL. */
-const MfsEntry *mfs_graphs_entry(const MfsGraphs *graphs, const char *key);
+const MfsEntry *mfs_tf1_graphs_entry(const MfsTf1Graphs *graphs, const char *key);
 /* `graphs` may be NULL. */
-MfsTies mfs_graphs_ties(const MfsGraphs *graphs, const MfsEntry *entry);
+MfsTf1Targets mfs_tf1_graphs_targets(const MfsTf1Graphs *graphs, const MfsEntry *entry);
 
 /* NULL unless `node` is itself a variable. */
-MfsVariable *mfs_node_variable(const MfsGraphNode *node);
+MfsTf1Variable *mfs_tf_node_variable(const MfsTfNode *node);
 /* Calls `visit` for each variable's node with a shared_name, those in functions too. */
-typedef bool (*MfsSharerVisitor)(MfsMetaGraph *meta, Tf__Node *node, const char *shared_name,
+typedef bool (*MfsSharerVisitor)(MfsTf1MetaGraph *meta, Tf__Node *node, const char *shared_name,
                                  GError **error);
-bool mfs_meta_graph_visit_sharers(MfsMetaGraph *meta, MfsSharerVisitor visit, GError **error);
+bool mfs_tf1_meta_graph_visit_sharers(MfsTf1MetaGraph *meta, MfsSharerVisitor visit,
+                                      GError **error);

@@ -30,11 +30,11 @@ static size_t count_slashes(const char *start, const char *end)
     return count;
 }
 
-size_t mfs_checkpoint_slot_depth(const MfsValue *value)
+size_t mfs_checkpoint_slot_depth(const MfsTf2Value *value)
 {
     const char *slot = strstr(value->stored->key, MFS_KEY_SLOT);
     const char *end = slot ? g_strrstr(slot, MFS_KEY_ATTRIBUTES) : NULL;
-    return end && mfs_value_is_variable(value) ? count_slashes(slot + 1, end) : 0;
+    return end && mfs_tf2_value_is_variable(value) ? count_slashes(slot + 1, end) : 0;
 }
 
 const MfsCheckpointStep *mfs_checkpoint_step(const MfsModel *model, const MfsEntry *entry)
@@ -43,14 +43,14 @@ const MfsCheckpointStep *mfs_checkpoint_step(const MfsModel *model, const MfsEnt
     if (entry->kind == MFS_ENTRY_FOLDER)
         return entry->origin;
     const MfsCheckpointStep *step =
-        &checkpoint->steps[((const MfsValue *)entry->origin)->stored->position];
+        &checkpoint->steps[((const MfsTf2Value *)entry->origin)->stored->position];
     return step->edge ? step : NULL;
 }
 
-static MfsCheckpointStep step_to(const MfsObject *parent, const char *component)
+static MfsCheckpointStep step_to(const MfsTf2Object *parent, const char *component)
 {
     g_autofree char *attribute = mfs_checkpoint_attribute(component);
-    return (MfsCheckpointStep){parent, attribute ? mfs_object_edge(parent, attribute) : NULL};
+    return (MfsCheckpointStep){parent, attribute ? mfs_tf2_object_edge(parent, attribute) : NULL};
 }
 
 typedef struct {
@@ -67,7 +67,7 @@ static bool add_folder(Listing *listing, const char *name, MfsCheckpointStep ste
 }
 
 /* Finds the object of the scope that `name` is in, and makes a folder of each on the way. */
-static bool enter_scope(Listing *listing, const char *name, const MfsObject **object,
+static bool enter_scope(Listing *listing, const char *name, const MfsTf2Object **object,
                         GError **error)
 {
     const char *slash = strrchr(name, '/');
@@ -85,11 +85,11 @@ static bool enter_scope(Listing *listing, const char *name, const MfsObject **ob
     return !*object || (*object)->is_variable || add_folder(listing, scope, step, error);
 }
 
-static bool add_value(Listing *listing, const MfsValue *value, GString *name, GError **error)
+static bool add_value(Listing *listing, const MfsTf2Value *value, GString *name, GError **error)
 {
     MfsCheckpoint *checkpoint = listing->model->state;
     MfsEntry entry = mfs_tf2_store_describe(listing->model, value, name);
-    const MfsObject *scope = NULL;
+    const MfsTf2Object *scope = NULL;
     if (!mfs_catalogue_check_depth(entry.name, error) ||
         !enter_scope(listing, entry.name, &scope, error))
         return false;
@@ -101,7 +101,7 @@ static bool add_value(Listing *listing, const MfsValue *value, GString *name, GE
 
 static bool add_values(MfsModel *model, GError **error)
 {
-    const MfsObjects *objects = ((const MfsTf2Store *)model->state)->objects;
+    const MfsTf2Objects *objects = ((const MfsTf2Store *)model->state)->objects;
     g_autoptr(GHashTable) scopes = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     g_autoptr(GString) name = g_string_new(NULL);
     Listing listing = {model, scopes};
@@ -133,7 +133,7 @@ static bool check_rename(const MfsModel *model, MfsEntryEdit edit, GError **erro
         return false;
     if (entry->kind == MFS_ENTRY_FOLDER || mfs_checkpoint_step(model, entry))
         return true;
-    const MfsValue *value = entry->origin;
+    const MfsTf2Value *value = entry->origin;
     size_t depth = mfs_checkpoint_slot_depth(value);
     if (depth > 0)
         return count_slashes(edit.name, edit.name + strlen(edit.name)) >= depth ||
@@ -141,7 +141,7 @@ static bool check_rename(const MfsModel *model, MfsEntryEdit edit, GError **erro
                           "the slot %s needs a path of the form VARIABLE/OPTIMIZER/NAME; "
                           "move it to one",
                           entry->name);
-    if (mfs_value_is_variable(value))
+    if (mfs_tf2_value_is_variable(value))
         return mfs_refuse(error,
                           "the key of %s does not follow the edges of the object graph; "
                           "restore the checkpoint and save it again",
@@ -164,11 +164,11 @@ static bool stage(const MfsModel *model, const MfsEdits *edits, MfsCommit *commi
 {
     const MfsTf2Store *store = model->state;
     g_autoptr(GPtrArray) entry_edits = mfs_edits_list(edits);
-    g_autoptr(MfsObjectPlan) plan = mfs_object_plan_new(store->objects);
+    g_autoptr(MfsTf2Changes) changes = mfs_tf2_changes_new(store->objects);
     g_autoptr(MfsBundleEdit) edit = mfs_bundle_edit_new(store->bundle);
-    return mfs_tf2_store_plan_values(store, entry_edits, plan, edit, error) &&
-           mfs_checkpoint_relink(model, edits, plan, error) &&
-           mfs_tf2_store_stage(store, plan, edit, commit, error);
+    return mfs_tf2_store_change_values(store, entry_edits, changes, edit, error) &&
+           mfs_checkpoint_relink(model, edits, changes, error) &&
+           mfs_tf2_store_stage(store, changes, edit, commit, error);
 }
 
 static void close_checkpoint(void *state)

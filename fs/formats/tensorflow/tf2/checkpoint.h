@@ -5,8 +5,8 @@
 
 /* An object, and the edge by which a path reaches it. A folder's origin is one. */
 typedef struct {
-    const MfsObject *parent;
-    const MfsObjectEdge *edge;
+    const MfsTf2Object *parent;
+    const MfsTf2Edge *edge;
 } MfsCheckpointStep;
 
 typedef struct {
@@ -18,10 +18,10 @@ typedef struct {
 char *mfs_checkpoint_attribute(const char *component);
 
 /* relink.c: plans the edges and keys that give each entry its new path. */
-bool mfs_checkpoint_relink(const MfsModel *model, const MfsEdits *edits, MfsObjectPlan *plan,
+bool mfs_checkpoint_relink(const MfsModel *model, const MfsEdits *edits, MfsTf2Changes *changes,
                            GError **error);
 /* The part of a slot's name from its optimizer's path on, counted in components. */
-size_t mfs_checkpoint_slot_depth(const MfsValue *value);
+size_t mfs_checkpoint_slot_depth(const MfsTf2Value *value);
 /* The step that reaches `entry`; NULL for a slot, a table's part, or a key that has left its path.
  */
 const MfsCheckpointStep *mfs_checkpoint_step(const MfsModel *model, const MfsEntry *entry);

@@ -17,10 +17,10 @@ enum { MAX_VARIABLES_SEEN = 64 };
 static GPtrArray *variables_of(const MfsSavedLayer *layer, guint limit)
 {
     GPtrArray *entries = g_ptr_array_new();
-    const MfsObject *list = mfs_object_child(layer->object, "variables");
-    const MfsObject *holder = list ? list : layer->object;
+    const MfsTf2Object *list = mfs_tf2_object_child(layer->object, "variables");
+    const MfsTf2Object *holder = list ? list : layer->object;
     for (uint32_t i = 0; holder && i < holder->edge_count && (!list || i < limit); i++) {
-        const MfsValue *value = holder->edges[i].to->value;
+        const MfsTf2Value *value = holder->edges[i].to->value;
         if (value && value->entry && value->entry->role == MFS_ROLE_WEIGHT)
             g_ptr_array_add(entries, (void *)value->entry);
     }

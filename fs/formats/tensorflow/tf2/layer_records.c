@@ -1,8 +1,8 @@
 /* Shows the root's record under meta/, and carries edits into every record that they concern. */
 #include "layers.h"
 
+#include "modelfs/containers/protobuf/repeated.h"
 #include "modelfs/formats/documents.h"
-#include "nodes.h"
 #include "saved_file.h"
 
 #include <string.h>
@@ -30,7 +30,7 @@ static MfsKerasConfig *parse_compact(const MfsSavedLayers *layers, GError **erro
     g_autoptr(GHashTable) pairs = mfs_saved_layers_pair(layers, layers->root, config);
     for (guint i = 0; i < config->all->len; i++) {
         const MfsSavedLayer *saved = g_hash_table_lookup(pairs, config->all->pdata[i]);
-        const MfsObject *list = saved ? mfs_object_child(saved->object, "variables") : NULL;
+        const MfsTf2Object *list = saved ? mfs_tf2_object_child(saved->object, "variables") : NULL;
         if (list && list->edge_count > 0)
             mfs_keras_layer_mark_weights(config->all->pdata[i]);
     }
@@ -254,7 +254,7 @@ static bool may_change(const Rewriting *rewriting, const MfsSavedLayer *layer)
            g_hash_table_contains(rewriting->written, layer);
 }
 
-static bool rewrite_layer(Rewriting *rewriting, const MfsSavedLayer *layer, MfsObjectPlan *plan,
+static bool rewrite_layer(Rewriting *rewriting, const MfsSavedLayer *layer, MfsTf2Changes *changes,
                           GError **error)
 {
     if (!layer->object || !may_change(rewriting, layer))
@@ -262,12 +262,13 @@ static bool rewrite_layer(Rewriting *rewriting, const MfsSavedLayer *layer, MfsO
     GBytes *record = NULL;
     if ((layer->members && !check_members(layer, rewriting->names, error)) ||
         !rewrite_record(rewriting, layer, layer->object_record,
-                        &mfs_object_plan_edit_of(plan, layer->object)->metadata, error) ||
+                        &mfs_tf2_change_of(changes, layer->object)->metadata, error) ||
         !rewrite_record(rewriting, layer, layer->record, &record, error))
         return false;
     if (record)
         g_hash_table_insert(rewriting->records,
-                            GINT_TO_POINTER(mfs_object_id(plan->objects, layer->object)), record);
+                            GINT_TO_POINTER(mfs_tf2_object_id(changes->objects, layer->object)),
+                            record);
     return true;
 }
 
@@ -277,7 +278,7 @@ static bool edit_keras_object(const void *records, G_GNUC_UNUSED size_t position
     Tf__KerasObject *object = node;
     GBytes *record = g_hash_table_lookup((GHashTable *)records, GINT_TO_POINTER(object->node_id));
     if (record)
-        object->metadata = mfs_binary_of_bytes(record);
+        object->metadata = mfs_proto_borrow(record);
     return record;
 }
 
@@ -285,17 +286,14 @@ static bool rewrite_file(const Rewriting *rewriting, GBytes **file, GError **err
 {
     if (g_hash_table_size(rewriting->records) == 0)
         return true;
-    g_autoptr(GString) out = g_string_new(NULL);
     MfsRepeated nodes = {MFS_FIELD_NODES, &tf__keras_object__descriptor};
-    MfsNodeEditor editor = {edit_keras_object, .context = rewriting->records};
-    if (!mfs_nodes_rewrite(mfs_cursor_of_bytes(rewriting->layers->file), nodes, editor, out, error))
-        return mfs_fail_within(error, MFS_KERAS_METADATA_FILE ": ");
-    *file = g_string_free_to_bytes(g_steal_pointer(&out));
-    return true;
+    MfsMemberEditor editor = {edit_keras_object, .context = rewriting->records};
+    *file = mfs_repeated_rewrite(rewriting->layers->file, nodes, editor, error);
+    return *file || mfs_fail_within(error, MFS_KERAS_METADATA_FILE ": ");
 }
 
 bool mfs_saved_layers_rewrite(const MfsSavedLayers *layers, const MfsEdits *edits,
-                              MfsObjectPlan *plan, GBytes **file, GError **error)
+                              MfsTf2Changes *changes, GBytes **file, GError **error)
 {
     g_auto(Rewriting) rewriting = {
         .layers = layers,
@@ -311,7 +309,7 @@ bool mfs_saved_layers_rewrite(const MfsSavedLayers *layers, const MfsEdits *edit
     if (config && !find_written_layers(&rewriting, config, error))
         return false;
     for (guint i = 0; i < layers->all->len; i++)
-        if (!rewrite_layer(&rewriting, layers->all->pdata[i], plan, error))
+        if (!rewrite_layer(&rewriting, layers->all->pdata[i], changes, error))
             return false;
     return rewrite_file(&rewriting, file, error);
 }

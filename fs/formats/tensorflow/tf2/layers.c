@@ -1,7 +1,7 @@
 /* Reads the records, and finds which layers make up each model. */
 #include "layers.h"
 
-#include "nodes.h"
+#include "modelfs/containers/protobuf/repeated.h"
 #include "saved_file.h"
 
 #include "modelfs/base/limits.h"
@@ -34,7 +34,7 @@ GBytes *mfs_saved_layer_record(const MfsSavedLayer *layer)
     return layer->record ? layer->record : layer->object_record;
 }
 
-static MfsSavedLayer *add_layer(MfsSavedLayers *layers, const MfsObject *object)
+static MfsSavedLayer *add_layer(MfsSavedLayers *layers, const MfsTf2Object *object)
 {
     MfsSavedLayer *layer = g_new0(MfsSavedLayer, 1);
     layer->object = object;
@@ -42,10 +42,10 @@ static MfsSavedLayer *add_layer(MfsSavedLayers *layers, const MfsObject *object)
     return layer;
 }
 
-static void add_record(MfsSavedLayers *layers, const MfsObject *object, ProtobufCBinaryData text,
+static void add_record(MfsSavedLayers *layers, const MfsTf2Object *object, ProtobufCBinaryData text,
                        bool is_in_object)
 {
-    if (!object || !mfs_object_is_keras(object) ||
+    if (!object || !mfs_tf2_object_is_keras(object) ||
         g_str_equal(object->identifier, "_tf_keras_metric"))
         return;
     MfsSavedLayer *layer = g_hash_table_lookup(layers->by_object, object);
@@ -63,7 +63,7 @@ static bool read_file_record(void *context, G_GNUC_UNUSED size_t position, const
 {
     MfsSavedLayers *layers = context;
     const Tf__KerasObject *saved = node;
-    add_record(layers, mfs_objects_at(layers->objects, saved->node_id), saved->metadata, false);
+    add_record(layers, mfs_tf2_objects_at(layers->objects, saved->node_id), saved->metadata, false);
     return true;
 }
 
@@ -75,8 +75,8 @@ static bool read_file(MfsSavedLayers *layers, MfsFolder *folder, GError **error)
     MfsData data = mfs_data_of_file(file);
     MfsRepeated nodes = {MFS_FIELD_NODES, &tf__keras_object__descriptor};
     layers->file = mfs_data_load(&data, MFS_MAX_PROTOBUF_BYTES, error);
-    return (layers->file && mfs_nodes_read(mfs_cursor_of_bytes(layers->file), nodes,
-                                           read_file_record, layers, error)) ||
+    return (layers->file &&
+            mfs_repeated_read(layers->file, nodes, read_file_record, layers, error)) ||
            mfs_fail_within(error, MFS_KERAS_METADATA_FILE ": ");
 }
 
@@ -89,7 +89,7 @@ static void add_member(MfsSavedLayer *model, MfsSavedLayer *member)
 }
 
 static void add_children(const MfsSavedLayers *layers, MfsSavedLayer *model,
-                         const MfsObject *holder)
+                         const MfsTf2Object *holder)
 {
     for (uint32_t i = 0; holder && i < holder->edge_count; i++)
         add_member(model, g_hash_table_lookup(layers->by_object, holder->edges[i].to));
@@ -100,7 +100,7 @@ static void add_members(MfsSavedLayers *layers, MfsSavedLayer *model,
 {
     model->members = g_hash_table_new(g_str_hash, g_str_equal);
     add_children(layers, model,
-                 mfs_object_child(mfs_object_child(model->object, "keras_api"), "layers"));
+                 mfs_tf2_object_child(mfs_tf2_object_child(model->object, "keras_api"), "layers"));
     add_children(layers, model, model->object);
     for (guint i = 0; described->layers && i < described->layers->len; i++) {
         const MfsKerasLayer *input = described->layers->pdata[i];
@@ -113,7 +113,7 @@ static void add_members(MfsSavedLayers *layers, MfsSavedLayer *model,
     }
 }
 
-static bool is_model(const MfsObject *object)
+static bool is_model(const MfsTf2Object *object)
 {
     static const char *const identifiers[] = {"_tf_keras_model", "_tf_keras_network",
                                               "_tf_keras_sequential", NULL};
@@ -132,7 +132,7 @@ static bool parse_records(MfsSavedLayers *layers, GError **error)
             mfs_keras_config_parse(mfs_saved_layer_record(layer), error);
         if (!config)
             return mfs_fail_within(error, "the Keras record of object %zu: ",
-                                   mfs_object_id(layers->objects, layer->object));
+                                   mfs_tf2_object_id(layers->objects, layer->object));
         layer->name = g_strdup(config->model->name);
         layer->class_name = g_strdup(config->model->class_name);
         layer->holds_layers = config->all->len > 1;
@@ -150,7 +150,7 @@ static bool parse_records(MfsSavedLayers *layers, GError **error)
     return true;
 }
 
-MfsSavedLayers *mfs_saved_layers_read(MfsModel *model, const MfsObjects *objects, GError **error)
+MfsSavedLayers *mfs_saved_layers_read(MfsModel *model, const MfsTf2Objects *objects, GError **error)
 {
     g_autoptr(MfsSavedLayers) layers = g_new(MfsSavedLayers, 1);
     *layers = (MfsSavedLayers){
@@ -162,7 +162,7 @@ MfsSavedLayers *mfs_saved_layers_read(MfsModel *model, const MfsObjects *objects
                                            (GDestroyNotify)g_ptr_array_unref),
     };
     for (guint i = 0; i < objects->metadata->len; i++) {
-        const MfsMetadata *metadata = objects->metadata->pdata[i];
+        const MfsTf2KerasRecord *metadata = objects->metadata->pdata[i];
         add_record(layers, metadata->object, metadata->text, true);
     }
     if (mfs_folder_has(model->folder, MFS_KERAS_METADATA_FILE) &&
@@ -178,7 +178,7 @@ static const MfsSavedLayer *find_held(const MfsSavedLayers *layers, const MfsSav
     if (described != described->parent->wrapped)
         return holder->members ? g_hash_table_lookup(holder->members, described->name) : NULL;
     const MfsSavedLayer *wrapped =
-        g_hash_table_lookup(layers->by_object, mfs_object_child(holder->object, "layer"));
+        g_hash_table_lookup(layers->by_object, mfs_tf2_object_child(holder->object, "layer"));
     return wrapped && g_str_equal(wrapped->name, described->name) ? wrapped : NULL;
 }
 

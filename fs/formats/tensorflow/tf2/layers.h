@@ -4,14 +4,14 @@
  */
 #pragma once
 
-#include "plan.h"
+#include "object_changes.h"
 
 #include "../../keras/renames.h"
 
 #define MFS_KERAS_METADATA_FILE "keras_metadata.pb"
 
 typedef struct {
-    const MfsObject *object; /* NULL for an input that only a Sequential's config mentions */
+    const MfsTf2Object *object; /* NULL for an input that only a Sequential's config mentions */
     char *name;
     char *class_name;
     GBytes *record;        /* in keras_metadata.pb */
@@ -24,7 +24,7 @@ typedef struct {
 } MfsSavedLayer;
 
 typedef struct {
-    const MfsObjects *objects;
+    const MfsTf2Objects *objects;
     MfsCatalogue *catalogue;
     GPtrArray *all;
     GHashTable *by_object;
@@ -37,7 +37,8 @@ typedef struct {
 /* layers.c */
 
 /* Has no layers if Keras did not save the model. */
-MfsSavedLayers *mfs_saved_layers_read(MfsModel *model, const MfsObjects *objects, GError **error);
+MfsSavedLayers *mfs_saved_layers_read(MfsModel *model, const MfsTf2Objects *objects,
+                                      GError **error);
 void mfs_saved_layers_free(MfsSavedLayers *layers);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(MfsSavedLayers, mfs_saved_layers_free)
 
@@ -65,4 +66,4 @@ GBytes *mfs_saved_layers_render(const MfsSavedLayers *layers, const MfsEdits *ed
                                 const MfsDocument *document, GError **error);
 /* Plans the records in objects, and gives the new keras_metadata.pb in `file` if it changes. */
 bool mfs_saved_layers_rewrite(const MfsSavedLayers *layers, const MfsEdits *edits,
-                              MfsObjectPlan *plan, GBytes **file, GError **error);
+                              MfsTf2Changes *changes, GBytes **file, GError **error);

@@ -18,29 +18,29 @@
 /* How the edges begin that the repair of an optimizer makes of its slots. */
 #define MFS_EDGE_SLOT_PREFIX "slot_variable_"
 
-typedef struct MfsObject MfsObject;
-typedef struct MfsValue MfsValue;
+typedef struct MfsTf2Object MfsTf2Object;
+typedef struct MfsTf2Value MfsTf2Value;
 
 typedef struct {
     const char *name;
-    MfsObject *to;
-} MfsObjectEdge;
+    MfsTf2Object *to;
+} MfsTf2Edge;
 
 typedef struct {
-    MfsObject *variable;
-    MfsObject *slot;
-} MfsSlot;
+    MfsTf2Object *variable;
+    MfsTf2Object *slot;
+} MfsTf2Slot;
 
-struct MfsObject {
-    MfsObjectEdge *edges; /* shorter names first, then bytewise: so a list's are in order */
-    MfsSlot *slots;
+struct MfsTf2Object {
+    MfsTf2Edge *edges; /* shorter names first, then bytewise: so a list's are in order */
+    MfsTf2Slot *slots;
     uint32_t edge_count;
     uint32_t slot_count;
-    const char *identifier; /* of its class, in a SavedModel; else "" */
-    const char *name;       /* of a variable; else "" */
-    MfsValue *value;        /* of a variable */
-    MfsObject *optimizer;   /* whose state it is */
-    MfsObject *slot_of;
+    const char *identifier;  /* of its class, in a SavedModel; else "" */
+    const char *name;        /* of a variable; else "" */
+    MfsTf2Value *value;      /* of a variable */
+    MfsTf2Object *optimizer; /* whose state it is */
+    MfsTf2Object *slot_of;
     bool has_values; /* in the bundle */
     bool is_variable;
     bool is_trainable; /* false where only the bundle's graph is known */
@@ -49,66 +49,66 @@ struct MfsObject {
 };
 
 /* An entry of the bundle. */
-struct MfsValue {
+struct MfsTf2Value {
     const MfsBundleEntry *stored;
-    MfsObject *object;     /* NULL if none owns it */
-    const MfsEntry *entry; /* in a SavedModel with layout=names */
-    MfsValue *twin;        /* Keras 3 exports each weight twice */
-    bool is_copy;          /* it is the twin that layout=names hides */
-    bool is_twin_unclear;
+    MfsTf2Object *object;     /* NULL if none owns it */
+    const MfsEntry *entry;    /* in a SavedModel with layout=names */
+    MfsTf2Value *counterpart; /* Keras 3 exports each weight twice */
+    bool is_copy;             /* it is the one of the two that layout=names hides */
+    bool is_pairing_unclear;
 };
 
 typedef struct {
-    MfsObject *all; /* the root first */
+    MfsTf2Object *all; /* the root first */
     size_t count;
-    MfsValue *values; /* in the bundle's order */
+    MfsTf2Value *values; /* in the bundle's order */
     size_t value_count;
     GPtrArray *lost_keys; /* of variables that the graph lists and the bundle lacks */
-    GPtrArray *metadata;  /* MfsMetadata */
+    GPtrArray *metadata;  /* MfsTf2KerasRecord */
     MfsPool *pool;
-} MfsObjects;
+} MfsTf2Objects;
 
 /* The JSON that Keras up to 2.4 left in an object. */
 typedef struct {
-    MfsObject *object;
+    MfsTf2Object *object;
     ProtobufCBinaryData text;
-} MfsMetadata;
+} MfsTf2KerasRecord;
 
 /* A lone root, and values that none owns. */
-MfsObjects *mfs_objects_new(const MfsBundle *bundle);
-void mfs_objects_free(MfsObjects *objects);
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(MfsObjects, mfs_objects_free)
+MfsTf2Objects *mfs_tf2_objects_new(const MfsBundle *bundle);
+void mfs_tf2_objects_free(MfsTf2Objects *objects);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(MfsTf2Objects, mfs_tf2_objects_free)
 
 /* Reads the objects from the first of a SavedModel's graphs, and what any of them captures. */
-bool mfs_objects_read_saved(MfsObjects *objects, const GPtrArray *graphs, GError **error);
+bool mfs_tf2_objects_read_saved(MfsTf2Objects *objects, const GPtrArray *graphs, GError **error);
 /* Reads the owners of the values; and, unless `is_saved` says that they are known, the objects. */
-bool mfs_objects_read_trackable(MfsObjects *objects, const MfsBundle *bundle, GBytes *graph,
-                                bool is_saved, GError **error);
+bool mfs_tf2_objects_read_trackable(MfsTf2Objects *objects, const MfsBundle *bundle, GBytes *graph,
+                                    bool is_saved, GError **error);
 
 /* These take NULL for `object`, and give NULL for what there is not. */
-const MfsObjectEdge *mfs_object_edge(const MfsObject *object, const char *name);
-MfsObject *mfs_object_child(const MfsObject *object, const char *name);
-MfsObject *mfs_objects_at(const MfsObjects *objects, int64_t id);
+const MfsTf2Edge *mfs_tf2_object_edge(const MfsTf2Object *object, const char *name);
+MfsTf2Object *mfs_tf2_object_child(const MfsTf2Object *object, const char *name);
+MfsTf2Object *mfs_tf2_objects_at(const MfsTf2Objects *objects, int64_t id);
 
-static inline size_t mfs_object_id(const MfsObjects *objects, const MfsObject *object)
+static inline size_t mfs_tf2_object_id(const MfsTf2Objects *objects, const MfsTf2Object *object)
 {
     return (size_t)(object - objects->all);
 }
 
-static inline bool mfs_value_is_variable(const MfsValue *value)
+static inline bool mfs_tf2_value_is_variable(const MfsTf2Value *value)
 {
     return value->object && value->object->value == value;
 }
 
 /* Whether it is a Keras 2 model, layer or metric. */
-bool mfs_object_is_keras(const MfsObject *object);
+bool mfs_tf2_object_is_keras(const MfsTf2Object *object);
 
 /* roles.c */
 
 /* Fills in `optimizer`, `slot_of` and `is_metric`. */
-void mfs_objects_find_roles(MfsObjects *objects);
-MfsRole mfs_value_role(const MfsValue *value);
+void mfs_tf2_objects_find_roles(MfsTf2Objects *objects);
+MfsRole mfs_tf2_value_role(const MfsTf2Value *value);
 
-/* twins.c */
+/* keras3_copies.c */
 
-void mfs_objects_find_twins(MfsObjects *objects);
+void mfs_tf2_objects_pair_keras3_copies(MfsTf2Objects *objects);

@@ -11,15 +11,15 @@
 typedef struct {
     const MfsModel *model;
     const MfsEdits *edits;
-    MfsObjectPlan *plan;
+    MfsTf2Changes *changes;
     GHashTable *ids;   /* from a new name to the id of its object */
     GHashTable *taken; /* "ID/ATTRIBUTE" for each new edge */
     bool *is_bare;     /* for each object, whether it is known to lead to no value */
 } Relinking;
 
-static uint32_t id_of(const Relinking *relinking, const MfsObject *object)
+static uint32_t id_of(const Relinking *relinking, const MfsTf2Object *object)
 {
-    return (uint32_t)mfs_object_id(relinking->plan->objects, object);
+    return (uint32_t)mfs_tf2_object_id(relinking->changes->objects, object);
 }
 
 static char *scope_of(const char *name)
@@ -28,33 +28,32 @@ static char *scope_of(const char *name)
     return g_strndup(name, slash ? (gsize)(slash - name) : 0);
 }
 
-static const MfsObjectEdge *standing_edge(const Relinking *relinking, uint32_t from,
-                                          const char *name)
+static const MfsTf2Edge *standing_edge(const Relinking *relinking, uint32_t from, const char *name)
 {
-    const MfsObjectPlan *plan = relinking->plan;
-    const MfsObjectEdge *edge = mfs_object_edge(mfs_objects_at(plan->objects, from), name);
-    if (!edge || g_hash_table_contains(plan->dropped_edges, edge) ||
-        mfs_object_plan_edit_of(plan, edge->to)->removed)
+    const MfsTf2Changes *changes = relinking->changes;
+    const MfsTf2Edge *edge = mfs_tf2_object_edge(mfs_tf2_objects_at(changes->objects, from), name);
+    if (!edge || g_hash_table_contains(changes->dropped_edges, edge) ||
+        mfs_tf2_change_of(changes, edge->to)->removed)
         return NULL;
     return edge;
 }
 
-static bool keeps_values(const Relinking *relinking, const MfsObject *object)
+static bool keeps_values(const Relinking *relinking, const MfsTf2Object *object)
 {
-    const MfsObjectPlan *plan = relinking->plan;
+    const MfsTf2Changes *changes = relinking->changes;
     for (uint32_t i = 0; i < object->slot_count; i++)
-        if (!mfs_object_plan_edit_of(plan, object->slots[i].slot)->removed)
+        if (!mfs_tf2_change_of(changes, object->slots[i].slot)->removed)
             return true;
-    return object->has_values || mfs_object_plan_edit_of(plan, object)->new_edges;
+    return object->has_values || mfs_tf2_change_of(changes, object)->new_edges;
 }
 
 /* A "no" ends the commit, so the marks that it leaves behind do not matter. */
-static bool is_bare(Relinking *relinking, const MfsObject *start)
+static bool is_bare(Relinking *relinking, const MfsTf2Object *start)
 {
     g_autoptr(GPtrArray) queue = g_ptr_array_new();
     g_ptr_array_add(queue, (void *)start);
     for (guint next = 0; next < queue->len; next++) {
-        const MfsObject *object = queue->pdata[next];
+        const MfsTf2Object *object = queue->pdata[next];
         uint32_t id = id_of(relinking, object);
         if (relinking->is_bare[id])
             continue;
@@ -73,7 +72,7 @@ static bool add_link(Relinking *relinking, uint32_t from, const char *name, uint
                      GError **error)
 {
     g_autofree char *attribute = mfs_checkpoint_attribute(mfs_name_leaf(name));
-    const MfsObjectEdge *rival = standing_edge(relinking, from, attribute);
+    const MfsTf2Edge *rival = standing_edge(relinking, from, attribute);
     if (!g_hash_table_add(relinking->taken, g_strdup_printf("%u/%s", from, attribute)) ||
         (rival && !is_bare(relinking, rival->to)))
         return mfs_refuse(error,
@@ -81,8 +80,8 @@ static bool add_link(Relinking *relinking, uint32_t from, const char *name, uint
                           "choose another name",
                           name);
     if (rival)
-        g_hash_table_add(relinking->plan->dropped_edges, (void *)rival);
-    mfs_object_plan_add_edge(relinking->plan, from, attribute, to);
+        g_hash_table_add(relinking->changes->dropped_edges, (void *)rival);
+    mfs_tf2_changes_add_edge(relinking->changes, from, attribute, to);
     return true;
 }
 
@@ -99,13 +98,13 @@ static bool find_scope(Relinking *relinking, const char *scope, uint32_t *id, GE
     if (!find_scope(relinking, outer, &parent, error))
         return false;
     g_autofree char *attribute = mfs_checkpoint_attribute(mfs_name_leaf(scope));
-    const MfsObjectEdge *edge = standing_edge(relinking, parent, attribute);
-    *id = edge ? id_of(relinking, edge->to) : mfs_object_plan_add_object(relinking->plan);
+    const MfsTf2Edge *edge = standing_edge(relinking, parent, attribute);
+    *id = edge ? id_of(relinking, edge->to) : mfs_tf2_changes_add_object(relinking->changes);
     g_hash_table_insert(relinking->ids, g_strdup(scope), GUINT_TO_POINTER(*id));
     return edge || add_link(relinking, parent, scope, *id, error);
 }
 
-static bool has_id(const Relinking *relinking, const char *name, const MfsObject *object)
+static bool has_id(const Relinking *relinking, const char *name, const MfsTf2Object *object)
 {
     void *id = NULL;
     return g_hash_table_lookup_extended(relinking->ids, name, NULL, &id) &&
@@ -142,7 +141,7 @@ static bool move_edges(Relinking *relinking, GError **error)
         if (g_str_equal(mfs_name_leaf(name), mfs_name_leaf(entry->name)) &&
             has_id(relinking, scope, step->parent))
             continue;
-        g_hash_table_add(relinking->plan->dropped_edges, (void *)step->edge);
+        g_hash_table_add(relinking->changes->dropped_edges, (void *)step->edge);
         g_ptr_array_add(moving, (void *)entry);
     }
     for (guint i = 0; i < moving->len; i++) {
@@ -166,13 +165,13 @@ static void insert_slot_mark(GString *path, size_t depth)
     g_string_insert(g_string_erase(path, (gssize)at, 1), (gssize)at, MFS_KEY_SLOT);
 }
 
-static bool plan_key(Relinking *relinking, const MfsEntryEdit *edit, GError **error)
+static bool change_key(Relinking *relinking, const MfsEntryEdit *edit, GError **error)
 {
-    const MfsValue *value = edit->entry->origin;
-    MfsObjectPlan *plan = relinking->plan;
-    MfsObjectFate *planned = mfs_object_plan_edit_of(plan, value->object);
+    const MfsTf2Value *value = edit->entry->origin;
+    MfsTf2Changes *changes = relinking->changes;
+    MfsTf2ObjectChange *change = mfs_tf2_change_of(changes, value->object);
     g_autofree char *scope = scope_of(edit->name);
-    bool is_variable = mfs_value_is_variable(value);
+    bool is_variable = mfs_tf2_value_is_variable(value);
     if (!is_variable && !has_id(relinking, scope, value->object))
         return mfs_refuse(error, "%s cannot leave the object that it is part of; move its folder",
                           edit->entry->name);
@@ -181,26 +180,26 @@ static bool plan_key(Relinking *relinking, const MfsEntryEdit *edit, GError **er
     if (depth > 0) {
         insert_slot_mark(path, depth);
         g_autofree char *attribute = mfs_checkpoint_attribute(mfs_name_leaf(edit->name));
-        planned->slot_name = mfs_pool_printf(plan->pool, "%s", attribute);
+        change->slot_name = mfs_arena_printf(changes->pool->arena, "%s", attribute);
     }
-    planned->path = mfs_pool_printf(plan->pool, "%s", path->str);
+    change->path = mfs_arena_printf(changes->pool->arena, "%s", path->str);
     return true;
 }
 
-bool mfs_checkpoint_relink(const MfsModel *model, const MfsEdits *edits, MfsObjectPlan *plan,
+bool mfs_checkpoint_relink(const MfsModel *model, const MfsEdits *edits, MfsTf2Changes *changes,
                            GError **error)
 {
     g_autoptr(GHashTable) ids = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     g_autoptr(GHashTable) taken = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
-    g_autofree bool *bare = g_new0(bool, plan->objects->count);
-    Relinking relinking = {model, edits, plan, ids, taken, bare};
+    g_autofree bool *bare = g_new0(bool, changes->objects->count);
+    Relinking relinking = {model, edits, changes, ids, taken, bare};
     if (!move_edges(&relinking, error))
         return false;
     g_autoptr(GPtrArray) entry_edits = mfs_edits_list(edits);
     for (guint i = 0; i < entry_edits->len; i++) {
         const MfsEntryEdit *edit = entry_edits->pdata[i];
         if (edit->name && !edit->removed && edit->entry->kind == MFS_ENTRY_TENSOR &&
-            !plan_key(&relinking, edit, error))
+            !change_key(&relinking, edit, error))
             return false;
     }
     return true;

@@ -1,6 +1,6 @@
 /*
  * Tells optimizer state and metrics from weights. A checkpoint records no classes, so this goes
- * by the attributes that Keras and TensorFlow give their objects. When in doubt it says "weight",
+ * by the attributes that Keras and TensorFlow give their objects. When unsure it says "weight",
  * because what is optimizer state gets stripped.
  */
 #include "objects.h"
@@ -11,19 +11,19 @@
 
 #define IS_ONE_OF(text, ...) g_strv_contains((const char *const[]){__VA_ARGS__, NULL}, text)
 
-static bool has_variable(const MfsObject *object, const char *name)
+static bool has_variable(const MfsTf2Object *object, const char *name)
 {
-    const MfsObject *child = mfs_object_child(object, name);
+    const MfsTf2Object *child = mfs_tf2_object_child(object, name);
     return child && child->is_variable;
 }
 
-static bool is_optimizer_by_itself(const MfsObject *object)
+static bool is_optimizer_by_itself(const MfsTf2Object *object)
 {
     if (object->slot_count > 0 ||
         IS_ONE_OF(object->identifier, "optimizer", "experimentalOptimizer",
                   "tf_deprecated_optimizer") ||
         (has_variable(object, "iter") && has_variable(object, "decay")) ||
-        (mfs_object_child(object, "_variables") &&
+        (mfs_tf2_object_child(object, "_variables") &&
          (has_variable(object, "_iterations") || has_variable(object, "iterations"))) ||
         has_variable(object, "beta1_power"))
         return true;
@@ -36,43 +36,43 @@ static bool is_optimizer_by_itself(const MfsObject *object)
 typedef enum { UNSEEN, MODEL, OPTIMIZER } Side;
 
 typedef struct {
-    MfsObjects *objects;
+    MfsTf2Objects *objects;
     uint8_t *sides;
     GPtrArray *optimizers;
-} Survey;
+} Search;
 
-static uint8_t *side_of(const Survey *survey, const MfsObject *object)
+static uint8_t *side_of(const Search *search, const MfsTf2Object *object)
 {
-    return &survey->sides[mfs_object_id(survey->objects, object)];
+    return &search->sides[mfs_tf2_object_id(search->objects, object)];
 }
 
-static bool leads_to_optimizer(const MfsObjectEdge *edge)
+static bool leads_to_optimizer(const MfsTf2Edge *edge)
 {
-    if (edge->to->is_variable || mfs_object_is_keras(edge->to))
+    if (edge->to->is_variable || mfs_tf2_object_is_keras(edge->to))
         return false;
     return g_str_equal(edge->name, "optimizer") || is_optimizer_by_itself(edge->to);
 }
 
 /* Marks all that can be reached without going through an optimizer. */
-static void survey_model(Survey *survey)
+static void mark_model(Search *search)
 {
     g_autoptr(GPtrArray) queue = g_ptr_array_new();
-    g_ptr_array_add(queue, survey->objects->all);
-    survey->sides[0] = MODEL;
+    g_ptr_array_add(queue, search->objects->all);
+    search->sides[0] = MODEL;
     for (guint next = 0; next < queue->len; next++) {
-        const MfsObject *object = queue->pdata[next];
+        const MfsTf2Object *object = queue->pdata[next];
         for (uint32_t i = 0; i < object->edge_count; i++) {
-            const MfsObjectEdge *edge = &object->edges[i];
-            uint8_t *side = side_of(survey, edge->to);
+            const MfsTf2Edge *edge = &object->edges[i];
+            uint8_t *side = side_of(search, edge->to);
             if (*side != UNSEEN)
                 continue;
             *side = leads_to_optimizer(edge) ? OPTIMIZER : MODEL;
-            g_ptr_array_add(*side == MODEL ? queue : survey->optimizers, edge->to);
+            g_ptr_array_add(*side == MODEL ? queue : search->optimizers, edge->to);
         }
     }
 }
 
-static void survey_optimizer(const Survey *survey, MfsObject *optimizer)
+static void mark_optimizer(const Search *search, MfsTf2Object *optimizer)
 {
     if (optimizer->optimizer)
         return;
@@ -80,11 +80,11 @@ static void survey_optimizer(const Survey *survey, MfsObject *optimizer)
     g_ptr_array_add(queue, optimizer);
     optimizer->optimizer = optimizer;
     for (guint next = 0; next < queue->len; next++) {
-        const MfsObject *object = queue->pdata[next];
+        const MfsTf2Object *object = queue->pdata[next];
         for (uint32_t i = 0; i < object->edge_count; i++) {
-            MfsObject *to = object->edges[i].to;
+            MfsTf2Object *to = object->edges[i].to;
             /* Keras 3's optimizer lists the weights that it trains. */
-            if (to->optimizer || *side_of(survey, to) == MODEL || mfs_object_is_keras(to) ||
+            if (to->optimizer || *side_of(search, to) == MODEL || mfs_tf2_object_is_keras(to) ||
                 g_str_equal(object->edges[i].name, "_trainable_variables"))
                 continue;
             to->optimizer = optimizer;
@@ -93,60 +93,60 @@ static void survey_optimizer(const Survey *survey, MfsObject *optimizer)
     }
 }
 
-static void mark_slots(MfsObject *holder)
+static void mark_slots(MfsTf2Object *holder)
 {
     for (uint32_t i = 0; i < holder->slot_count; i++) {
-        const MfsSlot *slot = &holder->slots[i];
+        const MfsTf2Slot *slot = &holder->slots[i];
         slot->variable->optimizer = NULL;
         slot->slot->optimizer = holder->optimizer ? holder->optimizer : holder;
         slot->slot->slot_of = slot->variable;
     }
 }
 
-static void mark_metric(const MfsObject *metric)
+static void mark_metric(const MfsTf2Object *metric)
 {
     for (uint32_t i = 0; i < metric->edge_count; i++) {
-        MfsObject *to = metric->edges[i].to;
+        MfsTf2Object *to = metric->edges[i].to;
         to->is_metric |= to->is_variable && !to->is_trainable;
     }
 }
 
-static void mark_metrics(const MfsObjects *objects)
+static void mark_metrics(const MfsTf2Objects *objects)
 {
     g_autofree bool *is_list = g_new0(bool, objects->count);
     g_autofree bool *is_metric = g_new0(bool, objects->count);
     for (size_t id = 0; id < objects->count; id++) {
-        const MfsObject *object = &objects->all[id];
+        const MfsTf2Object *object = &objects->all[id];
         for (uint32_t i = 0; i < object->edge_count; i++)
             if (IS_ONE_OF(object->edges[i].name, "metrics", "_metrics", "_flat_metrics"))
-                is_list[mfs_object_id(objects, object->edges[i].to)] = true;
+                is_list[mfs_tf2_object_id(objects, object->edges[i].to)] = true;
     }
     for (size_t id = 0; id < objects->count; id++)
         for (uint32_t i = 0; is_list[id] && i < objects->all[id].edge_count; i++)
-            is_metric[mfs_object_id(objects, objects->all[id].edges[i].to)] = true;
+            is_metric[mfs_tf2_object_id(objects, objects->all[id].edges[i].to)] = true;
     for (size_t id = 1; id < objects->count; id++) {
-        const MfsObject *object = &objects->all[id];
-        if (mfs_object_is_keras(object)
+        const MfsTf2Object *object = &objects->all[id];
+        if (mfs_tf2_object_is_keras(object)
                 ? g_str_equal(object->identifier, "_tf_keras_metric")
                 : is_metric[id] || (has_variable(object, "total") && has_variable(object, "count")))
             mark_metric(object);
     }
 }
 
-void mfs_objects_find_roles(MfsObjects *objects)
+void mfs_tf2_objects_find_roles(MfsTf2Objects *objects)
 {
     g_autofree uint8_t *sides = g_new0(uint8_t, objects->count);
     g_autoptr(GPtrArray) optimizers = g_ptr_array_new();
-    Survey survey = {objects, sides, optimizers};
-    survey_model(&survey);
+    Search search = {objects, sides, optimizers};
+    mark_model(&search);
     for (guint i = 0; i < optimizers->len; i++)
-        survey_optimizer(&survey, optimizers->pdata[i]);
+        mark_optimizer(&search, optimizers->pdata[i]);
     for (size_t id = 0; id < objects->count; id++)
         mark_slots(&objects->all[id]);
     mark_metrics(objects);
 }
 
-static bool is_counter_or_seed(const MfsValue *value)
+static bool is_counter_or_seed(const MfsTf2Value *value)
 {
     const MfsTensor *tensor = &value->stored->tensor;
     if (tensor->dtype != MFS_DTYPE_INT32 && tensor->dtype != MFS_DTYPE_INT64 &&
@@ -163,12 +163,12 @@ static bool is_counter_or_seed(const MfsValue *value)
     return false;
 }
 
-MfsRole mfs_value_role(const MfsValue *value)
+MfsRole mfs_tf2_value_role(const MfsTf2Value *value)
 {
-    const MfsObject *object = value->object;
+    const MfsTf2Object *object = value->object;
     if (!object) /* the graph itself, or what a registered saver wrote */
         return mfs_dtype_width(value->stored->tensor.dtype) ? MFS_ROLE_WEIGHT : MFS_ROLE_OTHER;
-    if (!mfs_value_is_variable(value))
+    if (!mfs_tf2_value_is_variable(value))
         return MFS_ROLE_OTHER;
     if (object->optimizer)
         return MFS_ROLE_OPTIMIZER;

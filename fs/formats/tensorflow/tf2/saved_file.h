@@ -1,8 +1,7 @@
-/* The object graphs within saved_model.pb, reached without parsing the far larger dataflow graph.
- */
+/* Finds the object graphs in saved_model.pb without parsing the far larger dataflow graph. */
 #pragma once
 
-#include "modelfs/base/file.h"
+#include "modelfs/containers/protobuf/reader.h"
 
 enum {
     MFS_FIELD_META_GRAPHS = 2,  /* of SavedModel */
@@ -11,5 +10,10 @@ enum {
     MFS_FIELD_FUNCTIONS = 2,    /* of ObjectGraph */
 };
 
+typedef bool (*MfsObjectGraphVisitor)(void *context, MfsProtoReader *reader,
+                                      const MfsProtoField *graph, GError **error);
+/* Visits each meta graph's object graph, unless that is empty. */
+bool mfs_saved_file_visit_object_graphs(MfsFile *file, MfsObjectGraphVisitor visit, void *context,
+                                        GError **error);
 /* The GBytes of each meta graph's object graph. Reads little else. None means TensorFlow 1. */
 GPtrArray *mfs_saved_file_object_graphs(MfsFile *file, GError **error);

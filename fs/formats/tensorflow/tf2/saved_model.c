@@ -8,7 +8,7 @@
 
 #include <string.h>
 
-const char *mfs_saved_model_scope(const MfsObject *variable)
+const char *mfs_saved_model_scope(const MfsTf2Object *variable)
 {
     if (variable->optimizer)
         return "optimizer";
@@ -17,22 +17,22 @@ const char *mfs_saved_model_scope(const MfsObject *variable)
 
 static void mark_within_keras(MfsSavedModel *saved)
 {
-    const MfsObjects *objects = saved->store.objects;
+    const MfsTf2Objects *objects = saved->store.objects;
     saved->is_within_keras = g_new0(bool, objects->count);
     g_autoptr(GPtrArray) queue = g_ptr_array_new();
     for (size_t id = 0; id < objects->count; id++)
-        if (mfs_object_is_keras(&objects->all[id]))
+        if (mfs_tf2_object_is_keras(&objects->all[id]))
             g_ptr_array_add(queue, &objects->all[id]);
     for (guint next = 0; next < queue->len; next++) {
-        const MfsObject *object = queue->pdata[next];
-        bool *mark = &saved->is_within_keras[mfs_object_id(objects, object)];
+        const MfsTf2Object *object = queue->pdata[next];
+        bool *mark = &saved->is_within_keras[mfs_tf2_object_id(objects, object)];
         for (uint32_t i = 0; !*mark && i < object->edge_count; i++)
             g_ptr_array_add(queue, object->edges[i].to);
         *mark = true;
     }
 }
 
-static bool add_value(MfsModel *model, MfsValue *value, GString *name, GError **error)
+static bool add_value(MfsModel *model, MfsTf2Value *value, GString *name, GError **error)
 {
     const MfsSavedModel *saved = model->state;
     if (!value || value->entry || value->is_copy || mfs_tf2_store_is_graph(value))
@@ -53,8 +53,8 @@ static bool add_value(MfsModel *model, MfsValue *value, GString *name, GError **
 /* Duplicates are numbered in the order of the model's own list, which is that of creation. */
 static bool add_values(MfsModel *model, GError **error)
 {
-    const MfsObjects *objects = ((const MfsTf2Store *)model->state)->objects;
-    const MfsObject *list = mfs_object_child(objects->all, "variables");
+    const MfsTf2Objects *objects = ((const MfsTf2Store *)model->state)->objects;
+    const MfsTf2Object *list = mfs_tf2_object_child(objects->all, "variables");
     g_autoptr(GString) name = g_string_new(NULL);
     for (uint32_t i = 0; list && i < list->edge_count; i++)
         if (!add_value(model, list->edges[i].to->value, name, error))
@@ -70,9 +70,9 @@ static bool add_values(MfsModel *model, GError **error)
 
 static void find_defects(MfsModel *model)
 {
-    const MfsObjects *objects = ((const MfsTf2Store *)model->state)->objects;
+    const MfsTf2Objects *objects = ((const MfsTf2Store *)model->state)->objects;
     for (size_t id = 0; id < objects->count; id++) {
-        if (!mfs_object_cannot_hold_slots(&objects->all[id]))
+        if (!mfs_tf2_object_cannot_hold_slots(&objects->all[id]))
             continue;
         mfs_catalogue_add_finding(model->catalogue, MFS_FINDING_DEFECT, NULL,
                                   "a TF1 optimizer was saved with its slots, so loading fails with "
@@ -179,7 +179,7 @@ bool mfs_tf2_open_saved_model(MfsModel *model, MfsBundle *bundle, const GPtrArra
         !mfs_tf2_store_open(&saved->store, model, graphs, error) ||
         !check_has_values(model, error) || !read_layers(model, error))
         return false;
-    mfs_objects_find_twins(saved->store.objects);
+    mfs_tf2_objects_pair_keras3_copies(saved->store.objects);
     mark_within_keras(saved);
     find_defects(model);
     if (model->layout == MFS_LAYOUT_STORED)

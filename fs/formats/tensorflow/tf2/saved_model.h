@@ -14,7 +14,7 @@ typedef struct {
 } MfsSavedModel;
 
 /* The folder that a variable's role puts before its name: "optimizer", "metrics" or "". */
-const char *mfs_saved_model_scope(const MfsObject *variable);
+const char *mfs_saved_model_scope(const MfsTf2Object *variable);
 
 /* saved_model_edit.c: as in MfsBackend. */
 bool mfs_saved_model_check_edit(const MfsModel *model, const MfsEdits *edits, const MfsEntry *entry,

@@ -10,14 +10,14 @@
 
 static const char *new_variable_name(MfsEntryEdit edit)
 {
-    const MfsValue *value = edit.entry->origin;
+    const MfsTf2Value *value = edit.entry->origin;
     return mfs_name_below(edit.name, mfs_saved_model_scope(value->object));
 }
 
 static bool check_rename(MfsEntryEdit edit, GError **error)
 {
-    const MfsValue *value = edit.entry->origin;
-    if (!mfs_value_is_variable(value))
+    const MfsTf2Value *value = edit.entry->origin;
+    if (!mfs_tf2_value_is_variable(value))
         return mfs_refuse(error,
                           "%s is no variable and has no name of its own, only its place "
                           "among the model's attributes; change that in TensorFlow",
@@ -33,19 +33,20 @@ static bool check_rename(MfsEntryEdit edit, GError **error)
 
 static bool check_removal(const MfsSavedModel *saved, const MfsEntry *entry, GError **error)
 {
-    const MfsValue *value = entry->origin;
-    const MfsObject *object = value->object;
-    if (!mfs_value_is_variable(value))
+    const MfsTf2Value *value = entry->origin;
+    const MfsTf2Object *object = value->object;
+    if (!mfs_tf2_value_is_variable(value))
         return mfs_refuse(error,
                           "the model needs %s to restore its table or iterator; remove that "
                           "in TensorFlow",
                           entry->name);
-    if (object->is_captured || (value->twin && value->twin->object->is_captured))
+    if (object->is_captured || (value->counterpart && value->counterpart->object->is_captured))
         return mfs_refuse(error,
                           "the model needs %s, which a saved function uses; save the model "
                           "again without that function",
                           entry->name);
-    if (!object->optimizer && saved->is_within_keras[mfs_object_id(saved->store.objects, object)])
+    if (!object->optimizer &&
+        saved->is_within_keras[mfs_tf2_object_id(saved->store.objects, object)])
         return mfs_refuse(error,
                           "the model needs %s, without which Keras cannot load it; rebuild "
                           "the model in Keras",
@@ -66,54 +67,52 @@ bool mfs_saved_model_check_edit(const MfsModel *model, const MfsEdits *edits, co
     return !edit.name || check_rename(edit, error);
 }
 
-static void plan_names(const GPtrArray *entry_edits, MfsObjectPlan *plan)
+static void change_names(const GPtrArray *entry_edits, MfsTf2Changes *changes)
 {
     for (guint i = 0; i < entry_edits->len; i++) {
         const MfsEntryEdit *edit = entry_edits->pdata[i];
         if (edit->entry->kind != MFS_ENTRY_TENSOR || !edit->name || edit->removed)
             continue;
-        const MfsValue *value = edit->entry->origin;
-        mfs_object_plan_edit_of(plan, value->object)->name = new_variable_name(*edit);
-        if (value->twin)
-            mfs_object_plan_edit_of(plan, value->twin->object)->name = new_variable_name(*edit);
+        const MfsTf2Value *value = edit->entry->origin;
+        mfs_tf2_change_of(changes, value->object)->name = new_variable_name(*edit);
+        if (value->counterpart)
+            mfs_tf2_change_of(changes, value->counterpart->object)->name = new_variable_name(*edit);
     }
 }
 
 /* Keras's newer optimizer makes a step counter as it loads, and insists on restoring that. */
-static void remove_emptied_optimizers(MfsObjectPlan *plan)
+static void remove_emptied_optimizers(MfsTf2Changes *changes)
 {
-    for (size_t id = 1; id < plan->objects->count; id++) {
-        const MfsObject *object = &plan->objects->all[id];
-        const MfsObject *counter = mfs_object_child(object, "_iterations");
-        if (counter && mfs_object_plan_edit_of(plan, counter)->removed &&
+    for (size_t id = 1; id < changes->objects->count; id++) {
+        const MfsTf2Object *object = &changes->objects->all[id];
+        const MfsTf2Object *counter = mfs_tf2_object_child(object, "_iterations");
+        if (counter && mfs_tf2_change_of(changes, counter)->removed &&
             g_str_equal(object->identifier, "experimentalOptimizer"))
-            mfs_object_plan_edit(plan, id)->removed = true;
+            mfs_tf2_change_at(changes, id)->removed = true;
     }
 }
 
-static bool changes_objects(const MfsObjectPlan *plan)
+static bool changes_objects(const MfsTf2Changes *changes)
 {
-    for (size_t id = 0; id < plan->objects->count; id++) {
-        const MfsObjectFate *edit = mfs_object_plan_edit(plan, id);
+    for (size_t id = 0; id < changes->objects->count; id++) {
+        const MfsTf2ObjectChange *edit = mfs_tf2_change_at(changes, id);
         if (edit->name || edit->removed || edit->metadata ||
-            (plan->repairs_slots && mfs_object_cannot_hold_slots(&plan->objects->all[id])))
+            (changes->repairs_slots &&
+             mfs_tf2_object_cannot_hold_slots(&changes->objects->all[id])))
             return true;
     }
     return false;
 }
 
-/* The graph loader restores through functions that list every key. */
-static GBytes *prune_removed(const MfsObjectPlan *plan, GBytes *saved_model, GError **error)
+static GHashTable *removed_keys(const MfsTf2Changes *changes)
 {
-    g_autoptr(GHashTable) keys = g_hash_table_new(g_str_hash, g_str_equal);
-    for (size_t i = 0; i < plan->objects->value_count; i++) {
-        const MfsValue *value = &plan->objects->values[i];
-        if (value->object && mfs_object_plan_edit_of(plan, value->object)->removed)
+    GHashTable *keys = g_hash_table_new(g_str_hash, g_str_equal);
+    for (size_t i = 0; i < changes->objects->value_count; i++) {
+        const MfsTf2Value *value = &changes->objects->values[i];
+        if (value->object && mfs_tf2_change_of(changes, value->object)->removed)
             g_hash_table_add(keys, (char *)value->stored->key);
     }
-    if (g_hash_table_size(keys) == 0)
-        return g_bytes_ref(saved_model);
-    return mfs_prune_saved_model(saved_model, keys, error);
+    return keys;
 }
 
 static bool stage_bytes(MfsCommit *commit, const char *name, GBytes *bytes, GError **error)
@@ -122,18 +121,24 @@ static bool stage_bytes(MfsCommit *commit, const char *name, GBytes *bytes, GErr
                             error);
 }
 
-static bool stage_graph(MfsFile *file, const MfsObjectPlan *plan, MfsCommit *commit, GError **error)
+static bool stage_graph(MfsFile *file, const MfsTf2Changes *changes, MfsCommit *commit,
+                        GError **error)
 {
-    if (!changes_objects(plan))
+    if (!changes_objects(changes))
         return true;
-    g_autoptr(GBytes) old = mfs_file_load(file, 0, mfs_file_size(file), error);
-    if (!old)
-        return false;
-    g_autoptr(GBytes) rewritten = mfs_object_plan_rewrite_saved_model(plan, old, error);
-    g_autoptr(GBytes) new = rewritten ? prune_removed(plan, rewritten, error) : NULL;
-    if (!new)
-        return mfs_fail_within(error, "%s: ", mfs_file_name(file));
-    return stage_bytes(commit, mfs_file_name(file), new, error);
+    const char *name = mfs_file_name(file);
+    g_autoptr(MfsProtoSplice) splice = mfs_tf2_changes_splice_saved_model(changes, file, error);
+    if (!splice)
+        return mfs_fail_within(error, "%s: ", name);
+    g_autoptr(GHashTable) keys = removed_keys(changes);
+    if (g_hash_table_size(keys) == 0) {
+        MfsFile *staged = mfs_commit_replace(commit, name, error);
+        return staged && mfs_proto_splice_write(splice, staged, error);
+    }
+    /* The graph loader restores through functions that list every key. */
+    g_autoptr(GBytes) spliced = mfs_proto_splice_load(splice, error);
+    g_autoptr(GBytes) pruned = spliced ? mfs_prune_saved_model(spliced, keys, error) : NULL;
+    return pruned ? stage_bytes(commit, name, pruned, error) : mfs_fail_within(error, "%s: ", name);
 }
 
 /*
@@ -153,19 +158,19 @@ bool mfs_saved_model_stage(const MfsModel *model, const MfsEdits *edits, MfsComm
     const MfsSavedModel *saved = model->state;
     const MfsTf2Store *store = &saved->store;
     g_autoptr(GPtrArray) entry_edits = mfs_edits_list(edits);
-    g_autoptr(MfsObjectPlan) plan = mfs_object_plan_new(store->objects);
+    g_autoptr(MfsTf2Changes) changes = mfs_tf2_changes_new(store->objects);
     g_autoptr(MfsBundleEdit) edit = store->bundle ? mfs_bundle_edit_new(store->bundle) : NULL;
     g_autoptr(GBytes) records = NULL;
-    plan->closes_gaps = true;
-    plan->repairs_slots = mfs_edits_repairs(edits);
-    plan_names(entry_edits, plan);
-    if (!mfs_tf2_store_plan_values(store, entry_edits, plan, edit, error))
+    changes->closes_gaps = true;
+    changes->repairs_slots = mfs_edits_repairs(edits);
+    change_names(entry_edits, changes);
+    if (!mfs_tf2_store_change_values(store, entry_edits, changes, edit, error))
         return false;
-    remove_emptied_optimizers(plan);
+    remove_emptied_optimizers(changes);
     return (!saved->layers ||
-            mfs_saved_layers_rewrite(saved->layers, edits, plan, &records, error)) &&
-           (!edit || mfs_tf2_store_stage(store, plan, edit, commit, error)) &&
-           stage_graph(saved->file, plan, commit, error) &&
+            mfs_saved_layers_rewrite(saved->layers, edits, changes, &records, error)) &&
+           (!edit || mfs_tf2_store_stage(store, changes, edit, commit, error)) &&
+           stage_graph(saved->file, changes, commit, error) &&
            (!records || stage_bytes(commit, MFS_KERAS_METADATA_FILE, records, error)) &&
            drop_fingerprint(model, commit, error);
 }

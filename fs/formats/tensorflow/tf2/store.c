@@ -4,7 +4,7 @@
 
 #include <string.h>
 
-bool mfs_tf2_store_is_graph(const MfsValue *value)
+bool mfs_tf2_store_is_graph(const MfsTf2Value *value)
 {
     return g_str_equal(value->stored->key, MFS_OBJECT_GRAPH_KEY);
 }
@@ -44,15 +44,15 @@ static bool read_bundle_graph(MfsTf2Store *store, bool is_saved, GError **error)
         return true;
     g_autoptr(GBytes) graph = mfs_bundle_load_string(entry, error);
     return graph &&
-           (mfs_objects_read_trackable(store->objects, store->bundle, graph, is_saved, error) ||
+           (mfs_tf2_objects_read_trackable(store->objects, store->bundle, graph, is_saved, error) ||
             mfs_fail_within(error, MFS_OBJECT_GRAPH_KEY ": "));
 }
 
 /* The values may well be sound, and this may be the last way to get at them. */
 static void do_without_graph(MfsTf2Store *store, MfsModel *model, const GError *damage)
 {
-    mfs_objects_free(store->objects);
-    store->objects = mfs_objects_new(store->bundle);
+    mfs_tf2_objects_free(store->objects);
+    store->objects = mfs_tf2_objects_new(store->bundle);
     model->why_read_only = mfs_catalogue_printf(
         model->catalogue,
         "the object graph is damaged (%s); copy the tensors into a model built afresh",
@@ -64,8 +64,8 @@ static void do_without_graph(MfsTf2Store *store, MfsModel *model, const GError *
 bool mfs_tf2_store_open(MfsTf2Store *store, MfsModel *model, const GPtrArray *saved_graphs,
                         GError **error)
 {
-    store->objects = mfs_objects_new(store->bundle);
-    if (saved_graphs && !mfs_objects_read_saved(store->objects, saved_graphs, error))
+    store->objects = mfs_tf2_objects_new(store->bundle);
+    if (saved_graphs && !mfs_tf2_objects_read_saved(store->objects, saved_graphs, error))
         return mfs_fail_within(error, "%s: ", model->anchor);
     g_autoptr(GError) damage = NULL;
     if (!read_bundle_graph(store, saved_graphs, &damage)) {
@@ -75,26 +75,26 @@ bool mfs_tf2_store_open(MfsTf2Store *store, MfsModel *model, const GPtrArray *sa
         }
         do_without_graph(store, model, damage);
     }
-    mfs_objects_find_roles(store->objects);
+    mfs_tf2_objects_find_roles(store->objects);
     report_lost_keys(store, model);
     return true;
 }
 
 void mfs_tf2_store_clear(MfsTf2Store *store)
 {
-    mfs_objects_free(store->objects);
+    mfs_tf2_objects_free(store->objects);
     mfs_bundle_free(store->bundle);
 }
 
-MfsEntry mfs_tf2_store_describe(const MfsModel *model, const MfsValue *value, GString *name)
+MfsEntry mfs_tf2_store_describe(const MfsModel *model, const MfsTf2Value *value, GString *name)
 {
     MfsEntry entry = mfs_bundle_describe(value->stored, model->catalogue, name);
     if (model->layout != MFS_LAYOUT_STORED)
         name_by_object_path(name, value->stored->key, value->stored->key_size);
     entry.name = name->str;
-    entry.role = mfs_value_role(value);
+    entry.role = mfs_tf2_value_role(value);
     entry.origin = (void *)value;
-    if (mfs_value_is_variable(value) && *value->object->name)
+    if (mfs_tf2_value_is_variable(value) && *value->object->name)
         entry.variable_name = value->object->name;
     return entry;
 }
@@ -119,18 +119,18 @@ bool mfs_tf2_store_verify(const MfsModel *model, MfsDamageVisitor visit, void *c
 
 static bool check_value_edit(const MfsModel *model, MfsEntryEdit entry_edit, GError **error)
 {
-    const MfsValue *value = entry_edit.entry->origin;
+    const MfsTf2Value *value = entry_edit.entry->origin;
     const char *name = entry_edit.entry->name;
     if (mfs_tf2_store_is_graph(value))
         return mfs_refuse(error, "%s ties the tensors to the model; edit the tensors instead",
                           name);
-    if (value->twin && value->is_twin_unclear)
+    if (value->counterpart && value->is_pairing_unclear)
         return mfs_refuse(error,
                           "Keras 3 stored %s twice, and its copy cannot be told from that of "
                           "another weight with the same name and values; export the model again "
                           "with distinct layer names",
                           name);
-    if (value->twin && entry_edit.removed && model->layout == MFS_LAYOUT_STORED)
+    if (value->counterpart && entry_edit.removed && model->layout == MFS_LAYOUT_STORED)
         return mfs_refuse(error, "%s is one of Keras 3's two copies; remove it in layout=names",
                           name);
     if (!value->object && (entry_edit.name || entry_edit.removed))
@@ -157,35 +157,36 @@ bool mfs_tf2_store_check_edit(const MfsModel *model, MfsEntryEdit entry_edit, GE
     return entry_edit.entry->kind != MFS_ENTRY_TENSOR || check_value_edit(model, entry_edit, error);
 }
 
-static bool is_removed(const MfsObjectPlan *plan, const MfsObject *object)
+static bool is_removed(const MfsTf2Changes *changes, const MfsTf2Object *object)
 {
-    return object && mfs_object_plan_edit_of(plan, object)->removed;
+    return object && mfs_tf2_change_of(changes, object)->removed;
 }
 
 /* `gone` is the set of values that are removed. */
-static bool check_removals(const MfsObjectPlan *plan, GHashTable *gone, GError **error)
+static bool check_removals(const MfsTf2Changes *changes, GHashTable *gone, GError **error)
 {
-    const MfsObjects *objects = plan->objects;
+    const MfsTf2Objects *objects = changes->objects;
     g_autofree bool *is_cut = g_new0(bool, objects->count);
     for (size_t i = 0; i < objects->value_count; i++) {
-        const MfsObject *object = objects->values[i].object;
-        if (is_removed(plan, object) && object->optimizer && !is_removed(plan, object->slot_of))
-            is_cut[mfs_object_id(objects, object->optimizer)] = true;
+        const MfsTf2Object *object = objects->values[i].object;
+        if (is_removed(changes, object) && object->optimizer &&
+            !is_removed(changes, object->slot_of))
+            is_cut[mfs_tf2_object_id(objects, object->optimizer)] = true;
     }
     for (size_t i = 0; i < objects->value_count; i++) {
-        const MfsValue *value = &objects->values[i];
-        const MfsObject *object = value->object;
+        const MfsTf2Value *value = &objects->values[i];
+        const MfsTf2Object *object = value->object;
         if (!object || g_hash_table_contains(gone, value))
             continue;
         const char *name = *object->name ? object->name : value->stored->key;
-        if (is_removed(plan, object))
+        if (is_removed(changes, object))
             return mfs_refuse(error,
                               "%s is restored together with what was removed beside it; "
                               "remove it too",
                               name);
-        if (is_removed(plan, object->slot_of))
+        if (is_removed(changes, object->slot_of))
             return mfs_refuse(error, "the slot %s would outlive its variable; remove it too", name);
-        if (object->optimizer && is_cut[mfs_object_id(objects, object->optimizer)])
+        if (object->optimizer && is_cut[mfs_tf2_object_id(objects, object->optimizer)])
             return mfs_refuse(error,
                               "half an optimizer would be left, with %s in it; remove all "
                               "of it, as 'modelfs rm --optimizer' does",
@@ -194,16 +195,16 @@ static bool check_removals(const MfsObjectPlan *plan, GHashTable *gone, GError *
     return true;
 }
 
-static void remove_value(const MfsValue *value, MfsObjectPlan *plan, MfsBundleEdit *edit,
+static void remove_value(const MfsTf2Value *value, MfsTf2Changes *changes, MfsBundleEdit *edit,
                          GHashTable *gone)
 {
     mfs_bundle_edit_remove(edit, value->stored);
-    mfs_object_plan_edit_of(plan, value->object)->removed = true;
+    mfs_tf2_change_of(changes, value->object)->removed = true;
     g_hash_table_add(gone, (void *)value);
 }
 
-bool mfs_tf2_store_plan_values(const MfsTf2Store *store, const GPtrArray *entry_edits,
-                               MfsObjectPlan *plan, MfsBundleEdit *edit, GError **error)
+bool mfs_tf2_store_change_values(const MfsTf2Store *store, const GPtrArray *entry_edits,
+                                 MfsTf2Changes *changes, MfsBundleEdit *edit, GError **error)
 {
     g_autoptr(GHashTable) gone = g_hash_table_new(NULL, NULL);
     g_autofree const MfsData **written = g_new0(const MfsData *, store->objects->value_count);
@@ -211,32 +212,31 @@ bool mfs_tf2_store_plan_values(const MfsTf2Store *store, const GPtrArray *entry_
         const MfsEntryEdit *entry_edit = entry_edits->pdata[i];
         if (entry_edit->entry->kind != MFS_ENTRY_TENSOR)
             continue;
-        const MfsValue *value = entry_edit->entry->origin;
+        const MfsTf2Value *value = entry_edit->entry->origin;
         if (!entry_edit->removed) {
             written[value->stored->position] = entry_edit->values;
             continue;
         }
-        remove_value(value, plan, edit, gone);
-        if (value->twin)
-            remove_value(value->twin, plan, edit, gone);
+        remove_value(value, changes, edit, gone);
+        if (value->counterpart)
+            remove_value(value->counterpart, changes, edit, gone);
     }
     for (size_t i = 0; i < store->objects->value_count; i++) {
-        const MfsValue *value = &store->objects->values[i];
+        const MfsTf2Value *value = &store->objects->values[i];
         const MfsData *values = written[i];
-        if (!values && value->twin)
-            values = written[value->twin->stored->position];
+        if (!values && value->counterpart)
+            values = written[value->counterpart->stored->position];
         if (values)
             mfs_bundle_edit_overwrite(edit, value->stored, values);
     }
-    return g_hash_table_size(gone) == 0 || check_removals(plan, gone, error);
+    return g_hash_table_size(gone) == 0 || check_removals(changes, gone, error);
 }
 
-static void rename_keys(const MfsObjectPlan *plan, MfsBundleEdit *edit)
+static void rename_keys(const MfsTf2Changes *changes, MfsBundleEdit *edit)
 {
-    for (size_t i = 0; i < plan->objects->value_count; i++) {
-        const MfsValue *value = &plan->objects->values[i];
-        const char *path =
-            value->object ? mfs_object_plan_edit_of(plan, value->object)->path : NULL;
+    for (size_t i = 0; i < changes->objects->value_count; i++) {
+        const MfsTf2Value *value = &changes->objects->values[i];
+        const char *path = value->object ? mfs_tf2_change_of(changes, value->object)->path : NULL;
         const char *rest = path ? g_strrstr(value->stored->key, MFS_KEY_ATTRIBUTES) : NULL;
         if (!rest)
             continue;
@@ -245,18 +245,18 @@ static void rename_keys(const MfsObjectPlan *plan, MfsBundleEdit *edit)
     }
 }
 
-bool mfs_tf2_store_stage(const MfsTf2Store *store, const MfsObjectPlan *plan, MfsBundleEdit *edit,
-                         MfsCommit *commit, GError **error)
+bool mfs_tf2_store_stage(const MfsTf2Store *store, const MfsTf2Changes *changes,
+                         MfsBundleEdit *edit, MfsCommit *commit, GError **error)
 {
     const MfsBundleEntry *entry = mfs_bundle_object_graph(store->bundle);
     if (entry) {
         g_autoptr(GBytes) old = mfs_bundle_load_string(entry, error);
-        g_autoptr(GBytes) new = old ? mfs_object_plan_rewrite_trackable(plan, old, error) : NULL;
+        g_autoptr(GBytes) new = old ? mfs_tf2_changes_rewrite_trackable(changes, old, error) : NULL;
         if (!new)
             return false;
         if (!g_bytes_equal(old, new))
             mfs_bundle_edit_set_string(edit, entry, new);
     }
-    rename_keys(plan, edit);
+    rename_keys(changes, edit);
     return mfs_bundle_edit_stage(edit, commit, error);
 }

@@ -1,12 +1,12 @@
 /* What a TF2 checkpoint and a TF2 SavedModel share: a bundle, its objects, and edits to values. */
 #pragma once
 
-#include "plan.h"
+#include "object_changes.h"
 
-/* The first member of both backends' state. A tensor's origin is its MfsValue. */
+/* The first member of both backends' state. A tensor's origin is its MfsTf2Value. */
 typedef struct {
     MfsBundle *bundle;
-    MfsObjects *objects;
+    MfsTf2Objects *objects;
     const char *why_fixed; /* why nothing can be renamed or removed, with the remedy */
 } MfsTf2Store;
 
@@ -16,9 +16,9 @@ bool mfs_tf2_store_open(MfsTf2Store *store, MfsModel *model, const GPtrArray *sa
 void mfs_tf2_store_clear(MfsTf2Store *store);
 
 /* An entry for `value`, named by its key or its object path as the layout asks. See bundle.h. */
-MfsEntry mfs_tf2_store_describe(const MfsModel *model, const MfsValue *value, GString *name);
+MfsEntry mfs_tf2_store_describe(const MfsModel *model, const MfsTf2Value *value, GString *name);
 bool mfs_tf2_store_add_all_stored(const MfsTf2Store *store, MfsModel *model, GError **error);
-bool mfs_tf2_store_is_graph(const MfsValue *value);
+bool mfs_tf2_store_is_graph(const MfsTf2Value *value);
 
 /* MfsBackend.verify */
 bool mfs_tf2_store_verify(const MfsModel *model, MfsDamageVisitor visit, void *context,
@@ -27,8 +27,8 @@ bool mfs_tf2_store_verify(const MfsModel *model, MfsDamageVisitor visit, void *c
 bool mfs_tf2_store_check_edit(const MfsModel *model, MfsEntryEdit edit, GError **error);
 
 /* Puts new values into `edit`, and removals into both; or refuses to remove part of a whole. */
-bool mfs_tf2_store_plan_values(const MfsTf2Store *store, const GPtrArray *entry_edits,
-                               MfsObjectPlan *plan, MfsBundleEdit *edit, GError **error);
+bool mfs_tf2_store_change_values(const MfsTf2Store *store, const GPtrArray *entry_edits,
+                                 MfsTf2Changes *changes, MfsBundleEdit *edit, GError **error);
 /* Rewrites the bundle's graph and keys as planned, and stages the bundle. */
-bool mfs_tf2_store_stage(const MfsTf2Store *store, const MfsObjectPlan *plan, MfsBundleEdit *edit,
-                         MfsCommit *commit, GError **error);
+bool mfs_tf2_store_stage(const MfsTf2Store *store, const MfsTf2Changes *changes,
+                         MfsBundleEdit *edit, MfsCommit *commit, GError **error);

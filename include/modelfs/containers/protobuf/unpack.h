@@ -7,16 +7,23 @@
  */
 #pragma once
 
+#include "modelfs/base/arena.h"
 #include "modelfs/base/file.h"
 
 #include <protobuf-c/protobuf-c.h>
-
-typedef struct MfsPool MfsPool;
 
 typedef enum {
     MFS_POOL_FOR_READING,
     MFS_POOL_FOR_EDITING, /* refuses a message that would not be packed with the same meaning */
 } MfsPoolUse;
+
+/* An arena with a budget for the messages that are unpacked into it. */
+typedef struct {
+    MfsArena *arena;
+    MfsPoolUse use;
+    uint64_t input;    /* the bytes that have been unpacked */
+    uint64_t overhead; /* the memory that their structures take */
+} MfsPool;
 
 MfsPool *mfs_pool_new(MfsPoolUse use);
 /* Frees all that is in the pool. Cheap enough to call for each of a million small messages. */
@@ -24,17 +31,12 @@ void mfs_pool_reset(MfsPool *pool);
 void mfs_pool_free(MfsPool *pool);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(MfsPool, mfs_pool_free)
 
-/* Zeroed memory. */
-void *mfs_pool_alloc(MfsPool *pool, size_t size);
-char *mfs_pool_printf(MfsPool *pool, const char *format, ...) G_GNUC_PRINTF(2, 3);
 /* A copy, followed by a NUL. Remember to set the `has_` flag of the field that takes it. */
 ProtobufCBinaryData mfs_pool_bytes(MfsPool *pool, const void *bytes, size_t size);
-/* Has `destroy` called for `object` when the pool is reset or freed. Returns `object`. */
-void *mfs_pool_own(MfsPool *pool, void *object, GDestroyNotify destroy);
 /* A copy of an array of `count` pointers, with `item` added. */
 void *mfs_pool_append(MfsPool *pool, const void *array, size_t count, void *item);
 
-/* An empty message. A `type` is a generated descriptor, such as &tf__node__descriptor. */
+/* An empty message. A `type` is a descriptor that protoc-c generated. */
 void *mfs_proto_new(MfsPool *pool, const ProtobufCMessageDescriptor *type);
 /* The result does not point into `bytes`. The caller adds the file's name to an error. */
 void *mfs_proto_unpack(MfsPool *pool, const ProtobufCMessageDescriptor *type, const void *bytes,
@@ -49,3 +51,5 @@ bool mfs_proto_pack(MfsPool *pool, const void *message, ProtobufCBinaryData *pac
 /* An unpacked `bytes` field as a C string, which is never NULL, but ends at any NUL within. */
 const char *mfs_proto_text(ProtobufCBinaryData bytes);
 bool mfs_proto_equals(ProtobufCBinaryData bytes, const char *text);
+/* A `bytes` field that points into `bytes`. */
+ProtobufCBinaryData mfs_proto_borrow(GBytes *bytes);

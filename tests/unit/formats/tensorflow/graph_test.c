@@ -30,8 +30,8 @@ static void scramble(GRand *random, MfsPool *pool, Tf__Node **nodes, size_t coun
             node->n_attrs /= 2;
         else if (node->n_inputs > 0)
             node->inputs[g_rand_int_range(random, 0, (gint32)node->n_inputs)] =
-                mfs_pool_printf(pool, "%s%s:%d", choice == 4 ? "^" : "", other->name,
-                                g_rand_int_range(random, -1, 20));
+                mfs_arena_printf(pool->arena, "%s%s:%d", choice == 4 ? "^" : "", other->name,
+                                 g_rand_int_range(random, -1, 20));
     }
 }
 
@@ -44,9 +44,9 @@ static MfsFile *scrambled_model(GRand *random, const char *name)
     cr_assert(g_file_get_contents(path, &bytes, &size, NULL));
     g_autoptr(MfsPool) pool = mfs_pool_new(MFS_POOL_FOR_EDITING);
     Tf__SavedModel *model = mfs_proto_unpack(pool, &tf__saved_model__descriptor, bytes, size, NULL);
-    Tf__Graph *graph = mfs_graph_unpack(pool, model->meta_graphs[0], NULL);
+    Tf__Graph *graph = mfs_tf_graph_unpack(pool, model->meta_graphs[0], NULL);
     scramble(random, pool, graph->nodes, graph->n_nodes);
-    for (size_t i = 0; i < mfs_graph_function_count(graph); i++)
+    for (size_t i = 0; i < mfs_tf_graph_function_count(graph); i++)
         scramble(random, pool, graph->library->functions[i]->nodes,
                  graph->library->functions[i]->n_nodes);
     ProtobufCBinaryData packed;
@@ -66,14 +66,14 @@ static bool edit_tf1(MfsFile *file, GError **error)
     g_autoptr(MfsEdits) edits = mfs_edits_new();
     mfs_edits_set(edits, (MfsEntryEdit){weight, .name = "tail/w"});
     mfs_edits_set(edits, (MfsEntryEdit){slot, .removed = true});
-    g_autoptr(MfsGraphs) graphs =
-        mfs_graphs_load(file, true, catalogue, MFS_POOL_FOR_EDITING, error);
+    g_autoptr(MfsTf1Graphs) graphs =
+        mfs_tf1_graphs_load(file, true, catalogue, MFS_POOL_FOR_EDITING, error);
     if (!graphs)
         return false;
-    mfs_usage_trace(graphs);
+    mfs_tf1_usage_trace(graphs);
     ProtobufCBinaryData bytes;
-    return mfs_graphs_check_rename(graphs, edits, weight, error) &&
-           mfs_graphs_edit(graphs, edits, &bytes, error);
+    return mfs_tf1_graphs_check_rename(graphs, edits, weight, error) &&
+           mfs_tf1_graphs_edit(graphs, edits, &bytes, error);
 }
 
 static bool edit_tf2(MfsFile *file, GError **error)

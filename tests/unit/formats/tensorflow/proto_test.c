@@ -37,7 +37,7 @@ Test(proto, unknown_fields_and_explicit_defaults_survive_an_edit)
     g_autoptr(MfsPool) pool = mfs_pool_new(MFS_POOL_FOR_EDITING);
     Tf__Node *node = UNPACK(pool, tf__node__descriptor, "\x0a\x01w\x22\x03gpu\x12\x00", NULL);
     cr_assert_str_eq(node->name, "w");
-    node->name = mfs_pool_printf(pool, "v%d", 2);
+    node->name = mfs_arena_printf(pool->arena, "v%d", 2);
     ProtobufCBinaryData packed;
     cr_assert(mfs_proto_pack(pool, node, &packed, NULL));
     cr_assert_eq(packed.len, 11);
@@ -120,7 +120,7 @@ Test(proto, what_would_be_packed_differently_is_read_but_not_edited)
     cr_assert_null(UNPACK(editing, tf__meta_graph__descriptor, "\x1a\x02\x28\x01\x1a\x00", &twice));
     assert_error(twice, MFS_ERROR_REFUSED,
                  "the protobuf field 'saver' is stored twice, which an edit would not preserve; "
-                 "load the model in TensorFlow and save it again");
+                 "load the model in its framework and save it again");
     g_autoptr(GError) nul = NULL;
     cr_assert(UNPACK(reading, tf__node__descriptor, "\x0a\x03w\0w", NULL));
     cr_assert_null(UNPACK(editing, tf__node__descriptor, "\x0a\x03w\0w", &nul));

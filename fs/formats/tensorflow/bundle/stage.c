@@ -171,7 +171,7 @@ static ProtobufCBinaryData describe_tensor(MfsPool *pool, const MfsTensor *tenso
     entry.has_dtype = true;
     entry.dtype = mfs_dtype_to_tensorflow(tensor->dtype);
     entry.shape = &shape;
-    uint8_t *packed = mfs_pool_alloc(pool, tf__bundle_entry__get_packed_size(&entry));
+    uint8_t *packed = mfs_arena_alloc(pool->arena, tf__bundle_entry__get_packed_size(&entry));
     return (ProtobufCBinaryData){tf__bundle_entry__pack(&entry, packed), packed};
 }
 
@@ -183,7 +183,7 @@ void mfs_bundle_edit_add(MfsBundleEdit *edit, const char *key, size_t size, cons
     MfsBundleRecord record = {
         .entry = {.key = row.row.key, .key_size = size, .tensor = *tensor},
         .bundle = edit->bundle,
-        .pieces = mfs_pool_alloc(edit->pool, sizeof(MfsPiece)),
+        .pieces = mfs_arena_alloc(edit->pool->arena, sizeof(MfsBundlePiece)),
         .piece_count = 1,
     };
     record.pieces->row = edit->rows->len;
@@ -235,10 +235,10 @@ static bool stage_shards(MfsBundleEdit *edit, MfsCommit *commit, MfsFile **files
 static bool write_values(MfsBundleEdit *edit, const Write *write, MfsFile **files, GError **error)
 {
     const MfsBundleRecord *record = &write->record;
-    g_autofree MfsPieceTarget *targets = g_new0(MfsPieceTarget, record->piece_count);
+    g_autofree MfsBundlePieceTarget *targets = g_new0(MfsBundlePieceTarget, record->piece_count);
     for (size_t i = 0; i < record->piece_count; i++) {
         const Row *row = row_at(edit, record->pieces[i].row);
-        targets[i] = (MfsPieceTarget){files[row->shard], row->extent.offset, write->crc};
+        targets[i] = (MfsBundlePieceTarget){files[row->shard], row->extent.offset, write->crc};
     }
     if (write->encoded) {
         MfsData data = mfs_data_of_bytes(write->encoded);
