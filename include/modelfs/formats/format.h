@@ -12,6 +12,7 @@ typedef enum { MFS_LAYOUT_NAMES, MFS_LAYOUT_STORED, MFS_LAYOUT_LAYERS, MFS_LAYOU
 
 typedef struct MfsFormat MfsFormat;
 typedef struct MfsBackend MfsBackend;
+typedef struct MfsCreator MfsCreator;
 
 typedef struct {
     _Atomic int references;
@@ -121,6 +122,8 @@ struct MfsFormat {
      * `backend`, then `close` is called even after a failure.
      */
     bool (*open)(MfsModel *model, GError **error);
+    /* If `modelfs convert` can write the format; see create.h. */
+    const MfsCreator *create;
 };
 
 /* One tab-separated row of `signatures`. `direction` is "input" or "output"; `shape` "[?,40]". */
