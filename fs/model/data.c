@@ -129,5 +129,7 @@ bool mfs_data_copy(const MfsData *data, MfsFile *to, uint64_t to_offset, GError 
 {
     if (mfs_data_is_range(data))
         return mfs_file_copy(to, to_offset, data->file, data->offset, data->size, error);
+    if (data->decoder && data->decoder->copy && !data->unreadable)
+        return data->decoder->copy(data->source, to, to_offset, error);
     return mfs_data_stream(data, write_piece, &(Destination){to, to_offset}, error);
 }

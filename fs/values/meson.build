@@ -17,10 +17,12 @@ endforeach
 
 values_library = static_library(
   'values',
+  'box.c',
   'compare.c',
   'diff.c',
   'figures.c',
   'find_renamed.c',
+  'gather.c',
   'jobs.c',
   'narrow.c',
   'npy_header.c',
@@ -28,8 +30,8 @@ values_library = static_library(
   'number.c',
   'records.c',
   'stats.c',
+  'strided.c',
   'tally.c',
-  'transpose.c',
   'view_npy.c',
   'view_stats.c',
   'view_text.c',

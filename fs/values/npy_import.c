@@ -2,9 +2,9 @@
 #include "modelfs/values/view.h"
 
 #include "jobs.h"
+#include "modelfs/values/strided.h"
 #include "narrow.h"
 #include "npy_header.h"
-#include "transpose.h"
 
 #include <inttypes.h>
 #include <string.h>
@@ -91,9 +91,13 @@ static bool write_values(MfsFile *npy, const MfsNpyHeader *header, const MfsNumb
     if (!header->is_fortran || header->rank < 2 || values.size == 0)
         return is_converted ? convert(header, &values, type, out, error)
                             : mfs_data_copy(&values, out, 0, error);
-    MfsShape shape = {header->rank, header->dims};
+    g_autoptr(MfsStrided) view = mfs_strided_new_fortran(
+        &values, (MfsShape){header->rank, header->dims}, header->type->width, 0, error);
+    if (!view)
+        return false;
+    MfsData reordered = mfs_strided_data(view);
     MfsData ordered = mfs_data_of_range(out, 0, values.size);
-    return mfs_transpose(&values, shape, header->type->width, out, error) &&
+    return mfs_data_copy(&reordered, out, 0, error) &&
            (!is_converted || convert(header, &ordered, type, out, error));
 }
 

@@ -9,7 +9,9 @@ unit_tests = [
   ['model/edits_test.c', model_layer],
 
   # values
+  ['values/box_test.c', values_layer],
   ['values/npy_test.c', values_layer],
+  ['values/strided_test.c', values_layer],
   ['values/values_test.c', values_layer],
 
   # containers

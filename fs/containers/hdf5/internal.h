@@ -1,11 +1,11 @@
 /* What the parts of the container share. */
 #pragma once
 
-#include "grid.h"
 #include "modelfs/base/scope.h"
 #include "modelfs/base/worker.h"
 #include "modelfs/containers/hdf5/container.h"
 #include "protocol.h"
+#include "shape_message.h"
 
 #include <stdatomic.h>
 

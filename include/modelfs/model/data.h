@@ -11,6 +11,8 @@ typedef struct {
     bool (*read)(void *source, uint64_t offset, void *buffer, size_t size, GError **error);
     /* Needed only for MFS_SIZE_UNKNOWN. It is asked often, so it remembers its answer. */
     bool (*measure)(void *source, uint64_t *size, GError **error);
+    /* Optional: does mfs_data_copy() faster than reading in order would. Counts progress. */
+    bool (*copy)(void *source, MfsFile *to, uint64_t to_offset, GError **error);
 } MfsDecoder;
 
 /* Borrows all that it points to. Either `file`, `decoder` or `unreadable` is set, unless empty. */

@@ -1,8 +1,8 @@
 /* libhdf5, made to fit: handles that close themselves, GErrors, and one API for all versions. */
 #pragma once
 
-#include "../grid.h"
 #include "../protocol.h"
+#include "../shape_message.h"
 #include "modelfs/base/worker.h"
 
 #include <hdf5.h>

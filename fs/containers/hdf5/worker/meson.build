@@ -17,7 +17,7 @@ hdf5_worker = executable(
   'repack.c',
   'types.c',
   'write.c',
-  '../grid.c',
+  '../shape_message.c',
   dependencies: [
     values_layer,
     dependency('hdf5', version: '>= 1.10.3', include_type: 'system'),
