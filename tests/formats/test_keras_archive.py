@@ -144,16 +144,52 @@ def test_a_name_that_leads_out_is_refused(name, tmp_path, modelfs):
 
 
 @pytest.mark.parametrize(
-    ("size", "error"),
-    [(1 << 30, "over 100 times its size, like a zip bomb"), (10, "assets/x: its compressed bytes")],
+    ("size", "status", "error"),
+    [
+        (1 << 30, 2, "over 100 times its size, like a zip bomb"),
+        (10, 1, "assets/x: its compressed bytes"),
+        (1 << 21, 1, "assets/x: its compressed bytes"),
+    ],
 )
-def test_a_member_is_not_unpacked_past_a_limit_or_its_size(size, error, tmp_path, modelfs):
+def test_a_member_is_not_unpacked_past_a_limit_or_its_size(size, status, error, tmp_path, modelfs):
     contents = {**members(fixture("k3_seq.keras")), "assets/x": bytes(1 << 20)}
     model = pack(tmp_path / "m.keras", contents, zipfile.ZIP_DEFLATED)
     packed = bytearray(model.read_bytes())
     struct.pack_into("<I", packed, packed.rindex(b"PK\1\2") + 24, size)
     model.write_bytes(packed)
-    assert error in modelfs("ls", model, status=2).stderr
+    done = modelfs("check", model, status=status)
+    assert error in done.stdout + done.stderr
+
+
+@pytest.mark.parametrize("appended", [False, True], ids=["concatenated", "appended"])
+def test_what_surrounds_an_archive_survives_an_edit(appended, tmp_path, modelfs):
+    before, after = b"PK\3\4 is how this preface begins", b"a signature"
+    model = tmp_path / "m.keras"
+    model.write_bytes(before * appended)
+    with zipfile.ZipFile(model, "a") as archive:
+        archive.comment = b"a comment"
+        for name, content in members(fixture("k3_seq.keras")).items():
+            info = zipfile.ZipInfo(name)
+            info.comment, info.extra = name.encode(), b"ex\2\0hi"
+            archive.writestr(info, content)
+    model.write_bytes(before * (not appended) + model.read_bytes() + after)
+    modelfs("mv", model, "dense", "first")
+    assert b'"first"' in members(model)["config.json"]
+    assert model.read_bytes().startswith(before)
+    assert model.read_bytes().endswith(b"a comment" + after)
+    with zipfile.ZipFile(model) as archive:
+        for info in archive.infolist():
+            assert (info.comment, info.extra) == (info.filename.encode(), b"ex\2\0hi")
+
+
+def test_bytes_between_members_stop_an_edit(copy_model, modelfs):
+    model = copy_model("k3_seq.keras")
+    with zipfile.ZipFile(model, "a") as archive:
+        archive.writestr("unlisted", "the directory forgets this member")
+        archive.filelist.pop()
+    before = snapshot(model)
+    assert "belong to no member" in modelfs("mv", model, "dense", "first", status=1).stderr
+    assert snapshot(model) == before
 
 
 def test_near_misses_are_named(tmp_path, modelfs):

@@ -5,11 +5,9 @@
 #include <glib.h>
 #include <stdint.h>
 
-/* The linker's --wrap sends our own calls to the first two. */
+/* The linker's --wrap sends our own calls to these. */
 uint32_t table_checksum(uint32_t crc) __asm__("__wrap_mfs_crc32c_mask");
 uint32_t zip_checksum(void) __asm__("__wrap_crc32_gzip_refl");
-/* libzip finds this one before zlib's. */
-unsigned long crc32(void);
 
 uint32_t table_checksum(G_GNUC_UNUSED uint32_t crc)
 {
@@ -17,11 +15,6 @@ uint32_t table_checksum(G_GNUC_UNUSED uint32_t crc)
 }
 
 uint32_t zip_checksum(void)
-{
-    return 0;
-}
-
-unsigned long crc32(void)
 {
     return 0;
 }

@@ -2,18 +2,12 @@
 #include "fuzz.h"
 
 #include "modelfs/containers/zip/checksum.h"
-#include "modelfs/containers/zip/rewrite.h"
+#include "modelfs/containers/zip/writer.h"
 
 #define NAME "model.keras"
 #define NEW_CONTENT "{}"
 
 enum { MAX_COMPARED = 1 << 20 };
-
-static bool write_member(G_GNUC_UNUSED void *context, G_GNUC_UNUSED MfsCommit *commit, MfsFile *to,
-                         uint64_t offset, GError **error)
-{
-    return mfs_file_write(to, offset, NEW_CONTENT, strlen(NEW_CONTENT), error);
-}
 
 static void check_copy(const MfsZip *zip, const MfsZipMember *changed, MfsFile *file)
 {
@@ -32,13 +26,26 @@ static void check_copy(const MfsZip *zip, const MfsZipMember *changed, MfsFile *
     }
 }
 
+static bool stage(const MfsZip *zip, const MfsZipMember *changed, MfsCommit *commit, GError **error)
+{
+    g_autoptr(GBytes) content = g_bytes_new_static(NEW_CONTENT, strlen(NEW_CONTENT));
+    g_autoptr(MfsZipWriter) writer = mfs_zip_writer_begin_edit(zip, commit, 64, error);
+    for (size_t i = 0; writer && i < zip->count; i++) {
+        const MfsZipMember *member = &zip->members[i];
+        if (member == changed ? !mfs_zip_writer_replace(writer, member, NULL,
+                                                        mfs_zip_fill_with_bytes, content, error)
+                              : !mfs_zip_writer_keep(writer, member, NULL, error))
+            return false;
+    }
+    return writer && mfs_zip_writer_finish(writer, error);
+}
+
 static void rewrite(const MfsZip *zip, const MfsZipMember *changed, MfsFolder *folder)
 {
     GError *error = NULL;
     g_autoptr(MfsCommit) commit = mfs_commit_begin(folder, NAME, &error);
     g_assert_no_error(error);
-    MfsZipChange change = {changed, write_member};
-    if (fuzz_outcome(mfs_zip_stage(zip, &change, 1, commit, NAME, &error), &error))
+    if (fuzz_outcome(stage(zip, changed, commit, &error), &error))
         check_copy(zip, changed, mfs_folder_open(mfs_commit_preview(commit, NULL), NAME, NULL));
 }
 

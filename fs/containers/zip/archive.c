@@ -1,231 +1,138 @@
-/* Reads an archive with libzip. (Debian 12's minizip misreads zip64.) */
-#include "modelfs/containers/zip/archive.h"
+/* Opens an archive: finds each member's bytes, and makes sure that no two members share any. */
+#include "compression.h"
+#include "directory.h"
+#include "records.h"
 
-#include <errno.h>
 #include <string.h>
-#include <zip.h>
 
-#define PIECE_BYTES (256 * 1024)
+/* Keras's own measure of a bomb: larger than this when unpacked, and by more than this ratio. */
+enum { BOMB_BYTES = 1 << 28, BOMB_RATIO = 100 };
 
-/* An MfsFile as libzip reads it. */
-typedef struct {
-    MfsFile *file;
-    uint64_t position;
-    uint64_t last_read; /* where it began */
-    zip_error_t error;
-} Source;
-
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(zip_t, zip_discard)
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(zip_file_t, zip_fclose)
-
-static zip_int64_t source_read(Source *source, void *buffer, uint64_t size)
+MfsZip *mfs_zip_list(MfsFile *file, GError **error)
 {
-    uint64_t left = mfs_file_size(source->file) - source->position;
-    size = MIN(size, left);
-    if (!mfs_file_read(source->file, source->position, buffer, size, NULL)) {
-        zip_error_set(&source->error, ZIP_ER_READ, EIO);
-        return -1;
-    }
-    source->last_read = source->position;
-    source->position += size;
-    return (zip_int64_t)size;
-}
-
-static zip_int64_t source_seek(Source *source, void *request, uint64_t size)
-{
-    zip_int64_t position = zip_source_seek_compute_offset(
-        source->position, mfs_file_size(source->file), request, size, &source->error);
-    if (position < 0)
-        return -1;
-    source->position = (uint64_t)position;
-    return 0;
-}
-
-static zip_int64_t source_obey(void *context, void *data, zip_uint64_t size,
-                               zip_source_cmd_t command)
-{
-    Source *source = context;
-    switch (command) {
-    case ZIP_SOURCE_SUPPORTS:
-        return ZIP_SOURCE_SUPPORTS_SEEKABLE;
-    case ZIP_SOURCE_READ:
-        return source_read(source, data, size);
-    case ZIP_SOURCE_SEEK:
-        return source_seek(source, data, size);
-    case ZIP_SOURCE_TELL:
-        return (zip_int64_t)source->position;
-    case ZIP_SOURCE_STAT:
-        *(zip_stat_t *)data =
-            (zip_stat_t){.valid = ZIP_STAT_SIZE, .size = mfs_file_size(source->file)};
-        return sizeof(zip_stat_t);
-    case ZIP_SOURCE_ERROR:
-        return zip_error_to_data(&source->error, data, size);
-    default:
-        return 0;
-    }
-}
-
-static zip_t *read_directory(Source *source, GError **error)
-{
-    zip_error_t cause;
-    zip_error_init(&cause);
-    zip_source_t *callbacks = zip_source_function_create(source_obey, source, &cause);
-    zip_t *archive = callbacks ? zip_open_from_source(callbacks, ZIP_RDONLY, &cause) : NULL;
-    if (!archive) {
-        zip_source_free(callbacks);
-        if (zip_error_code_zip(&cause) == ZIP_ER_NOZIP)
-            (void)mfs_damaged(error,
-                              "the archive is cut off: no directory is at its end; fetch it again");
-        else
-            (void)mfs_damaged(error, "the archive's directory: %s", zip_error_strerror(&cause));
-    }
-    zip_error_fini(&cause);
-    return archive;
-}
-
-static bool check_name(const char *name, GError **error)
-{
-    g_auto(GStrv) components = g_strsplit_set(name, "/\\", -1);
-    bool is_absolute = name[0] == '/' || name[0] == '\\' || (name[0] && name[1] == ':');
-    if (is_absolute || g_strv_contains((const char *const *)components, ".."))
-        return mfs_damaged(error, "its name leads out of the archive");
-    return true;
-}
-
-static bool describe(zip_t *archive, size_t index, MfsZipMember *member, GError **error)
-{
-    zip_stat_t facts;
-    if (zip_stat_index(archive, index, ZIP_FL_ENC_RAW, &facts) != 0)
-        return mfs_damaged(error, "the archive's directory: %s", zip_strerror(archive));
-    *member = (MfsZipMember){
-        .name = g_strdup(facts.name),
-        .stored.size = facts.comp_size,
-        .content.size = facts.size,
-        .crc = facts.crc,
-        .method = facts.comp_method,
-        .modified = facts.mtime,
-    };
-    zip_file_get_external_attributes(archive, index, 0, &member->system, &member->attributes);
-    if (facts.encryption_method != ZIP_EM_NONE)
-        return mfs_fail(error, MFS_ERROR_UNSUPPORTED, "%s is encrypted", member->name);
-    return check_name(member->name, error) || mfs_fail_within(error, "%s: ", member->name);
-}
-
-/* The sum also catches members that overlap. */
-static bool check_expansion(const MfsZip *zip, uint64_t archive_size, GError **error)
-{
-    uint64_t total = 0;
-    for (size_t i = 0; i < zip->count; i++)
-        if (!g_uint64_checked_add(&total, total, zip->members[i].content.size))
-            total = UINT64_MAX;
-    if (total <= MFS_ZIP_BOMB_BYTES || total / MFS_ZIP_BOMB_RATIO <= archive_size)
-        return true;
-    return mfs_fail(error, MFS_ERROR_LIMIT,
-                    "it would unpack to over %d times its size, like a zip bomb; if you trust it, "
-                    "unzip it and open the folder",
-                    MFS_ZIP_BOMB_RATIO);
-}
-
-/* libzip does not say where a member's bytes begin, so watch it fetch the first. */
-static bool locate(zip_t *archive, Source *source, size_t index, MfsData *stored, GError **error)
-{
-    if (stored->size == 0) {
-        stored->file = source->file;
-        return true;
-    }
-    char first;
-    g_autoptr(zip_file_t) raw = zip_fopen_index(archive, index, ZIP_FL_COMPRESSED);
-    if (!raw || zip_fread(raw, &first, 1) != 1)
-        return mfs_damaged(error, "%s", raw ? zip_file_strerror(raw) : zip_strerror(archive));
-    *stored = mfs_data_of_range(source->file, source->last_read, stored->size);
-    return mfs_file_check_range(source->file, stored->offset, stored->size, error);
-}
-
-static bool unpack(zip_t *archive, size_t index, MfsFile *to, MfsData *content, GError **error)
-{
-    g_autoptr(zip_file_t) stream = zip_fopen_index(archive, index, 0);
-    if (!stream)
-        return mfs_fail(error, MFS_ERROR_UNSUPPORTED, "%s", zip_strerror(archive));
-    g_autofree char *piece = g_malloc(PIECE_BYTES);
-    *content = mfs_data_of_range(to, mfs_file_size(to), content->size);
-    uint64_t done = 0;
-    zip_int64_t got;
-    while ((got = zip_fread(stream, piece, PIECE_BYTES)) > 0 && done + got <= content->size) {
-        if (!mfs_file_write(to, content->offset + done, piece, got, error))
-            return false;
-        done += got;
-    }
-    if (got == 0 && done == content->size)
-        return true;
-    return mfs_fail(error, MFS_ERROR_CHECKSUM, "its compressed bytes are damaged (%s)",
-                    got < 0 ? zip_file_strerror(stream) : "they unpack to another size");
-}
-
-static bool find_content(MfsZip *zip, zip_t *archive, Source *source, size_t index, GError **error)
-{
-    MfsZipMember *member = &zip->members[index];
-    if (!locate(archive, source, index, &member->stored, error))
-        return false;
-    if (member->method == ZIP_CM_STORE) {
-        if (member->content.size != member->stored.size)
-            return mfs_damaged(error, "it is not compressed, yet has two sizes");
-        member->content = member->stored;
-        return true;
-    }
-    if (!zip->unpacked)
-        zip->unpacked = mfs_file_new_scratch(error);
-    return zip->unpacked && unpack(archive, index, zip->unpacked, &member->content, error);
-}
-
-static bool read_members(MfsZip *zip, zip_t *archive, Source *source, GError **error)
-{
-    zip_int64_t count = zip_get_num_entries(archive, 0);
-    if (count > MFS_ZIP_MAX_MEMBERS)
-        return mfs_fail(error, MFS_ERROR_LIMIT, "it has more members than the limit of %d",
-                        MFS_ZIP_MAX_MEMBERS);
-    zip->count = (size_t)count;
-    zip->members = g_new0(MfsZipMember, zip->count);
-    for (size_t i = 0; i < zip->count; i++)
-        if (!describe(archive, i, &zip->members[i], error))
-            return false;
-    if (!check_expansion(zip, mfs_file_size(source->file), error))
-        return false;
-    for (size_t i = 0; i < zip->count; i++)
-        if (!find_content(zip, archive, source, i, error))
-            return mfs_fail_within(error, "%s: ", zip->members[i].name);
-    return true;
-}
-
-bool mfs_zip_holds(MfsFile *file, const char *name)
-{
-    Source source = {.file = file};
-    g_autoptr(zip_t) archive = read_directory(&source, NULL);
-    return archive && zip_name_locate(archive, name, 0) >= 0;
-}
-
-MfsZip *mfs_zip_open(MfsFile *file, GError **error)
-{
-    Source source = {.file = file};
     g_autoptr(MfsZip) zip = g_new0(MfsZip, 1);
-    g_autoptr(zip_t) archive = read_directory(&source, error);
-    if (!archive || !read_members(zip, archive, &source, error))
-        return NULL;
-    return g_steal_pointer(&zip);
+    zip->file = file;
+    zip->by_name = g_hash_table_new(g_str_hash, g_str_equal);
+    zip->names = g_string_chunk_new(4096);
+    zip->scratch = mfs_zip_scratch_new();
+    return mfs_zip_read_directory(zip, error) ? g_steal_pointer(&zip) : NULL;
 }
 
 void mfs_zip_close(MfsZip *zip)
 {
-    for (size_t i = 0; i < zip->count; i++)
-        g_free(zip->members[i].name);
+    if (!zip)
+        return;
+    mfs_zip_scratch_free(zip->scratch);
+    g_string_chunk_free(zip->names);
+    g_hash_table_unref(zip->by_name);
+    g_bytes_unref(zip->directory);
     g_free(zip->members);
-    g_clear_pointer(&zip->unpacked, mfs_file_unref);
     g_free(zip);
 }
 
 const MfsZipMember *mfs_zip_find(const MfsZip *zip, const char *name)
 {
-    for (size_t i = zip->count; i-- > 0;)
-        if (strcmp(zip->members[i].name, name) == 0)
-            return &zip->members[i];
-    return NULL;
+    return g_hash_table_lookup(zip->by_name, name);
+}
+
+static bool find_stored(MfsZip *zip, MfsZipMember *member, GError **error)
+{
+    const MfsZipRecord *record = &member->record;
+    size_t name_size = strlen(member->name);
+    g_autoptr(GBytes) header =
+        mfs_file_load(zip->file, record->header_offset, ZIP_LOCAL_BYTES + name_size, error);
+    if (!header)
+        return false;
+    const char *bytes = g_bytes_get_data(header, NULL);
+    MfsCursor lengths = mfs_cursor(bytes + ZIP_LOCAL_LENGTHS_OFFSET, 4);
+    if (!g_str_has_prefix(bytes, MFS_ZIP_SIGNATURE) || mfs_cursor_uint(&lengths, 2) != name_size ||
+        strcmp(bytes + ZIP_LOCAL_BYTES, member->name) != 0)
+        return mfs_damaged(error, "its header does not match the archive's directory");
+    uint64_t offset =
+        record->header_offset + ZIP_LOCAL_BYTES + name_size + mfs_cursor_uint(&lengths, 2);
+    if (offset > record->end || member->stored.size > record->end - offset)
+        return mfs_damaged(error, "it overlaps what follows it in the archive");
+    member->stored = mfs_data_of_range(zip->file, offset, member->stored.size);
+    return true;
+}
+
+static bool find_content(MfsZip *zip, MfsZipMember *member, GError **error)
+{
+    if (member->record.flags & ZIP_FLAG_ENCRYPTED)
+        return mfs_fail(error, MFS_ERROR_UNSUPPORTED, "it is encrypted");
+    if (member->record.method == ZIP_DEFLATED) {
+        member->content = mfs_zip_inflated(zip->scratch, member);
+        return true;
+    }
+    if (member->record.method != ZIP_STORED)
+        return mfs_fail(error, MFS_ERROR_UNSUPPORTED,
+                        "it is compressed by method %d, and modelfs reads only deflate; unzip the "
+                        "archive, and zip it again",
+                        member->record.method);
+    if (member->content.size != member->stored.size)
+        return mfs_damaged(error, "it is not compressed, yet has two sizes");
+    member->content = member->stored;
+    return true;
+}
+
+static int last_header_first(const void *left, const void *right)
+{
+    uint64_t a = (*(MfsZipMember *const *)left)->record.header_offset;
+    uint64_t b = (*(MfsZipMember *const *)right)->record.header_offset;
+    return (a < b) - (a > b);
+}
+
+static void find_ends(MfsZip *zip)
+{
+    g_autoptr(GPtrArray) order = g_ptr_array_sized_new(zip->count);
+    for (size_t i = 0; i < zip->count; i++)
+        g_ptr_array_add(order, &zip->members[i]);
+    g_ptr_array_sort(order, last_header_first);
+    zip->first_header = zip->directory_offset;
+    for (guint i = 0; i < order->len; i++) {
+        MfsZipRecord *record = &((MfsZipMember *)order->pdata[i])->record;
+        record->end = zip->first_header;
+        zip->first_header = MIN(zip->first_header, record->header_offset);
+    }
+}
+
+MfsZip *mfs_zip_open(MfsFile *file, GError **error)
+{
+    g_autoptr(MfsZip) zip = mfs_zip_list(file, error);
+    if (!zip)
+        return NULL;
+    find_ends(zip);
+    for (size_t i = 0; i < zip->count; i++) {
+        MfsZipMember *member = &zip->members[i];
+        if (!find_stored(zip, member, error) || !find_content(zip, member, error)) {
+            g_prefix_error(error, "%s: ", member->name);
+            return NULL;
+        }
+    }
+    return g_steal_pointer(&zip);
+}
+
+static bool leads_out(const char *name)
+{
+    g_auto(GStrv) components = g_strsplit_set(name, "/\\", -1);
+    return name[0] == '/' || name[0] == '\\' || (name[0] && name[1] == ':') ||
+           g_strv_contains((const char *const *)components, "..");
+}
+
+bool mfs_zip_check_extractable(const MfsZip *zip, GError **error)
+{
+    uint64_t total = 0;
+    for (size_t i = 0; i < zip->count; i++) {
+        if (leads_out(zip->members[i].name))
+            return mfs_damaged(error, "%s: its name leads out of the archive",
+                               zip->members[i].name);
+        if (!g_uint64_checked_add(&total, total, zip->members[i].content.size))
+            total = UINT64_MAX;
+    }
+    if (total <= BOMB_BYTES || total / BOMB_RATIO <= mfs_file_size(zip->file))
+        return true;
+    return mfs_fail(error, MFS_ERROR_LIMIT,
+                    "it would unpack to over %d times its size, like a zip bomb; if you trust it, "
+                    "unzip it and open the folder",
+                    BOMB_RATIO);
 }

@@ -1,5 +1,8 @@
 #include "modelfs/containers/zip/checksum.h"
 
+#include "compression.h"
+#include "records.h"
+
 #include <inttypes.h>
 #include <isa-l/crc.h>
 
@@ -41,6 +44,10 @@ bool mfs_zip_verify(const MfsZipMember *member, uint64_t *flipped, GError **erro
 {
     uint32_t crc;
     *flipped = MFS_ZIP_NOWHERE;
+    if (member->record.method == ZIP_DEFLATED)
+        return mfs_zip_verify_deflated(member, error);
+    if (member->lacks_crc)
+        return true;
     if (!mfs_zip_crc(&member->content, &crc, error))
         return false;
     if (crc == member->crc)
@@ -52,4 +59,44 @@ bool mfs_zip_verify(const MfsZipMember *member, uint64_t *flipped, GError **erro
             : g_strdup_printf(", as if a bit had flipped in its byte %" PRIu64, *flipped);
     return mfs_fail(error, MFS_ERROR_CHECKSUM, "%s does not match its checksum%s", member->name,
                     hint);
+}
+
+bool mfs_zip_check_undamaged(const MfsZipMember *member, GError **error)
+{
+    uint64_t flipped;
+    g_autoptr(GError) damage = NULL;
+    if (mfs_zip_verify(member, &flipped, &damage))
+        return true;
+    if (g_error_matches(damage, MFS_ERROR, MFS_ERROR_CHECKSUM))
+        return mfs_refuse(error, "%s, and an edit would hide that; fetch the file again",
+                          damage->message);
+    g_propagate_error(error, g_steal_pointer(&damage));
+    return false;
+}
+
+void mfs_zip_blame_checksum(const MfsZipMember *member, GError **error)
+{
+    uint64_t flipped;
+    g_autoptr(GError) damage = NULL;
+    if (!mfs_zip_verify(member, &flipped, &damage)) {
+        g_clear_error(error);
+        g_propagate_error(error, g_steal_pointer(&damage));
+    }
+}
+
+bool mfs_zip_verify_all(const MfsZip *zip, const MfsCatalogue *catalogue, MfsZipTensorFinder find,
+                        MfsDamageVisitor visit, void *context, GError **error)
+{
+    for (size_t i = 0; i < zip->count; i++) {
+        uint64_t flipped;
+        g_autoptr(GError) damage = NULL;
+        if (mfs_zip_verify(&zip->members[i], &flipped, &damage))
+            continue;
+        if (!g_error_matches(damage, MFS_ERROR, MFS_ERROR_CHECKSUM)) {
+            g_propagate_error(error, g_steal_pointer(&damage));
+            return false;
+        }
+        visit(context, find(catalogue, &zip->members[i], flipped), damage->message);
+    }
+    return true;
 }

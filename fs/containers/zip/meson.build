@@ -2,6 +2,9 @@ container_libraries += static_library(
   'zip_container',
   'archive.c',
   'checksum.c',
-  'rewrite.c',
-  dependencies: [values_layer, dependency('libzip'), dependency('zlib'), dependency('libisal')],
+  'compression.c',
+  'directory.c',
+  'records.c',
+  'writer.c',
+  dependencies: [values_layer, dependency('zlib'), dependency('libisal')],
 )

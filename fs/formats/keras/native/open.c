@@ -161,7 +161,10 @@ static bool open_members(MfsModel *model, const MfsZip *zip, GError **error)
     const MfsZipMember *weights = mfs_zip_find(zip, MFS_KERAS_WEIGHTS);
     if (!config || !weights)
         return mfs_damaged(error, "it has no %s", config ? MFS_KERAS_WEIGHTS : MFS_KERAS_CONFIG);
-    if (!open_store(model->state, weights->name, &weights->content, error))
+    MfsData image;
+    if (!mfs_zip_unpack(weights, &image, error))
+        return false;
+    if (!open_store(model->state, weights->name, &image, error))
         return mfs_fail_within(error, MFS_KERAS_WEIGHTS ": ");
     add_archived_assets(model, zip);
     return add_config(model, &config->content, error) &&
@@ -169,28 +172,16 @@ static bool open_members(MfsModel *model, const MfsZip *zip, GError **error)
            fill_catalogue(model, error);
 }
 
-/* Checksums cost too much for every open, but they are the best explanation of a failed one. */
-static void blame_checksums(const MfsZip *zip, GError **error)
-{
-    for (size_t i = 0; i < zip->count; i++) {
-        uint64_t flipped;
-        g_autoptr(GError) damage = NULL;
-        if (!mfs_zip_verify(&zip->members[i], &flipped, &damage)) {
-            g_clear_error(error);
-            g_propagate_error(error, g_steal_pointer(&damage));
-            return;
-        }
-    }
-}
-
 bool mfs_keras_open_archive(MfsModel *model, MfsFile *file, GError **error)
 {
     MfsKerasNative *native = begin(model, &whole_backend);
     native->zip = mfs_zip_open(file, error);
-    if (native->zip && open_members(model, native->zip, error))
+    if (!native->zip || !mfs_zip_check_extractable(native->zip, error))
+        return false;
+    if (open_members(model, native->zip, error))
         return true;
-    if (native->zip)
-        blame_checksums(native->zip, error);
+    for (size_t i = 0; i < native->zip->count; i++)
+        mfs_zip_blame_checksum(&native->zip->members[i], error);
     return false;
 }
 

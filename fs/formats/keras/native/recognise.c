@@ -7,8 +7,6 @@
 #include <string.h>
 
 #define NPZ_WEIGHTS "model.weights.npz"
-#define ZIP_SIGNATURE "PK\3\4"
-#define ZIP_FIRST_NAME_OFFSET 30
 
 bool mfs_keras_weights_recognise(const MfsHdf5 *hdf5)
 {
@@ -46,13 +44,14 @@ static bool stake(MfsClaim *claim, const char *anchor)
 
 static bool claim_archive(MfsFile *file, GBytes *head, MfsClaim *claim, GError **error)
 {
-    bool has_config = mfs_zip_holds(file, MFS_KERAS_CONFIG);
-    if (has_config && mfs_zip_holds(file, MFS_KERAS_WEIGHTS))
+    g_autoptr(MfsZip) zip = mfs_zip_list(file, NULL);
+    bool has_config = zip && mfs_zip_find(zip, MFS_KERAS_CONFIG);
+    if (has_config && mfs_zip_find(zip, MFS_KERAS_WEIGHTS))
         return stake(claim, mfs_file_name(file));
-    if (has_config && mfs_zip_holds(file, NPZ_WEIGHTS))
+    if (has_config && mfs_zip_find(zip, NPZ_WEIGHTS))
         return refuse_npz(mfs_file_name(file), error);
     /* One that is cut off, or whose save failed, still begins as Keras begins. */
-    if (mfs_head_has_at(head, ZIP_FIRST_NAME_OFFSET, MFS_KERAS_METADATA) &&
+    if (mfs_head_has_at(head, MFS_ZIP_FIRST_NAME_OFFSET, MFS_KERAS_METADATA) &&
         mfs_head_mentions(head, "\"keras_version\""))
         return stake(claim, mfs_file_name(file));
     return true;
@@ -91,7 +90,7 @@ static bool claim(MfsFolder *folder, MfsFile *file, GBytes *head, MfsClaim *clai
                                            NPZ_WEIGHTS, NULL};
     if (g_strv_contains(unpacked, mfs_file_name(file)))
         return claim_folder(folder, claim, error);
-    if (mfs_head_has_at(head, 0, ZIP_SIGNATURE))
+    if (mfs_head_has_at(head, 0, MFS_ZIP_SIGNATURE))
         return claim_archive(file, head, claim, error);
     return !is_shard_index(head) || stake(claim, mfs_file_name(file));
 }
@@ -104,8 +103,8 @@ static bool open_anchor(MfsModel *model, GError **error)
     g_autoptr(GBytes) head = file ? mfs_head_load(file, error) : NULL;
     if (!head)
         return false;
-    return mfs_head_has_at(head, 0, ZIP_SIGNATURE) ? mfs_keras_open_archive(model, file, error)
-                                                   : mfs_keras_open_shards(model, error);
+    return mfs_head_has_at(head, 0, MFS_ZIP_SIGNATURE) ? mfs_keras_open_archive(model, file, error)
+                                                       : mfs_keras_open_shards(model, error);
 }
 
 const MfsFormat mfs_format_keras = {

@@ -3,7 +3,7 @@
 #include "shards.h"
 
 #include "modelfs/containers/zip/checksum.h"
-#include "modelfs/containers/zip/rewrite.h"
+#include "modelfs/containers/zip/writer.h"
 
 static const char *const document_names[] = {MFS_KERAS_CONFIG, MFS_KERAS_METADATA};
 #define DOCUMENT_COUNT G_N_ELEMENTS(document_names)
@@ -27,52 +27,49 @@ static GPtrArray *render_documents(const MfsModel *model, const MfsEdits *edits,
     return g_steal_pointer(&texts);
 }
 
-static bool write_text(void *text, G_GNUC_UNUSED MfsCommit *commit, MfsFile *to, uint64_t offset,
-                       GError **error)
-{
-    return mfs_file_write(to, offset, g_bytes_get_data(text, NULL), g_bytes_get_size(text), error);
-}
-
 static bool write_weights(void *batch, MfsCommit *commit, MfsFile *to, uint64_t offset,
                           GError **error)
 {
     return mfs_hdf5_batch_write(batch, commit, to, offset, error);
 }
 
-/* A new checksum would hide the damage for good. */
-static bool check_undamaged(const MfsZipMember *member, GError **error)
+/* The new text for `member`, or NULL. */
+static GBytes *text_for(const MfsZip *zip, const MfsZipMember *member, const GPtrArray *texts)
 {
-    uint64_t flipped;
-    g_autoptr(GError) damage = NULL;
-    if (mfs_zip_verify(member, &flipped, &damage))
-        return true;
-    if (g_error_matches(damage, MFS_ERROR, MFS_ERROR_CHECKSUM))
-        return mfs_refuse(error,
-                          "%s, and an edit would hide that; fetch the file again, or unzip it and "
-                          "edit the folder",
-                          damage->message);
-    g_propagate_error(error, g_steal_pointer(&damage));
-    return false;
+    for (size_t i = 0; i < DOCUMENT_COUNT; i++)
+        if (member == mfs_zip_find(zip, document_names[i]))
+            return texts->pdata[i];
+    return NULL;
 }
 
-static bool stage_archive(const MfsModel *model, const MfsKerasPlan *plan, const GPtrArray *texts,
+static bool stage_member(MfsZipWriter *writer, const MfsZipMember *member, MfsZipFiller fill,
+                         void *content, GError **error)
+{
+    if (!content)
+        return mfs_zip_writer_keep(writer, member, NULL, error);
+    return mfs_zip_check_undamaged(member, error) &&
+           mfs_zip_writer_replace(writer, member, NULL, fill, content, error);
+}
+
+static bool stage_archive(const MfsZip *zip, const MfsKerasPlan *plan, const GPtrArray *texts,
                           MfsCommit *commit, GError **error)
 {
-    const MfsZip *zip = ((const MfsKerasNative *)model->state)->zip;
-    MfsZipChange changes[DOCUMENT_COUNT + 1];
-    size_t count = 0;
-    for (size_t i = 0; i < DOCUMENT_COUNT; i++)
-        if (texts->pdata[i])
-            changes[count++] =
-                (MfsZipChange){mfs_zip_find(zip, document_names[i]), write_text, texts->pdata[i]};
     MfsHdf5Batch *batch = plan->batches->pdata[0];
-    if (!mfs_hdf5_batch_is_empty(batch))
-        changes[count++] =
-            (MfsZipChange){mfs_zip_find(zip, MFS_KERAS_WEIGHTS), write_weights, batch};
-    for (size_t i = 0; i < count; i++)
-        if (!check_undamaged(changes[i].member, error))
+    if (mfs_hdf5_batch_is_empty(batch))
+        batch = NULL;
+    if (!batch && !texts->pdata[0] && !texts->pdata[1])
+        return true;
+    g_autoptr(MfsZipWriter) writer = mfs_zip_writer_begin_edit(zip, commit, 1, error);
+    for (size_t i = 0; writer && i < zip->count; i++) {
+        const MfsZipMember *member = &zip->members[i];
+        bool is_staged = member == mfs_zip_find(zip, MFS_KERAS_WEIGHTS)
+                             ? stage_member(writer, member, write_weights, batch, error)
+                             : stage_member(writer, member, mfs_zip_fill_with_bytes,
+                                            text_for(zip, member, texts), error);
+        if (!is_staged)
             return false;
-    return count == 0 || mfs_zip_stage(zip, changes, count, commit, model->anchor, error);
+    }
+    return writer && mfs_zip_writer_finish(writer, error);
 }
 
 static bool stage_store(MfsHdf5Batch *batch, const char *name, MfsCommit *commit, GError **error)
@@ -109,6 +106,6 @@ bool mfs_keras_native_stage(const MfsModel *model, const MfsEdits *edits, MfsCom
     g_autoptr(GPtrArray) texts = plan ? render_documents(model, edits, error) : NULL;
     if (!texts)
         return false;
-    return native->zip ? stage_archive(model, plan, texts, commit, error)
+    return native->zip ? stage_archive(native->zip, plan, texts, commit, error)
                        : stage_files(native, plan, texts, commit, error);
 }

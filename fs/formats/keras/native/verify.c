@@ -22,29 +22,13 @@ static const MfsEntry *tensor_at(const MfsCatalogue *catalogue, const MfsZipMemb
     return NULL;
 }
 
-static bool verify_members(const MfsModel *model, const MfsZip *zip, MfsDamageVisitor visit,
-                           void *context, GError **error)
-{
-    for (size_t i = 0; i < zip->count; i++) {
-        uint64_t flipped;
-        g_autoptr(GError) damage = NULL;
-        if (mfs_zip_verify(&zip->members[i], &flipped, &damage))
-            continue;
-        if (!g_error_matches(damage, MFS_ERROR, MFS_ERROR_CHECKSUM)) {
-            g_propagate_error(error, g_steal_pointer(&damage));
-            return false;
-        }
-        visit(context, tensor_at(model->catalogue, &zip->members[i], flipped), damage->message);
-    }
-    return true;
-}
-
 bool mfs_keras_native_verify(const MfsModel *model, MfsDamageVisitor visit, void *context,
                              GError **error)
 {
     const MfsKerasNative *native = model->state;
     if (native->shards)
         mfs_keras_shards_verify(native, visit, context);
-    return (!native->zip || verify_members(model, native->zip, visit, context, error)) &&
+    return (!native->zip ||
+            mfs_zip_verify_all(native->zip, model->catalogue, tensor_at, visit, context, error)) &&
            mfs_hdf5_verify_model(model, visit, context, error);
 }

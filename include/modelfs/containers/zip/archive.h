@@ -1,41 +1,64 @@
-/* The zip archive that a .keras file is. An open one never changes, so threads may share it. */
+/*
+ * Reads the zip archive that a .keras, a PyTorch or an .npz file is. Threads may share an open
+ * archive. Zip libraries do not tell where a member's bytes lie, which splicing a read and sharing
+ * disk blocks both need, so the records are parsed here.
+ */
 #pragma once
 
+#include "modelfs/base/cursor.h"
 #include "modelfs/model/data.h"
 
-#include <time.h>
+#define MFS_ZIP_SIGNATURE "PK\3\4"
+#define MFS_ZIP_FIRST_NAME_OFFSET 30
+#define MFS_ZIP_MAX_MEMBERS 1048576
 
-#define MFS_ZIP_MAX_MEMBERS 65534
-/* Keras's own measure of a bomb: larger than this when unpacked, and by more than this ratio. */
-#define MFS_ZIP_BOMB_BYTES (UINT64_C(1) << 28)
-#define MFS_ZIP_BOMB_RATIO 100
+/* What only the writer needs of a member. */
+typedef struct {
+    uint16_t made_by, version, flags, method, internal_attributes;
+    uint32_t modified, attributes;
+    MfsCursor extra, comment;
+    uint64_t header_offset;
+    uint64_t end; /* where the next member, or the directory, begins */
+} MfsZipRecord;
 
 typedef struct {
-    char *name;
-    MfsData stored;  /* a range of the archive */
-    MfsData content; /* the same, or a range of a scratch file if the member is compressed */
+    const char *name;
+    MfsData stored; /* a range of the archive */
+    /* The same range, or a decoder that inflates the member into a scratch file when first read. */
+    MfsData content;
     uint32_t crc;
-    uint16_t method;
-    uint8_t system;      /* on which it was packed... */
-    uint32_t attributes; /* ...which says what these mean */
-    time_t modified;
+    bool lacks_crc; /* set by a format whose writers may leave the CRC out */
+    MfsZipRecord record;
 } MfsZipMember;
 
 typedef struct {
-    MfsZipMember *members;
+    MfsFile *file;
+    MfsZipMember *members; /* in the directory's order */
     size_t count;
-    MfsFile *unpacked;
+    /* Private. */
+    GHashTable *by_name;
+    GStringChunk *names;
+    GBytes *directory;
+    uint64_t base;         /* the place in the file from which the archive counts its offsets */
+    uint64_t first_header; /* the bytes before it are no part of the archive */
+    uint64_t directory_offset;
+    uint64_t comment_offset; /* of the comment's length; the comment and any other bytes follow */
+    struct MfsZipScratch *scratch;
 } MfsZip;
 
-/* Whether `file` is a sound archive with a member of that name. Reads its directory alone. */
-bool mfs_zip_holds(MfsFile *file, const char *name);
-/*
- * Borrows `file`, and unpacks the members that are compressed. Refuses a bomb, and a name that
- * would lead out of the folder in which Keras extracts the archive.
- */
+/* Reads the directory alone, which is enough for the members' names and sizes. Borrows `file`. */
+MfsZip *mfs_zip_list(MfsFile *file, GError **error);
+/* The same, and finds each member's bytes. Nothing is inflated. */
 MfsZip *mfs_zip_open(MfsFile *file, GError **error);
 void mfs_zip_close(MfsZip *zip);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(MfsZip, mfs_zip_close)
 
 /* The last member of that name, as in Python, or NULL. */
 const MfsZipMember *mfs_zip_find(const MfsZip *zip, const char *name);
+/* Refuses what Keras refuses to extract: a zip bomb, and a name that leads out of its folder. */
+bool mfs_zip_check_extractable(const MfsZip *zip, GError **error);
+
+/* The member's content as a plain range of some file, which may take inflating it. */
+bool mfs_zip_unpack(const MfsZipMember *member, MfsData *range, GError **error);
+/* Reads the first `size` bytes of the content, and inflates no more than those. */
+bool mfs_zip_read_start(const MfsZipMember *member, void *buffer, size_t size, GError **error);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "modelfs/containers/zip/archive.h"
+#include "modelfs/model/catalogue.h"
 
 #define MFS_ZIP_NOWHERE UINT64_MAX
 
@@ -11,3 +12,14 @@ bool mfs_zip_crc(const MfsData *data, uint32_t *crc, GError **error);
  * explain that, `*flipped` is the offset of its byte in the content; otherwise MFS_ZIP_NOWHERE.
  */
 bool mfs_zip_verify(const MfsZipMember *member, uint64_t *flipped, GError **error);
+/* The same as a refusal, for a member whose bytes are about to get a new CRC. */
+bool mfs_zip_check_undamaged(const MfsZipMember *member, GError **error);
+/* Checksums cost too much for every open, but one that fails replaces the `error` of an open. */
+void mfs_zip_blame_checksum(const MfsZipMember *member, GError **error);
+
+/* The tensor that suffers from damage to `member`, or NULL. `flipped` is as above. */
+typedef const MfsEntry *(*MfsZipTensorFinder)(const MfsCatalogue *catalogue,
+                                              const MfsZipMember *member, uint64_t flipped);
+/* MfsBackend.verify for an archive. */
+bool mfs_zip_verify_all(const MfsZip *zip, const MfsCatalogue *catalogue, MfsZipTensorFinder find,
+                        MfsDamageVisitor visit, void *context, GError **error);
