@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-/* A fate, and the memory that it points to. */
+/* An entry's edit, and the memory that the edit points to. */
 typedef struct {
     MfsEntryEdit edit;
     MfsData values;
@@ -10,15 +10,15 @@ typedef struct {
 
 typedef struct {
     const MfsEntry *entry;
-    Record *previous; /* NULL if the entry had no fate */
+    Record *previous; /* NULL if the entry had no edit */
 } Undo;
 
 struct MfsEdits {
     GHashTable *records;   /* MfsEntry -> Record */
     GPtrArray *order;      /* each MfsEntry that has a record */
     GArray *undos;         /* since the last mfs_edits_keep() */
-    size_t change_count;   /* of the records that are not idle */
-    GPtrArray *added;      /* the MfsEntrys that we own */
+    size_t change_count;   /* how many of the records change anything */
+    GPtrArray *added;      /* the MfsEntrys that mfs_edits_add() made */
     GHashTable *documents; /* MfsDocument -> GBytes */
     bool repairs;
 };

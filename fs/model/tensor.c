@@ -24,6 +24,13 @@ bool mfs_shape_size(MfsShape shape, size_t width, uint64_t *size, GError **error
     return true;
 }
 
+uint64_t mfs_shape_count(MfsShape shape)
+{
+    uint64_t count;
+    mfs_shape_size(shape, 1, &count, NULL);
+    return count;
+}
+
 bool mfs_shape_equal(MfsShape a, MfsShape b)
 {
     return a.rank == b.rank && (a.rank <= 0 || !memcmp(a.dims, b.dims, a.rank * sizeof *a.dims));
@@ -42,6 +49,16 @@ void mfs_shape_append(GString *out, MfsShape shape)
         g_string_append(out, number);
     }
     g_string_append_c(out, ']');
+}
+
+bool mfs_tensor_size(MfsDtype dtype, MfsShape shape, uint64_t *size, GError **error)
+{
+    const MfsDtypeInfo *type = mfs_dtype_info(dtype);
+    size_t most_per_element = type->block_bytes / type->block_elements + 1;
+    if (!mfs_shape_size(shape, most_per_element, size, error))
+        return false;
+    *size = mfs_dtype_size(dtype, *size / most_per_element);
+    return true;
 }
 
 void mfs_tensor_append_string(GString *out, const char *element, size_t size)

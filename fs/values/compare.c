@@ -11,7 +11,7 @@
 
 typedef struct {
     MfsJob job;
-    const MfsNumberType *type_a, *type_b;
+    const MfsDtypeInfo *type_a, *type_b;
     MfsDistance distance;
     uint64_t non_finite;
     bool error_is_in_b;
@@ -28,19 +28,21 @@ typedef struct {
 
 bool mfs_compare_are_floats(MfsDtype a, MfsDtype b)
 {
-    const MfsNumberType *type_a = mfs_number_type(a);
-    const MfsNumberType *type_b = mfs_number_type(b);
-    return type_a && type_b && type_a->kind == type_b->kind && type_a->kind != MFS_NUMBER_INTEGER;
+    if (!mfs_number_is_decoded(a) || !mfs_number_is_decoded(b))
+        return false;
+    return (mfs_dtype_is_real(a) && mfs_dtype_is_real(b)) ||
+           (mfs_dtype_info(a)->kind == MFS_KIND_COMPLEX &&
+            mfs_dtype_info(b)->kind == MFS_KIND_COMPLEX);
 }
 
 bool mfs_compare_is_possible(const MfsTensor *a, const MfsTensor *b)
 {
-    const MfsNumberType *type_a = mfs_number_type(a->dtype);
-    const MfsNumberType *type_b = mfs_number_type(b->dtype);
+    const MfsDtypeInfo *type_a = mfs_number_type(a);
+    const MfsDtypeInfo *type_b = mfs_number_type(b);
     if (!type_a || !type_b)
         return a->dtype == b->dtype;
-    return (type_a->kind == MFS_NUMBER_COMPLEX) == (type_b->kind == MFS_NUMBER_COMPLEX) &&
-           mfs_number_count(type_a, &a->data) == mfs_number_count(type_b, &b->data);
+    return (type_a->kind == MFS_KIND_COMPLEX) == (type_b->kind == MFS_KIND_COMPLEX) &&
+           mfs_shape_count(a->shape) == mfs_shape_count(b->shape);
 }
 
 static void add_distance(MfsDistance *total, MfsDistance part)
@@ -50,10 +52,10 @@ static void add_distance(MfsDistance *total, MfsDistance part)
     total->max_relative = MAX(total->max_relative, part.max_relative);
 }
 
-static Value value_at(const MfsNumberType *type, const void *elements, const double *values,
+static Value value_at(const MfsDtypeInfo *type, const void *elements, const double *values,
                       size_t index)
 {
-    if (type->kind == MFS_NUMBER_COMPLEX)
+    if (type->kind == MFS_KIND_COMPLEX)
         return (Value){values[2 * index], values[2 * index + 1]};
     return (Value){mfs_number_is_wide(type) ? mfs_number_wide_at(type, elements, index)
                                             : values[index]};
@@ -98,15 +100,16 @@ static void compare_values(CompareJob *slice, Value a, Value b, const MfsToleran
                  (MfsDistance){differs, (double)gap, size > 0 ? (double)(gap / size) : 0});
 }
 
-static bool fits_kernel(const MfsNumberType *type)
+static bool fits_kernel(const MfsDtypeInfo *type)
 {
-    return type->kind != MFS_NUMBER_COMPLEX && !mfs_number_is_wide(type);
+    return type->kind != MFS_KIND_COMPLEX && !mfs_number_is_wide(type);
 }
 
 static void compare_block(CompareJob *slice, const void *a, const void *b, size_t count,
                           const MfsTolerance *tolerance)
 {
-    if (slice->type_a == slice->type_b && memcmp(a, b, count * slice->type_a->width) == 0)
+    if (slice->type_a == slice->type_b &&
+        memcmp(a, b, mfs_dtype_size(slice->type_a->dtype, count)) == 0)
         return;
     _Alignas(64) double values_a[2 * MFS_BLOCK], values_b[2 * MFS_BLOCK];
     mfs_number_widen(slice->type_a, a, count, values_a);
@@ -132,7 +135,7 @@ static void run_job(void *context, void *pointer, void *buffer)
     char *b = a + MFS_PIECE_BYTES;
     for (uint64_t at = job->first; at < job->end; at += MFS_PIECE) {
         size_t count = MIN(job->end - at, MFS_PIECE);
-        if (!mfs_progress_advance(mfs_number_stored_size(slice->type_a, count), &job->error) ||
+        if (!mfs_progress_advance(mfs_dtype_size(slice->type_a->dtype, count), &job->error) ||
             !mfs_number_read(slice->type_a, &pair->a->data, at, count, a, &job->error))
             return;
         if (!mfs_number_read(slice->type_b, &pair->b->data, at, count, b, &job->error)) {
@@ -140,8 +143,9 @@ static void run_job(void *context, void *pointer, void *buffer)
             return;
         }
         for (size_t i = 0; i < count; i += MFS_BLOCK)
-            compare_block(slice, a + i * slice->type_a->width, b + i * slice->type_b->width,
-                          MIN(count - i, MFS_BLOCK), pair->has_figures ? batch->tolerance : NULL);
+            compare_block(slice, a + mfs_dtype_size(slice->type_a->dtype, i),
+                          b + mfs_dtype_size(slice->type_b->dtype, i), MIN(count - i, MFS_BLOCK),
+                          pair->has_figures ? batch->tolerance : NULL);
     }
 }
 
@@ -152,12 +156,15 @@ static void plan_pair(GArray *jobs, size_t item, MfsComparison *pair)
     pair->error_is_in_b = !mfs_data_check_scannable(&pair->b->data, &pair->error);
     if (pair->error_is_in_b)
         return;
-    CompareJob slice = {{item}, mfs_number_type(pair->a->dtype), mfs_number_type(pair->b->dtype)};
-    pair->has_figures = slice.type_a != NULL;
-    if (!pair->has_figures)
-        slice.type_a = slice.type_b = mfs_number_type(MFS_DTYPE_UINT8);
-    pair->elements = mfs_number_count(slice.type_a, &pair->a->data);
-    pair->differs = pair->elements != mfs_number_count(slice.type_b, &pair->b->data);
+    CompareJob slice = {{item}, mfs_number_type(pair->a), mfs_number_type(pair->b)};
+    pair->has_figures = slice.type_a && slice.type_b;
+    if (pair->has_figures) {
+        pair->elements = mfs_shape_count(pair->a->shape);
+    } else {
+        slice.type_a = slice.type_b = mfs_dtype_info(MFS_DTYPE_UINT8);
+        pair->elements = mfs_data_size(&pair->a->data);
+        pair->differs = pair->elements != mfs_data_size(&pair->b->data);
+    }
     if (!pair->differs)
         mfs_jobs_add_slices(jobs, &slice.job, pair->elements);
 }

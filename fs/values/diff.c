@@ -29,7 +29,7 @@ static GArray *sorted(const GArray *tensors)
     return copy;
 }
 
-static MfsDeltaKind kind_by_form(const MfsDelta *delta, const MfsTolerance *tolerance)
+static MfsDeltaKind kind_by_dtype_and_shape(const MfsDelta *delta, const MfsTolerance *tolerance)
 {
     const MfsTensor *a = delta->values.a;
     const MfsTensor *b = delta->values.b;
@@ -42,8 +42,8 @@ static MfsDeltaKind kind_by_form(const MfsDelta *delta, const MfsTolerance *tole
     return MFS_DELTA_NONE;
 }
 
-static GArray *line_up(const GArray *tensors_a, const GArray *tensors_b,
-                       const MfsTolerance *tolerance)
+static GArray *pair_by_path(const GArray *tensors_a, const GArray *tensors_b,
+                            const MfsTolerance *tolerance)
 {
     g_autoptr(GArray) a = sorted(tensors_a);
     g_autoptr(GArray) b = sorted(tensors_b);
@@ -59,7 +59,7 @@ static GArray *line_up(const GArray *tensors_a, const GArray *tensors_b,
         MfsNamedTensor in_b = order >= 0 ? g_array_index(b, MfsNamedTensor, k++) : none;
         MfsDelta delta = {
             .path_a = in_a.path, .path_b = in_b.path, .values = {in_a.tensor, in_b.tensor}};
-        delta.kind = kind_by_form(&delta, tolerance);
+        delta.kind = kind_by_dtype_and_shape(&delta, tolerance);
         g_array_append_val(deltas, delta);
     }
     return deltas;
@@ -82,8 +82,8 @@ static bool compare_values(GArray *deltas, const MfsTolerance *tolerance, GError
     return is_done;
 }
 
-/* Whatever is left with no kind has to be shown equal: it is never assumed. */
-static void settle_kind(MfsDelta *delta)
+/* A pair counts as equal only if the comparison has shown it to be. */
+static void conclude_kind(MfsDelta *delta)
 {
     const MfsComparison *values = &delta->values;
     if (values->error)
@@ -109,11 +109,11 @@ static void drop_joined(GArray *deltas)
 GArray *mfs_diff_tensors(const GArray *a, const GArray *b, const MfsTolerance *tolerance,
                          GError **error)
 {
-    g_autoptr(GArray) deltas = line_up(a, b, tolerance);
+    g_autoptr(GArray) deltas = pair_by_path(a, b, tolerance);
     if (!compare_values(deltas, tolerance, error))
         return NULL;
     for (guint i = 0; i < deltas->len; i++)
-        settle_kind(&g_array_index(deltas, MfsDelta, i));
+        conclude_kind(&g_array_index(deltas, MfsDelta, i));
     if (!mfs_renames_pair(deltas, error))
         return NULL;
     drop_joined(deltas);

@@ -1,8 +1,6 @@
 /* The names of the figures, and their text. */
 #include "modelfs/values/stats.h"
 
-#include "number.h"
-
 #include <float.h>
 
 const char *mfs_figure_name(MfsFigure figure)
@@ -42,12 +40,12 @@ void mfs_stats_append_figure(GString *out, const MfsStats *stats, MfsDtype dtype
         return;
     }
     char text[G_ASCII_DTOSTR_BUF_SIZE];
-    const MfsNumberType *type = mfs_number_type(dtype);
+    const MfsDtypeInfo *type = mfs_dtype_info(dtype);
     long double value = mfs_stats_figure(stats, figure);
     bool is_element = figure == MFS_FIGURE_MIN || figure == MFS_FIGURE_MAX;
-    if (figure >= MFS_FIGURE_ZEROS || (is_element && type->kind == MFS_NUMBER_INTEGER))
+    if (figure >= MFS_FIGURE_ZEROS || (is_element && type->kind == MFS_KIND_INTEGER))
         g_string_append_printf(out, "%.0Lf", value);
-    else if (is_element && type->width <= sizeof(float))
+    else if (is_element && type->kind != MFS_KIND_COMPLEX && type->scalar != MFS_SCALAR_F64)
         g_string_append(out, with_digits(text, (double)value, FLT_DECIMAL_DIG));
     else
         mfs_stats_append_double(out, (double)value);

@@ -58,52 +58,35 @@ static inline const double *step_at(const double *values, size_t count, size_t a
     return spare;
 }
 
-#define WIDEN(Type, expression)                                                                    \
-    for (size_t i = 0; i < count; i++) {                                                           \
-        Type scalar = ((const Type *)scalars)[i];                                                  \
-        values[i] = (double)(expression);                                                          \
-    }                                                                                              \
+#define WIDEN(Type)                                                                                \
+    for (size_t i = 0; i < count; i++)                                                             \
+        values[i] = (double)((const Type *)scalars)[i];                                            \
     break
 
-static inline float from_bfloat16(uint16_t code)
-{
-    union {
-        uint32_t bits;
-        float value;
-    } number = {.bits = (uint32_t)code << 16};
-    return number.value;
-}
-
-static void widen(MfsScalar kind, const float *restrict table, const void *restrict scalars,
-                  size_t count, double *restrict values)
+static void widen(MfsScalar kind, const void *restrict scalars, size_t count,
+                  double *restrict values)
 {
     switch (kind) {
     case MFS_SCALAR_I8:
-        WIDEN(int8_t, scalar);
+        WIDEN(int8_t);
     case MFS_SCALAR_I16:
-        WIDEN(int16_t, scalar);
+        WIDEN(int16_t);
     case MFS_SCALAR_I32:
-        WIDEN(int32_t, scalar);
+        WIDEN(int32_t);
     case MFS_SCALAR_I64:
-        WIDEN(int64_t, scalar);
+        WIDEN(int64_t);
     case MFS_SCALAR_U8:
-        WIDEN(uint8_t, scalar);
+        WIDEN(uint8_t);
     case MFS_SCALAR_U16:
-        WIDEN(uint16_t, scalar);
+        WIDEN(uint16_t);
     case MFS_SCALAR_U32:
-        WIDEN(uint32_t, scalar);
+        WIDEN(uint32_t);
     case MFS_SCALAR_U64:
-        WIDEN(uint64_t, scalar);
-    case MFS_SCALAR_BF16:
-        WIDEN(uint16_t, from_bfloat16(scalar));
+        WIDEN(uint64_t);
     case MFS_SCALAR_F32:
-        WIDEN(float, scalar);
+        WIDEN(float);
     case MFS_SCALAR_F64:
-        WIDEN(double, scalar);
-    case MFS_SCALAR_CODE8:
-        WIDEN(uint8_t, table[scalar]);
-    case MFS_SCALAR_CODE16:
-        WIDEN(uint16_t, table[scalar]);
+        WIDEN(double);
     case MFS_SCALAR_NONE:
         g_assert_not_reached();
     }
@@ -193,4 +176,12 @@ static bool distance(const double *a, const double *b, size_t count, const MfsTo
     return true;
 }
 
-const MfsKernels KERNELS_NAME = {widen, range, deviations, distance};
+static bool reaches(const float *values, size_t count, float limit)
+{
+    int found = 0;
+    for (size_t i = 0; i < count; i++)
+        found |= fabsf(values[i]) >= limit;
+    return found;
+}
+
+const MfsKernels KERNELS_NAME = {widen, range, deviations, distance, reaches};

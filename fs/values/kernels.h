@@ -8,7 +8,8 @@
 
 #include "modelfs/values/compare.h"
 
-/* So many doubles, twice over, stay in the first-level cache. */
+/* Elements a step: two arrays of so many doubles fit the first-level cache, and every dtype's
+ * block size divides it. */
 enum { MFS_BLOCK = 1024 };
 
 typedef struct {
@@ -30,13 +31,14 @@ typedef struct {
 
 /* Where there is a `count` of doubles, it is not 0. */
 typedef struct {
-    void (*widen)(MfsScalar scalar, const float *table, const void *scalars, size_t count,
-                  double *values);
+    void (*widen)(MfsScalar scalar, const void *scalars, size_t count, double *values);
     MfsRange (*range)(const double *values, size_t count);
     MfsDeviations (*deviations)(const double *values, size_t count, double origin);
     /* False, and no use, unless every difference is finite. */
     bool (*distance)(const double *a, const double *b, size_t count, const MfsTolerance *tolerance,
                      MfsDistance *distance);
+    /* Whether any magnitude is `limit` or more. */
+    bool (*reaches)(const float *values, size_t count, float limit);
 } MfsKernels;
 
 extern const MfsKernels mfs_kernels_baseline;

@@ -17,16 +17,18 @@ enum {
     LONGEST_DICT = 1 << 16,
 };
 
-const MfsNumberType *mfs_npy_type(const MfsNumberType *type)
+const MfsDtypeInfo *mfs_npy_type(const MfsDtypeInfo *type)
 {
-    return mfs_number_type_of_npy(type->npy ? type->npy : "f4");
+    if (type->npy)
+        return mfs_dtype_find_npy(type->npy);
+    return mfs_dtype_info(type->kind == MFS_KIND_COMPLEX ? MFS_DTYPE_COMPLEX64 : MFS_DTYPE_FLOAT32);
 }
 
-GString *mfs_npy_header_render(const MfsNumberType *type, MfsShape shape)
+GString *mfs_npy_header_render(const MfsDtypeInfo *type, MfsShape shape)
 {
     GString *out = g_string_new_len(MAGIC "\1\0\0\0", SHORT_PREFIX);
     g_string_append_printf(out, "{'descr': '%c%s', 'fortran_order': False, 'shape': (",
-                           type->width == 1 ? '|' : '<', type->npy);
+                           type->block_bytes == 1 ? '|' : '<', type->npy);
     size_t spare = 0;
     for (int i = 0; i < shape.rank; i++) {
         size_t start = out->len;
@@ -76,7 +78,7 @@ static bool parse_descr(const char **at, MfsNpyHeader *header, GError **error)
     if (!descr)
         return mfs_refuse(error, "it holds records; save a plain array of numbers");
     header->is_big_endian = descr[0] == '>';
-    header->type = mfs_number_type_of_npy(descr + (descr[0] && strchr("<>|=", descr[0])));
+    header->type = mfs_dtype_find_npy(descr + (descr[0] && strchr("<>|=", descr[0])));
     return header->type ||
            mfs_refuse(error,
                       "its dtype '%s' is not one of NumPy's own numbers; convert it with astype "
@@ -145,7 +147,7 @@ static bool read_dict(MfsFile *npy, size_t offset, size_t length, MfsNpyHeader *
         return false;
     header->data_offset = offset + length;
     MfsShape shape = {header->rank, header->dims};
-    return mfs_shape_size(shape, header->type->width, &header->data_size, NULL) ||
+    return mfs_shape_size(shape, header->type->block_bytes, &header->data_size, NULL) ||
            mfs_refuse(error, "its shape is too large for any file" REMEDY);
 }
 

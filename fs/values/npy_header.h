@@ -9,7 +9,7 @@
 #include "modelfs/base/limits.h"
 
 typedef struct {
-    const MfsNumberType *type;
+    const MfsDtypeInfo *type;
     bool is_big_endian;
     bool is_fortran;
     int rank;
@@ -19,8 +19,8 @@ typedef struct {
 } MfsNpyHeader;
 
 /* The type that an npy view of `type` has. */
-const MfsNumberType *mfs_npy_type(const MfsNumberType *type);
+const MfsDtypeInfo *mfs_npy_type(const MfsDtypeInfo *type);
 /* All that comes before the values, as numpy.save writes it. The caller frees it. */
-GString *mfs_npy_header_render(const MfsNumberType *type, MfsShape shape);
+GString *mfs_npy_header_render(const MfsDtypeInfo *type, MfsShape shape);
 /* Refuses what is not, and cannot become, a .npy file of numbers. */
 bool mfs_npy_header_read(MfsFile *npy, MfsNpyHeader *header, GError **error);

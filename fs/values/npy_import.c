@@ -3,7 +3,6 @@
 
 #include "jobs.h"
 #include "modelfs/values/strided.h"
-#include "narrow.h"
 #include "npy_header.h"
 
 #include <inttypes.h>
@@ -26,7 +25,13 @@ static bool check_like(const MfsNpyHeader *header, const MfsTensor *like, GError
     if (!mfs_number_is_viewable(like))
         return mfs_refuse(error, "a %s tensor has no .npy form; write its own file instead",
                           mfs_dtype_name(like->dtype));
-    const MfsNumberType *needed = mfs_npy_type(mfs_number_type(like->dtype));
+    if (mfs_dtype_info(like->dtype)->kind == MFS_KIND_BLOCK)
+        return mfs_refuse(
+            error,
+            "modelfs does not quantise to %s; write the blocks to the tensor's own file, "
+            "or save the array under a free name and then use rm and mv",
+            mfs_dtype_name(like->dtype));
+    const MfsDtypeInfo *needed = mfs_npy_type(mfs_dtype_info(like->dtype));
     if (header->type != needed)
         return mfs_refuse(error, "its dtype is %s, not %s; convert it with astype",
                           mfs_dtype_name(header->type->dtype), mfs_dtype_name(needed->dtype));
@@ -43,31 +48,29 @@ static bool check_like(const MfsNpyHeader *header, const MfsTensor *like, GError
                       shapes->str);
 }
 
-static void swap_bytes(const MfsNumberType *type, char *elements, size_t count)
+static void swap_bytes(const MfsDtypeInfo *type, char *elements, size_t count)
 {
-    size_t width = type->kind == MFS_NUMBER_COMPLEX ? type->width / 2 : type->width;
-    mfs_tensor_swap_bytes(elements, count * type->width, width);
+    size_t width = type->kind == MFS_KIND_COMPLEX ? type->block_bytes / 2 : type->block_bytes;
+    mfs_tensor_swap_bytes(elements, mfs_dtype_size(type->dtype, count), width);
 }
 
-static bool round_floats(const MfsNumberType *type, const float *values, size_t count,
+static bool round_floats(const MfsDtypeInfo *type, const float *values, size_t count,
                          uint8_t *codes, GError **error)
 {
-    size_t done = mfs_narrow_encode(type->dtype, values, count, codes);
+    size_t done = type->encode(values, count, codes);
     if (done < count)
         return mfs_refuse(error, "%s cannot hold %g; clip the values first",
                           mfs_dtype_name(type->dtype), values[done]);
-    for (size_t i = 0; type->is_packed && i < count / 2; i++)
-        codes[i] = (uint8_t)(codes[2 * i] | codes[2 * i + 1] << 4);
     return true;
 }
 
 /* `values` may lie at the start of `out` itself, since no element grows. */
-static bool convert(const MfsNpyHeader *header, const MfsData *values, const MfsNumberType *type,
+static bool convert(const MfsNpyHeader *header, const MfsData *values, const MfsDtypeInfo *type,
                     MfsFile *out, GError **error)
 {
     g_autofree void *elements = g_malloc(MFS_PIECE_BYTES);
     g_autofree void *codes = g_malloc(MFS_PIECE_BYTES);
-    uint64_t total = mfs_number_count(header->type, values);
+    uint64_t total = values->size / header->type->block_bytes;
     for (uint64_t at = 0; at < total; at += MFS_PIECE) {
         size_t count = MIN(total - at, MFS_PIECE);
         if (!mfs_number_read(header->type, values, at, count, elements, error))
@@ -76,14 +79,14 @@ static bool convert(const MfsNpyHeader *header, const MfsData *values, const Mfs
             swap_bytes(header->type, elements, count);
         if (!type->npy && !round_floats(type, elements, count, codes, error))
             return false;
-        if (!mfs_file_write(out, mfs_number_stored_size(type, at), type->npy ? elements : codes,
-                            mfs_number_stored_size(type, count), error))
+        if (!mfs_file_write(out, mfs_dtype_size(type->dtype, at), type->npy ? elements : codes,
+                            mfs_dtype_size(type->dtype, count), error))
             return false;
     }
     return true;
 }
 
-static bool write_values(MfsFile *npy, const MfsNpyHeader *header, const MfsNumberType *type,
+static bool write_values(MfsFile *npy, const MfsNpyHeader *header, const MfsDtypeInfo *type,
                          MfsFile *out, GError **error)
 {
     MfsData values = mfs_data_of_range(npy, header->data_offset, header->data_size);
@@ -92,7 +95,7 @@ static bool write_values(MfsFile *npy, const MfsNpyHeader *header, const MfsNumb
         return is_converted ? convert(header, &values, type, out, error)
                             : mfs_data_copy(&values, out, 0, error);
     g_autoptr(MfsStrided) view = mfs_strided_new_fortran(
-        &values, (MfsShape){header->rank, header->dims}, header->type->width, 0, error);
+        &values, (MfsShape){header->rank, header->dims}, header->type->block_bytes, 0, error);
     if (!view)
         return false;
     MfsData reordered = mfs_strided_data(view);
@@ -108,11 +111,11 @@ bool mfs_npy_import(MfsFile *npy, const MfsTensor *like, MfsFile *out, MfsTensor
     if (!mfs_npy_header_read(npy, &header, error) || !check_complete(npy, &header, error) ||
         (like && !check_like(&header, like, error)))
         return false;
-    const MfsNumberType *type = like ? mfs_number_type(like->dtype) : header.type;
+    const MfsDtypeInfo *type = like ? mfs_dtype_info(like->dtype) : header.type;
     if (!write_values(npy, &header, type, out, error))
         return false;
     memcpy(dims, header.dims, sizeof header.dims);
-    uint64_t size = mfs_number_stored_size(type, header.data_size / header.type->width);
+    uint64_t size = mfs_dtype_size(type->dtype, header.data_size / header.type->block_bytes);
     *tensor = (MfsTensor){type->dtype, {header.rank, dims}, mfs_data_of_range(out, 0, size)};
     return true;
 }

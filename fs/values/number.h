@@ -1,4 +1,4 @@
-/* How each dtype encodes its numbers, and the reading of elements by position. */
+/* Reads a tensor's elements as numbers, whatever its dtype. */
 #pragma once
 
 #include "modelfs/model/tensor.h"
@@ -6,51 +6,34 @@
 /* Tensors are little-endian, and their bytes are used as C's own types. */
 G_STATIC_ASSERT(G_BYTE_ORDER == G_LITTLE_ENDIAN);
 
-typedef enum {
-    MFS_SCALAR_NONE,
-    MFS_SCALAR_I8,
-    MFS_SCALAR_I16,
-    MFS_SCALAR_I32,
-    MFS_SCALAR_I64,
-    MFS_SCALAR_U8,
-    MFS_SCALAR_U16,
-    MFS_SCALAR_U32,
-    MFS_SCALAR_U64,
-    MFS_SCALAR_BF16,
-    MFS_SCALAR_F32,
-    MFS_SCALAR_F64,
-    MFS_SCALAR_CODE8, /* an index into mfs_narrow_table() */
-    MFS_SCALAR_CODE16,
-} MfsScalar;
+/* Whether modelfs can read the values of this dtype. */
+bool mfs_number_is_decoded(MfsDtype dtype);
+bool mfs_number_check_decoded(MfsDtype dtype, GError **error);
+/*
+ * The tensor's type, or NULL if the tensor can be taken only as bytes: its dtype is not decoded, or
+ * its size is not what its shape calls for, as in a sparse tensor.
+ */
+const MfsDtypeInfo *mfs_number_type(const MfsTensor *tensor);
+/* Whether a double may be unable to hold one of the type's values. */
+bool mfs_number_is_wide(const MfsDtypeInfo *type);
 
-typedef enum { MFS_NUMBER_INTEGER, MFS_NUMBER_FLOAT, MFS_NUMBER_COMPLEX } MfsNumberKind;
-
-typedef struct {
-    MfsDtype dtype;
-    MfsNumberKind kind;
-    MfsScalar scalar; /* of an element, or of each half of a complex one */
-    unsigned width;   /* bytes an element, as mfs_number_read() gives them */
-    const char *npy;  /* NumPy's code, less the byte order; NULL if it is widened to float32 */
-    bool is_packed;   /* stored two to a byte, the first in the low bits */
-} MfsNumberType;
-
-/* NULL if the dtype is not numbers, or if nothing defines how they are packed. */
-const MfsNumberType *mfs_number_type(MfsDtype dtype);
-/* The first type with NumPy's `code`, or NULL. */
-const MfsNumberType *mfs_number_type_of_npy(const char *code);
-/* Whether a double may be unable to hold one of its values. */
-bool mfs_number_is_wide(const MfsNumberType *type);
-
-/* Whether the tensor has a shape and numbers, and few enough for any view to fit in a file. */
+/*
+ * Whether the tensor has a shape and numbers, and few enough for any view to fit in a file. A block
+ * type that is not decoded has views too, so that reading one can say so.
+ */
 bool mfs_number_is_viewable(const MfsTensor *tensor);
-uint64_t mfs_number_count(const MfsNumberType *type, const MfsData *data);
-/* The bytes that `count` elements take in a tensor. */
-uint64_t mfs_number_stored_size(const MfsNumberType *type, uint64_t count);
-/* Reads `count` elements, from the `first`, each into `type->width` bytes. */
-bool mfs_number_read(const MfsNumberType *type, const MfsData *data, uint64_t first, size_t count,
+/* Reads the stored bytes of `count` elements. Element `first` must start a block. */
+bool mfs_number_read(const MfsDtypeInfo *type, const MfsData *data, uint64_t first, size_t count,
                      void *elements, GError **error);
-/* Converts `count` elements. A complex one gives two values. */
-void mfs_number_widen(const MfsNumberType *type, const void *elements, size_t count,
-                      double *values);
+/* Converts at most MFS_BLOCK stored elements. A complex one gives two values. */
+void mfs_number_widen(const MfsDtypeInfo *type, const void *elements, size_t count, double *values);
 /* One element of a wide type, exactly. */
-long double mfs_number_wide_at(const MfsNumberType *type, const void *elements, size_t index);
+long double mfs_number_wide_at(const MfsDtypeInfo *type, const void *elements, size_t index);
+
+/*
+ * Converts any number of elements of a float or block type (whole blocks) to a type of
+ * MFS_KIND_FLOAT. Rounds once, to the nearest, ties to even. Refuses a finite value that `to`
+ * cannot hold, and names the value.
+ */
+bool mfs_number_cast(MfsDtype from, const void *elements, size_t count, MfsDtype to, void *out,
+                     GError **error);

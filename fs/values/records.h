@@ -4,7 +4,7 @@
 #include "number.h"
 
 /* Turns at most MFS_BLOCK elements into their records. */
-typedef void (*MfsRecordMaker)(const MfsNumberType *type, const void *elements, size_t count,
+typedef void (*MfsRecordMaker)(const MfsDtypeInfo *type, const void *elements, size_t count,
                                void *records);
 
 /* Reads a range of the tensor's records, which may start and end within one. */

@@ -45,11 +45,11 @@ static double magnitude(double real, double imaginary)
 }
 
 /* `values` has room for twice `count`. */
-static void widen_to_reals(const MfsNumberType *type, const void *elements, size_t count,
+static void widen_to_reals(const MfsDtypeInfo *type, const void *elements, size_t count,
                            double *values)
 {
     mfs_number_widen(type, elements, count, values);
-    for (size_t i = 0; type->kind == MFS_NUMBER_COMPLEX && i < count; i++)
+    for (size_t i = 0; type->kind == MFS_KIND_COMPLEX && i < count; i++)
         values[i] = magnitude(values[2 * i], values[2 * i + 1]);
 }
 
@@ -75,7 +75,7 @@ static void set_moments(MfsTally *block, long double origin, long double sum, lo
     block->squares = MAX(squares - sum * block->offset, 0);
 }
 
-static void measure_exactly(MfsTally *block, const MfsNumberType *type, const void *elements,
+static void measure_exactly(MfsTally *block, const MfsDtypeInfo *type, const void *elements,
                             const double *values)
 {
     long double exact[MFS_BLOCK];
@@ -96,7 +96,7 @@ static void measure_exactly(MfsTally *block, const MfsNumberType *type, const vo
     set_moments(block, origin, sum, squares);
 }
 
-static bool doubles_will_do(const MfsNumberType *type, const MfsRange *range)
+static bool fits_doubles(const MfsDtypeInfo *type, const MfsRange *range)
 {
     double largest = MAX(-range->min, range->max);
     if (mfs_number_is_wide(type))
@@ -104,7 +104,7 @@ static bool doubles_will_do(const MfsNumberType *type, const MfsRange *range)
     return largest == 0 || (largest > SMALLEST_SQUARABLE && largest < LARGEST_SQUARABLE);
 }
 
-static MfsTally tally_block(const MfsNumberType *type, const void *elements, size_t count)
+static MfsTally tally_block(const MfsDtypeInfo *type, const void *elements, size_t count)
 {
     const MfsKernels *kernels = mfs_kernels();
     _Alignas(64) double values[2 * MFS_BLOCK];
@@ -118,7 +118,7 @@ static MfsTally tally_block(const MfsNumberType *type, const void *elements, siz
         range = kernels->range(values, block.finite);
     }
     block.zeros = range.zeros;
-    if (!doubles_will_do(type, &range)) {
+    if (!fits_doubles(type, &range)) {
         measure_exactly(&block, type, elements, values);
         return block;
     }
@@ -130,10 +130,10 @@ static MfsTally tally_block(const MfsNumberType *type, const void *elements, siz
     return block;
 }
 
-void mfs_tally_add(MfsTally *tally, const MfsNumberType *type, const void *elements, size_t count)
+void mfs_tally_add(MfsTally *tally, const MfsDtypeInfo *type, const void *elements, size_t count)
 {
     for (size_t at = 0; at < count; at += MFS_BLOCK) {
-        MfsTally block = tally_block(type, (const char *)elements + at * type->width,
+        MfsTally block = tally_block(type, (const char *)elements + mfs_dtype_size(type->dtype, at),
                                      MIN(count - at, MFS_BLOCK));
         mfs_tally_merge(tally, &block);
     }
@@ -156,7 +156,7 @@ void mfs_tally_finish(const MfsTally *tally, MfsStats *stats)
     stats->std = (double)sqrtl(tally->squares / (long double)tally->finite);
 }
 
-void mfs_tally_add_to_bins(uint64_t *bins, const MfsStats *stats, const MfsNumberType *type,
+void mfs_tally_add_to_bins(uint64_t *bins, const MfsStats *stats, const MfsDtypeInfo *type,
                            const void *elements, size_t count)
 {
     /* Halved, so that the span of any two doubles is finite. */
@@ -165,7 +165,8 @@ void mfs_tally_add_to_bins(uint64_t *bins, const MfsStats *stats, const MfsNumbe
     _Alignas(64) double values[2 * MFS_BLOCK];
     for (size_t at = 0; at < count; at += MFS_BLOCK) {
         size_t size = MIN(count - at, MFS_BLOCK);
-        widen_to_reals(type, (const char *)elements + at * type->width, size, values);
+        widen_to_reals(type, (const char *)elements + mfs_dtype_size(type->dtype, at), size,
+                       values);
         for (size_t i = 0; i < size; i++) {
             double place = span > 0 ? (values[i] / 2 - start) / span * MFS_HISTOGRAM_BINS : 0;
             if (isfinite(values[i]))

@@ -14,10 +14,10 @@ typedef struct {
     uint64_t finite, zeros, nan, inf;
 } MfsTally;
 
-void mfs_tally_add(MfsTally *tally, const MfsNumberType *type, const void *elements, size_t count);
+void mfs_tally_add(MfsTally *tally, const MfsDtypeInfo *type, const void *elements, size_t count);
 void mfs_tally_merge(MfsTally *tally, const MfsTally *part);
 void mfs_tally_finish(const MfsTally *tally, MfsStats *stats);
 
 /* Counts elements into `bins`, which divide the range that `stats` gives. */
-void mfs_tally_add_to_bins(uint64_t *bins, const MfsStats *stats, const MfsNumberType *type,
+void mfs_tally_add_to_bins(uint64_t *bins, const MfsStats *stats, const MfsDtypeInfo *type,
                            const void *elements, size_t count);

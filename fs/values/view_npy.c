@@ -1,7 +1,6 @@
 /* The npy view: a header, and the tensor's own bytes, or float32 for a type that NumPy lacks. */
 #include "modelfs/values/view.h"
 
-#include "narrow.h"
 #include "npy_header.h"
 #include "records.h"
 
@@ -9,21 +8,22 @@
 
 static uint64_t npy_size(const MfsTensor *tensor)
 {
-    const MfsNumberType *type = mfs_number_type(tensor->dtype);
-    const MfsNumberType *shown = mfs_npy_type(type);
+    const MfsDtypeInfo *shown = mfs_npy_type(mfs_dtype_info(tensor->dtype));
     g_autoptr(GString) header = mfs_npy_header_render(shown, tensor->shape);
-    return header->len + mfs_number_count(type, &tensor->data) * shown->width;
+    return header->len + mfs_shape_count(tensor->shape) * shown->block_bytes;
 }
 
-static void make_floats(const MfsNumberType *type, const void *elements, size_t count, void *floats)
+static void make_floats(const MfsDtypeInfo *type, const void *elements, size_t count, void *floats)
 {
-    mfs_narrow_decode(type->dtype, elements, count, floats);
+    type->decode(elements, count, floats);
 }
 
 static bool read_npy(const MfsTensor *tensor, uint64_t offset, void *buffer, size_t size,
                      GError **error)
 {
-    const MfsNumberType *type = mfs_number_type(tensor->dtype);
+    const MfsDtypeInfo *type = mfs_dtype_info(tensor->dtype);
+    if (!mfs_number_check_decoded(tensor->dtype, error))
+        return false;
     g_autoptr(GString) header = mfs_npy_header_render(mfs_npy_type(type), tensor->shape);
     if (offset < header->len) {
         size_t part = MIN(size, header->len - offset);
@@ -37,7 +37,8 @@ static bool read_npy(const MfsTensor *tensor, uint64_t offset, void *buffer, siz
     offset -= header->len;
     if (type->npy)
         return mfs_data_read(&tensor->data, offset, buffer, size, error);
-    return mfs_records_read(tensor, make_floats, sizeof(float), offset, buffer, size, error);
+    return mfs_records_read(tensor, make_floats, mfs_npy_type(type)->block_bytes, offset, buffer,
+                            size, error);
 }
 
 const MfsView mfs_view_npy = {

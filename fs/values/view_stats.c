@@ -2,6 +2,8 @@
 #include "modelfs/values/stats.h"
 #include "modelfs/values/view.h"
 
+#include "number.h"
+
 #include <inttypes.h>
 #include <string.h>
 
@@ -31,6 +33,10 @@ static GString *render(const MfsTensor *tensor, const MfsStats *stats)
     }
     g_string_append_printf(out, "xxh3 %016" PRIx64, stats->xxh3);
     end_line(out);
+    if (mfs_dtype_is_real(tensor->dtype) && !mfs_number_is_decoded(tensor->dtype)) {
+        g_string_append(out, "note not decoded");
+        end_line(out);
+    }
     return out;
 }
 

@@ -15,13 +15,13 @@ enum {
     GREATEST_EXPONENT = 38,
 };
 
-static size_t line_size(const MfsNumberType *type)
+static size_t line_size(const MfsDtypeInfo *type)
 {
     static const size_t integer_columns[] = {[1] = 4, [2] = 6, [4] = 11, [8] = 20};
-    if (type->kind == MFS_NUMBER_INTEGER)
-        return integer_columns[type->width] + 1;
+    if (type->kind == MFS_KIND_INTEGER)
+        return integer_columns[type->block_bytes] + 1;
     size_t columns = type->scalar == MFS_SCALAR_F64 ? DOUBLE_COLUMNS : FLOAT_COLUMNS;
-    return type->kind == MFS_NUMBER_COMPLEX ? 2 * columns + strlen("j\n") : columns + 1;
+    return type->kind == MFS_KIND_COMPLEX ? 2 * columns + strlen("j\n") : columns + 1;
 }
 
 /* Lines are written from their end: each of these gives the start of what it has put. */
@@ -68,7 +68,7 @@ static char *put_float(char *end, double magnitude)
     return put_digits(end, digits / 100000000, 1);
 }
 
-static char *put_real(char *end, const MfsNumberType *type, double value)
+static char *put_real(char *end, const MfsDtypeInfo *type, double value)
 {
     end = type->scalar == MFS_SCALAR_F64 ? put_printed(end, "%.16e", fabs(value))
                                          : put_float(end, fabs(value));
@@ -77,7 +77,7 @@ static char *put_real(char *end, const MfsNumberType *type, double value)
     return end;
 }
 
-static void put_complex(char *end, const MfsNumberType *type, const double *parts)
+static void put_complex(char *end, const MfsDtypeInfo *type, const double *parts)
 {
     *--end = 'j';
     end = put_real(end, type, parts[1]);
@@ -93,7 +93,7 @@ static void put_integer(char *end, long double value)
         end[-1] = '-';
 }
 
-static void make_lines(const MfsNumberType *type, const void *elements, size_t count, void *lines)
+static void make_lines(const MfsDtypeInfo *type, const void *elements, size_t count, void *lines)
 {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     pthread_once(&once, fill_scales);
@@ -104,9 +104,9 @@ static void make_lines(const MfsNumberType *type, const void *elements, size_t c
     for (size_t i = 0; i < count; i++) {
         char *end = (char *)lines + (i + 1) * size - 1;
         *end = '\n';
-        if (type->kind == MFS_NUMBER_FLOAT)
+        if (mfs_dtype_is_real(type->dtype))
             put_real(end, type, values[i]);
-        else if (type->kind == MFS_NUMBER_COMPLEX)
+        else if (type->kind == MFS_KIND_COMPLEX)
             put_complex(end, type, &values[2 * i]);
         else if (mfs_number_is_wide(type))
             put_integer(end, mfs_number_wide_at(type, elements, i));
@@ -117,9 +117,9 @@ static void make_lines(const MfsNumberType *type, const void *elements, size_t c
 
 static uint64_t text_size(const MfsTensor *tensor)
 {
-    const MfsNumberType *type = mfs_number_type(tensor->dtype);
-    return type ? mfs_number_count(type, &tensor->data) * line_size(type)
-                : mfs_data_size(&tensor->data);
+    if (tensor->dtype == MFS_DTYPE_STRING)
+        return mfs_data_size(&tensor->data);
+    return mfs_shape_count(tensor->shape) * line_size(mfs_dtype_info(tensor->dtype));
 }
 
 /* A string tensor is text already, an element a line. */
@@ -131,8 +131,8 @@ static bool has_text(const MfsTensor *tensor)
 static bool read_text(const MfsTensor *tensor, uint64_t offset, void *buffer, size_t size,
                       GError **error)
 {
-    const MfsNumberType *type = mfs_number_type(tensor->dtype);
-    if (!type)
+    const MfsDtypeInfo *type = mfs_dtype_info(tensor->dtype);
+    if (tensor->dtype == MFS_DTYPE_STRING)
         return mfs_data_read(&tensor->data, offset, buffer, size, error);
     return mfs_records_read(tensor, make_lines, line_size(type), offset, buffer, size, error);
 }

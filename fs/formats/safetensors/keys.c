@@ -6,7 +6,6 @@
 static const struct {
     const char *code;
     MfsDtype dtype;
-    unsigned packed_bits; /* for elements narrower than a byte */
 } dtypes[] = {
     {"F32", MFS_DTYPE_FLOAT32},
     {"BF16", MFS_DTYPE_BFLOAT16},
@@ -27,9 +26,9 @@ static const struct {
     {"F8_E5M2", MFS_DTYPE_FLOAT8_E5M2},
     {"F8_E5M2FNUZ", MFS_DTYPE_FLOAT8_E5M2FNUZ},
     {"F8_E8M0", MFS_DTYPE_FLOAT8_E8M0FNU},
-    {"F6_E2M3", MFS_DTYPE_FLOAT6_E2M3FN, 6},
-    {"F6_E3M2", MFS_DTYPE_FLOAT6_E3M2FN, 6},
-    {"F4", MFS_DTYPE_FLOAT4_E2M1FN, 4},
+    {"F6_E2M3", MFS_DTYPE_FLOAT6_E2M3FN},
+    {"F6_E3M2", MFS_DTYPE_FLOAT6_E3M2FN},
+    {"F4", MFS_DTYPE_FLOAT4_E2M1FN},
 };
 
 const char *mfs_safetensors_dtype_code(MfsDtype dtype)
@@ -46,7 +45,8 @@ unsigned mfs_safetensors_parse_dtype(const MfsJsonValue *code, MfsDtype *dtype)
     for (size_t i = 0; i < G_N_ELEMENTS(dtypes); i++) {
         if (mfs_json_equals(code, dtypes[i].code)) {
             *dtype = dtypes[i].dtype;
-            return dtypes[i].packed_bits ? dtypes[i].packed_bits : 8 * mfs_dtype_width(*dtype);
+            const MfsDtypeInfo *type = mfs_dtype_info(*dtype);
+            return 8 * type->block_bytes / type->block_elements;
         }
     }
     return 0;

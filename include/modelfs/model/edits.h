@@ -44,6 +44,6 @@ const MfsEntry *mfs_edits_add(MfsEdits *edits, const MfsEntry *entry);
 void mfs_edits_set_document(MfsEdits *edits, const MfsDocument *document, GBytes *text);
 void mfs_edits_set_repairs(MfsEdits *edits, bool repairs);
 
-/* Takes back the fates that were set, and the entries added, since the last mfs_edits_keep(). */
+/* Takes back the edits set, and the entries added, since the last mfs_edits_keep(). */
 void mfs_edits_undo(MfsEdits *edits);
 void mfs_edits_keep(MfsEdits *edits);

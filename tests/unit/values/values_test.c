@@ -61,10 +61,12 @@ static void expect_any_range_reads_alone(const MfsView *view, const MfsTensor *t
 
 Test(values, any_range_of_a_view_reads_alone)
 {
-    g_autoptr(GBytes) bytes = random_bytes(32);
     for (MfsDtype dtype = 0; dtype < MFS_DTYPE_COUNT; dtype++) {
-        MfsTensor tensor = {dtype, {0}, mfs_data_of_bytes(bytes)};
-        if (mfs_view_npy.shows(&tensor)) {
+        const MfsDtypeInfo *type = mfs_dtype_info(dtype);
+        uint64_t count = type->kind == MFS_KIND_BLOCK ? 2 * type->block_elements : 9;
+        g_autoptr(GBytes) bytes = random_bytes(mfs_dtype_size(dtype, count));
+        MfsTensor tensor = {dtype, {1, &count}, mfs_data_of_bytes(bytes)};
+        if (mfs_number_type(&tensor)) {
             expect_any_range_reads_alone(&mfs_view_npy, &tensor);
             expect_any_range_reads_alone(&mfs_view_text, &tensor);
         }
@@ -80,7 +82,7 @@ Test(values, float_text_is_what_printf_gives)
         values[i] = (float)pow(10, i - 45);
         values[84 + i] = nextafterf(values[i], 0);
     }
-    MfsTensor tensor = {MFS_DTYPE_FLOAT32, {0}, mfs_data_of_bytes(bytes)};
+    MfsTensor tensor = {MFS_DTYPE_FLOAT32, {1, (uint64_t[]){COUNT}}, mfs_data_of_bytes(bytes)};
     g_autofree char *text = read_all(&mfs_view_text, &tensor);
     for (size_t i = 0; i < COUNT; i++) {
         char line[LINE + 1];
@@ -102,7 +104,8 @@ static const MfsDecoder steps = {.read = read_steps};
 
 Test(values, slices_add_up)
 {
-    MfsTensor tensor = {MFS_DTYPE_UINT8, {0}, {.size = MFS_SLICE / 4 * 5, .decoder = &steps}};
+    uint64_t count = MFS_SLICE / 4 * 5;
+    MfsTensor tensor = {MFS_DTYPE_UINT8, {1, &count}, {.size = count, .decoder = &steps}};
     MfsTensor opaque = {MFS_DTYPE_OPAQUE, {0}, tensor.data};
     g_autoptr(GPtrArray) tensors = g_ptr_array_new();
     g_ptr_array_add(tensors, &tensor);
@@ -117,11 +120,67 @@ Test(values, slices_add_up)
     cr_expect_eq(stats->histogram[MFS_HISTOGRAM_BINS - 1], MFS_SLICE / 4);
     cr_expect(!stats[1].has_figures && stats[1].xxh3 == stats->xxh3 && stats->xxh3 != 0);
 
-    MfsTensor retyped = {MFS_DTYPE_FLOAT8_E5M2, {0}, tensor.data};
+    MfsTensor retyped = {MFS_DTYPE_FLOAT8_E5M2, tensor.shape, tensor.data};
     MfsComparison pair = {&tensor, &retyped};
     g_autoptr(GPtrArray) pairs = g_ptr_array_new();
     g_ptr_array_add(pairs, &pair);
     cr_assert(mfs_compare(pairs, NULL, NULL));
     cr_expect(pair.differs && pair.differing == MFS_SLICE / 4);
     cr_expect_eq(pair.max_absolute, 4 - 0x1p-14);
+}
+
+static bool cast_one(MfsDtype to, double value, double *result)
+{
+    uint64_t stored = 0;
+    if (!mfs_number_cast(MFS_DTYPE_FLOAT64, &value, 1, to, &stored, NULL))
+        return false;
+    mfs_number_widen(mfs_dtype_info(to), &stored, 1, result);
+    return true;
+}
+
+Test(values, a_double_is_rounded_once)
+{
+    double result;
+    cr_expect(cast_one(MFS_DTYPE_FLOAT16, 1 + 0x1p-11 + 0x1p-40, &result) && result == 1 + 0x1p-10);
+    cr_expect(cast_one(MFS_DTYPE_FLOAT16, 1 + 0x1p-11, &result) && result == 1);
+    cr_expect(cast_one(MFS_DTYPE_BFLOAT16, -1 - 0x3p-8 + 0x1p-40, &result) &&
+              result == -1 - 0x1p-7);
+    cr_expect(cast_one(MFS_DTYPE_FLOAT16, -INFINITY, &result) && result == -INFINITY);
+    cr_expect(!cast_one(MFS_DTYPE_FLOAT32, 1e39, &result));
+    cr_expect(!cast_one(MFS_DTYPE_BFLOAT16, 1e300, &result));
+}
+
+Test(values, a_cast_refuses_exactly_what_overflows)
+{
+    for (MfsDtype dtype = 0; dtype < MFS_DTYPE_COUNT; dtype++) {
+        const MfsDtypeInfo *type = mfs_dtype_info(dtype);
+        if (type->kind != MFS_KIND_FLOAT || !type->encode)
+            continue;
+        double largest;
+        cr_expect(!cast_one(dtype, type->overflow, &largest), "%s", type->name);
+        cr_assert(cast_one(dtype, nextafterf(type->overflow, 0), &largest), "%s", type->name);
+        cr_expect(largest < type->overflow && largest > type->overflow / 2, "%s", type->name);
+        float rounded;
+        uint16_t code;
+        type->encode(&type->overflow, 1, &code);
+        type->decode(&code, 1, &rounded);
+        cr_expect(!isfinite(rounded) || dtype == MFS_DTYPE_FLOAT4_E2M1FN, "%s", type->name);
+    }
+}
+
+Test(values, every_code_survives_decoding_and_encoding)
+{
+    for (MfsDtype dtype = 0; dtype < MFS_DTYPE_COUNT; dtype++) {
+        const MfsDtypeInfo *type = mfs_dtype_info(dtype);
+        bool has_spare_bits = dtype == MFS_DTYPE_INT4 || dtype == MFS_DTYPE_UINT4;
+        uint32_t codes = has_spare_bits ? 16 : type->block_bytes == 1 ? 1 << 8 : 1 << 16;
+        for (uint32_t code = 0; type->encode && code < codes; code++) {
+            float values[4];
+            uint32_t again = 0;
+            type->decode(&code, type->block_elements, values);
+            type->encode(values, type->block_elements, &again);
+            if (again != code && !isnan(values[0]))
+                cr_assert_fail("%s: %#x became %#x", type->name, code, again);
+        }
+    }
 }
