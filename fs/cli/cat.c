@@ -1,4 +1,5 @@
 #include "modelfs/tree/handle.h"
+#include "modelfs/tree/naming.h"
 #include "terminal.h"
 
 #include <errno.h>
@@ -26,6 +27,16 @@ static bool print_file(MfsHandle *handle, GError **error)
     }
 }
 
+/* A path comes first, as only a path can follow links and lead into /.modelfs. */
+static bool find_file(MfsSession *session, const char *typed, const MfsView *view, MfsInode *inode,
+                      GError **error)
+{
+    if (mfs_inode_resolve(session, typed, NULL, inode, NULL))
+        return mfs_inode_resolve(session, typed, view, inode, error);
+    g_autofree char *path = mfs_naming_find_one(session, typed, error);
+    return path && mfs_inode_resolve(session, path, view, inode, error);
+}
+
 static MfsExit run(const MfsInvocation *invocation)
 {
     if (!!npy + !!text + !!stats > 1)
@@ -41,7 +52,7 @@ static MfsExit run(const MfsInvocation *invocation)
     g_autoptr(GError) error = NULL;
     g_autoptr(MfsHandle) handle = NULL;
     MfsInode inode;
-    if (mfs_inode_resolve(session, invocation->operands[1], view, &inode, &error))
+    if (find_file(session, invocation->operands[1], view, &inode, &error))
         handle = mfs_handle_open(session, inode.number, O_RDONLY, &error);
     if (handle && print_file(handle, &error))
         return MFS_EXIT_OK;

@@ -1,12 +1,16 @@
 #include "substitution.h"
 
+#include "terminal.h"
+
 #include <string.h>
 
-struct MfsSubstitution {
+typedef struct {
+    char *expression;
     GRegex *regex;
     char *replacement; /* still escaped */
     bool global;
-};
+    bool has_matched;
+} MfsSubstitution;
 
 /* The text up to the next unescaped `delimiter`, past which `*at` then points. */
 static char *take_part(const char **at, char delimiter)
@@ -44,7 +48,7 @@ static bool check_groups(const GRegex *regex, const char *replacement, GError **
     return true;
 }
 
-MfsSubstitution *mfs_substitution_parse(const char *expression, GError **error)
+static MfsSubstitution *parse(const char *expression, GError **error)
 {
     bool begins_well = expression[0] == 's' && g_ascii_ispunct(expression[1]) &&
                        expression[1] != '\\' && g_utf8_validate(expression, -1, NULL);
@@ -62,21 +66,38 @@ MfsSubstitution *mfs_substitution_parse(const char *expression, GError **error)
     if (!regex || !check_groups(regex, replacement, error))
         return NULL;
     MfsSubstitution *substitution = g_new(MfsSubstitution, 1);
-    *substitution = (MfsSubstitution){g_steal_pointer(&regex), g_steal_pointer(&replacement),
-                                      strchr(flags, 'g')};
+    *substitution = (MfsSubstitution){g_strdup(expression), g_steal_pointer(&regex),
+                                      g_steal_pointer(&replacement), strchr(flags, 'g')};
     return substitution;
 }
 
-void mfs_substitution_free(MfsSubstitution *substitution)
+static void free_substitution(void *pointer)
 {
+    MfsSubstitution *substitution = pointer;
+    g_free(substitution->expression);
     g_regex_unref(substitution->regex);
     g_free(substitution->replacement);
     g_free(substitution);
 }
 
+GPtrArray *mfs_substitutions_parse(char *const *expressions, GError **error)
+{
+    g_autoptr(GPtrArray) substitutions = g_ptr_array_new_with_free_func(free_substitution);
+    for (; *expressions; expressions++) {
+        MfsSubstitution *substitution = parse(*expressions, error);
+        if (!substitution) {
+            g_prefix_error(error, "%s: ", *expressions);
+            return NULL;
+        }
+        g_ptr_array_add(substitutions, substitution);
+    }
+    return g_steal_pointer(&substitutions);
+}
+
 static gboolean expand(const GMatchInfo *match, GString *out, void *context)
 {
-    const MfsSubstitution *substitution = context;
+    MfsSubstitution *substitution = context;
+    substitution->has_matched = true;
     for (const char *at = substitution->replacement; *at; at += token_length(at)) {
         g_autofree char *group = group_at(at) >= 0 ? g_match_info_fetch(match, group_at(at)) : NULL;
         if (group)
@@ -87,9 +108,46 @@ static gboolean expand(const GMatchInfo *match, GString *out, void *context)
     return !substitution->global;
 }
 
-char *mfs_substitution_apply(const MfsSubstitution *substitution, const char *text)
+char *mfs_substitutions_apply(void *substitutions, const char *path)
 {
-    char *result = g_regex_replace_eval(substitution->regex, text, -1, 0, 0, expand,
-                                        (void *)substitution, NULL);
-    return result ? result : g_strdup(text);
+    const GPtrArray *all = substitutions;
+    char *result = g_strdup(path);
+    for (guint i = 0; i < all->len; i++) {
+        MfsSubstitution *substitution = all->pdata[i];
+        char *next =
+            g_regex_replace_eval(substitution->regex, result, -1, 0, 0, expand, substitution, NULL);
+        if (next) {
+            g_free(result);
+            result = next;
+        }
+    }
+    return result;
+}
+
+static const MfsEntry *find_matching_key(const GRegex *regex, const GPtrArray *entries)
+{
+    for (guint i = 0; i < entries->len; i++) {
+        const MfsEntry *entry = entries->pdata[i];
+        if (entry->key && g_utf8_validate(entry->key, -1, NULL) &&
+            g_regex_match(regex, entry->key, 0, NULL))
+            return entry;
+    }
+    return NULL;
+}
+
+void mfs_substitutions_warn_of_unused(const GPtrArray *substitutions, const MfsSession *session)
+{
+    for (guint i = 0; i < substitutions->len; i++) {
+        const MfsSubstitution *substitution = substitutions->pdata[i];
+        if (substitution->has_matched)
+            continue;
+        const MfsEntry *entry =
+            find_matching_key(substitution->regex, mfs_session_model(session)->catalogue->entries);
+        if (entry)
+            mfs_complain("warning: %s matches no path; it matches the key %s, but expressions "
+                         "apply to paths, such as %s",
+                         substitution->expression, entry->key, entry->name);
+        else
+            mfs_complain("warning: %s matches no path", substitution->expression);
+    }
 }

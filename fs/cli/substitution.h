@@ -1,11 +1,11 @@
-/* `s/REGEX/NEW/FLAGS`, much as `sed -E` reads it. */
+/* Expressions of the form `s/REGEX/NEW/FLAGS`, much as `sed -E` reads them. */
 #pragma once
 
-#include "modelfs/base/error.h"
+#include "modelfs/tree/session.h"
 
-typedef struct MfsSubstitution MfsSubstitution;
-
-MfsSubstitution *mfs_substitution_parse(const char *expression, GError **error);
-void mfs_substitution_free(MfsSubstitution *substitution);
-/* The caller frees the result. */
-char *mfs_substitution_apply(const MfsSubstitution *substitution, const char *text);
+/* `expressions` ends in NULL. Gives an array for the functions below. */
+GPtrArray *mfs_substitutions_parse(char *const *expressions, GError **error);
+/* Applies each expression in turn. This is an MfsRewriter; the caller frees the result. */
+char *mfs_substitutions_apply(void *substitutions, const char *path);
+/* Warns of each expression that has matched nothing, with a hint if it matches the model's keys. */
+void mfs_substitutions_warn_of_unused(const GPtrArray *substitutions, const MfsSession *session);

@@ -89,7 +89,7 @@ static void on_mkdir(fuse_req_t request, fuse_ino_t folder, const char *filename
         mfs_caller_reply_status(&caller, error);
         fuse_lowlevel_notify_inval_inode(mount->fuse, folder, 0, 0);
     }
-    mfs_session_release_former(mount->session);
+    mfs_session_release_replaced(mount->session);
 }
 
 static void on_remove(fuse_req_t request, fuse_ino_t folder, const char *filename)
@@ -102,7 +102,7 @@ static void on_remove(fuse_req_t request, fuse_ino_t folder, const char *filenam
     mfs_caller_reply_status(&caller, error);
     if (error && error->domain == MFS_SYSTEM_ERROR)
         forget_after_failure(mount, folder, filename);
-    mfs_session_release_former(mount->session);
+    mfs_session_release_replaced(mount->session);
 }
 
 static void on_rename(fuse_req_t request, fuse_ino_t folder, const char *filename,
@@ -127,7 +127,7 @@ static void on_rename(fuse_req_t request, fuse_ino_t folder, const char *filenam
         forget_after_failure(mount, folder, filename);
         fuse_lowlevel_notify_inval_inode(mount->fuse, new_folder, 0, 0);
     }
-    mfs_session_release_former(mount->session);
+    mfs_session_release_replaced(mount->session);
 }
 
 static void refuse_special(fuse_req_t request, const char *filename)

@@ -36,7 +36,8 @@ static bool check_still_found(const MfsModel *model, const MfsModel *staged, GEr
 static bool stage_and_switch(const MfsModel *model, const MfsEdits *edits, MfsCommit *commit,
                              MfsSaved *saved, GError **error)
 {
-    bool staged = model->backend->stage(model, edits, commit, error);
+    bool staged = mfs_model_check_edits(model, edits, error) &&
+                  model->backend->stage(model, edits, commit, error);
     if (!mfs_folder_take_io_error(model->folder, error) || !staged)
         return false;
     saved->model = open_staged(commit, model->format, model->anchor, model->layout, error);
@@ -44,6 +45,26 @@ static bool stage_and_switch(const MfsModel *model, const MfsEdits *edits, MfsCo
         saved->successors =
             mfs_succession_prove(model->catalogue, edits, saved->model->catalogue, error);
     return saved->successors && mfs_commit_finish(commit, error);
+}
+
+static bool leaves_no_tensors(const MfsCatalogue *catalogue, const MfsEdits *edits)
+{
+    size_t left = catalogue->tensor_count;
+    g_autoptr(GPtrArray) entry_edits = mfs_edits_list(edits);
+    for (guint i = 0; i < entry_edits->len; i++) {
+        const MfsEntryEdit *edit = entry_edits->pdata[i];
+        if (edit->entry->kind == MFS_ENTRY_TENSOR)
+            left = left + edit->entry->added - edit->removed;
+    }
+    return left == 0 && catalogue->tensor_count > 0;
+}
+
+bool mfs_model_check_edits(const MfsModel *model, const MfsEdits *edits, GError **error)
+{
+    if (leaves_no_tensors(model->catalogue, edits))
+        return mfs_refuse(
+            error, "the model would have no tensors left; to be rid of it, remove its files");
+    return !model->backend->check_all_edits || model->backend->check_all_edits(model, edits, error);
 }
 
 bool mfs_model_save(const MfsModel *model, const MfsEdits *edits, MfsSaved *saved, GError **error)

@@ -144,9 +144,6 @@ static GPtrArray *damage_in(const MfsCatalogue *catalogue)
 
 static bool check_no_worse(const MfsCatalogue *before, const MfsCatalogue *after, GError **error)
 {
-    if (before->tensor_count > 0 && after->tensor_count == 0)
-        return mfs_refuse(
-            error, "the model would have no tensors left; to be rid of it, remove its files");
     g_autoptr(GPtrArray) old = damage_in(before);
     g_autoptr(GPtrArray) new = damage_in(after);
     if (new->len <= old->len)

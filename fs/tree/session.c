@@ -24,7 +24,7 @@ static struct stat identity_of(const MfsModel *model)
     return identity;
 }
 
-static void settle_mode(MfsSession *session)
+static void decide_mode(MfsSession *session)
 {
     g_autoptr(GError) interrupted = NULL;
     if (!mfs_commit_check_complete(session->model->folder, session->model->anchor, &interrupted)) {
@@ -55,7 +55,7 @@ MfsSession *mfs_session_open(const char *path, const MfsSessionOptions *options,
         .weights_only = options->weights_only,
         .identity = identity_of(model),
         .editing = PTHREAD_MUTEX_INITIALIZER,
-        .graves = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free),
+        .removed = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free),
         .warnings = g_ptr_array_new_with_free_func(g_free),
         .announcement = -1,
         .lock = PTHREAD_MUTEX_INITIALIZER,
@@ -66,7 +66,7 @@ MfsSession *mfs_session_open(const char *path, const MfsSessionOptions *options,
         .logging = PTHREAD_MUTEX_INITIALIZER,
         .log = g_string_new(NULL),
     };
-    settle_mode(session);
+    decide_mode(session);
     mfs_build_tree(session);
     return session;
 }
@@ -77,11 +77,11 @@ void mfs_session_free(MfsSession *session)
         return;
     mfs_tree_clear(&session->tree);
     g_hash_table_unref(session->hard_links);
-    g_hash_table_unref(session->graves);
+    g_hash_table_unref(session->removed);
     g_ptr_array_unref(session->warnings);
     mfs_edits_free(session->edits);
     mfs_file_unref(session->spool);
-    mfs_model_unref(session->former);
+    mfs_model_unref(session->replaced);
     mfs_model_unref(session->model);
     mfs_close_fd(&session->announcement);
     g_string_free(session->log, TRUE);

@@ -9,11 +9,6 @@
 #include "modelfs/tree/session.h"
 #include "nodes/node.h"
 
-typedef struct {
-    const MfsEntry *entry;
-    uint64_t first_link; /* as in MfsNodeExtra; 0 unless it was a hard link */
-} MfsGrave;
-
 struct MfsSession {
     char *path;
     char *mount_point;
@@ -24,10 +19,10 @@ struct MfsSession {
     struct stat identity; /* the owner, permissions and time that entries carry */
 
     pthread_mutex_t editing; /* guards what follows */
-    GHashTable *graves;  /* path -> the MfsGrave of what was removed there since the last commit */
-    MfsFile *spool;      /* small held values, which would each cost a descriptor */
-    MfsModel *former;    /* from before the last commit, until mfs_session_release_former() */
-    GPtrArray *warnings; /* the format's, about the edit under way */
+    GHashTable *removed;     /* path -> MfsRemoved; see edits/removed.h */
+    MfsFile *spool;          /* small held values, which would each cost a descriptor */
+    MfsModel *replaced;      /* by the last commit; kept until mfs_session_release_replaced() */
+    GPtrArray *warnings;     /* the format's, about the edit under way */
     uint64_t commits;
     bool discard;
     dev_t device;
@@ -45,7 +40,7 @@ struct MfsSession {
     GString *log;
 };
 
-/* A second lock in one scope. */
+/* Like MFS_LOCK_SCOPE for `editing`, so that one scope can take both locks. */
 #define MFS_EDIT_SCOPE(session)                                                                    \
     __attribute__((cleanup(mfs_release_mutex), unused)) pthread_mutex_t *edit_mutex =              \
         mfs_acquire_mutex(&(session)->editing)
@@ -62,9 +57,11 @@ static inline GPtrArray *mfs_session_hard_links(const MfsSession *session, const
 bool mfs_session_check_mode(MfsSession *session, MfsMode needed, GError **error);
 bool mfs_session_check_depth(const char *name, GError **error);
 void mfs_session_set_edit(MfsSession *session, MfsEntryEdit edit);
+void mfs_session_set_removed(MfsSession *session, const MfsEntry *entry);
 const MfsEntry *mfs_session_add_entry(MfsSession *session, const MfsEntry *entry);
-/* Asks the format about the fates of `entries`. If it refuses, all that were set are taken back. */
+/* Asks the format about the edits of `entries`. A refusal undoes every edit not yet applied. */
 bool mfs_session_check_entry_edits(MfsSession *session, const GPtrArray *entries, GError **error);
+bool mfs_session_check_entry_edit(MfsSession *session, const MfsEntry *entry, GError **error);
 void mfs_session_undo(MfsSession *session);
 /* Tells the user what the format has warned of, once the edit is certain. */
 void mfs_session_give_warnings(MfsSession *session);
@@ -72,7 +69,19 @@ void mfs_session_give_warnings(MfsSession *session);
 /* Shows an edit in the tree. Called with `lock`. */
 typedef void (*MfsTreeChange)(MfsSession *session, void *context);
 /*
- * Keeps the fates that were set, committing them unless edits are held, and then makes `change`.
+ * Keeps the edits that were set, committing them unless edits are held, and then makes `change`.
  * If the commit fails and leaves the old model, they are taken back instead.
  */
 bool mfs_session_apply(MfsSession *session, MfsTreeChange change, void *context, GError **error);
+
+typedef struct {
+    MfsNode *folder;
+    const char *component;
+    const char *filename;
+    const MfsEntry *entry; /* NULL for a folder that the model does not store */
+    uint64_t first_link;   /* as in MfsNodeExtra */
+    MfsNode *node;         /* the result */
+} MfsNewNode;
+
+/* The MfsTreeChange that adds an MfsNewNode. */
+void mfs_session_show_new_node(MfsSession *session, void *new_node);

@@ -72,6 +72,7 @@ def test_mv_moves_as_mv_would(modelfs, model, paths, old, new, moved):
         (("mv", "head/bias", "conv"), "conv/bias exists, and mv never replaces"),
         (("mv", "absent", "x"), "there is no tensor or folder 'absent'"),
         (("mv", "head", "head/inner"), "head cannot move into itself"),
+        (("mv", "head", "head/new/inner"), "head cannot move into itself"),
         (("mv", "head", ""), "a name is missing"),
         (("mv", "head", "../out"), "would show as %2E%2E"),
         (("mv", "head", "/".join("x" * 256)), "the limit is 256"),
@@ -79,6 +80,7 @@ def test_mv_moves_as_mv_would(modelfs, model, paths, old, new, moved):
         (("rename", "s/conv/first/", "s/bias//"), "a name is missing"),
         (("rm", "head", "absent"), "there is no tensor or folder 'absent'"),
         (("rm", "conv", "head", "hidden", "norm"), "no tensors"),
+        (("rm", "-n", "conv", "head", "hidden", "norm"), "no tensors"),
     ],
 )
 def test_a_refused_edit_exits_1_and_writes_nothing(modelfs, model, arguments, reason):

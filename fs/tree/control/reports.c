@@ -1,5 +1,6 @@
 #include "reports.h"
 
+#include "../nodes/match.h"
 #include "collisions.h"
 #include "modelfs/base/escape.h"
 #include "modelfs/tree/summary.h"
@@ -17,22 +18,27 @@ static int compare_listed(const void *a, const void *b)
     return strcmp(((const MfsListed *)a)->path, ((const MfsListed *)b)->path);
 }
 
-GArray *mfs_summary_tensors(MfsSession *session, const char *path, GError **error)
+static void list_below(GArray *tensors, const MfsNode *top)
 {
-    MfsNode *top = mfs_tree_find(&session->tree, path);
-    if (!top || !mfs_node_is_of_model(top)) {
-        g_set_error(error, MFS_SYSTEM_ERROR, ENOENT, "%s has no tensor or folder %s", session->path,
-                    path);
+    for (const MfsNode *node = top; node; node = mfs_node_walk(top, node))
+        if (node->kind == MFS_NODE_TENSOR && !node->hidden)
+            g_array_append_vals(tensors, &(MfsListed){mfs_node_path(node), node->entry}, 1);
+}
+
+GArray *mfs_summary_tensors(MfsSession *session, const char *typed, GError **error)
+{
+    const MfsNode *root = session->tree.root;
+    g_auto(MfsMatch) match = {0};
+    if (mfs_tree_find(&session->tree, typed) != root && !mfs_match(session, typed, &match, error)) {
+        g_prefix_error(error, "%s: ", session->path);
         return NULL;
     }
     GArray *tensors = g_array_new(FALSE, FALSE, sizeof(MfsListed));
     g_array_set_clear_func(tensors, clear_listed);
-    for (const MfsNode *node = top; node; node = mfs_node_walk(top, node)) {
-        if (node->kind != MFS_NODE_TENSOR || node->hidden)
-            continue;
-        MfsListed listed = {mfs_node_path(node), node->entry};
-        g_array_append_val(tensors, listed);
-    }
+    if (!match.nodes)
+        list_below(tensors, root);
+    for (guint i = 0; match.nodes && i < match.nodes->len; i++)
+        list_below(tensors, match.nodes->pdata[i]);
     g_array_sort(tensors, compare_listed);
     return tensors;
 }

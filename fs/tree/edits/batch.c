@@ -1,22 +1,14 @@
-#include "plan.h"
-
+/* mv, rm, rename --duplicates and check --fix as commands: all edits at once, in one commit. */
 #include "../control/collisions.h"
-#include "modelfs/model/name.h"
+#include "../nodes/match.h"
+#include "modelfs/base/progress.h"
+#include "plan.h"
+#include "rules.h"
 
 #include <malloc.h>
 
-static const MfsNode *find_existing(const MfsSession *session, const char *path, GError **error)
-{
-    const MfsNode *node = mfs_tree_find(&session->tree, path);
-    if (node && node->parent && mfs_node_is_of_model(node))
-        return node;
-    g_set_error(error, MFS_ERROR, MFS_ERROR_REFUSED,
-                "there is no tensor or folder '%s'; modelfs ls shows the paths", path);
-    return NULL;
-}
-
-/* Without "." or empty components; and as mv(1) does, inside a folder that is there. */
-static char *destination_of(const MfsSession *session, const MfsNode *node, const char *typed)
+/* `typed` without "." or empty components; and, as mv(1) does, inside a folder that is there. */
+static char *path_from_typed(const MfsSession *session, const MfsNode *node, const char *typed)
 {
     g_auto(GStrv) parts = g_strsplit(typed, "/", -1);
     GString *path = g_string_new(NULL);
@@ -30,32 +22,37 @@ static char *destination_of(const MfsSession *session, const MfsNode *node, cons
     return g_string_free(path, FALSE);
 }
 
-static bool check_destination(const MfsSession *session, const MfsNode *node, const char *new_path,
-                              GError **error)
+static bool check_move(const MfsSession *session, const MfsNode *node, const char *new_path,
+                       const MfsDestination *to, GError **error)
 {
-    g_autofree char *path = mfs_node_path(node);
-    if (*new_path && mfs_tree_find(&session->tree, new_path))
-        return mfs_refuse(error, "%s exists, and mv never replaces anything; choose a free name",
-                          new_path);
-    if (node->kind == MFS_NODE_FOLDER && mfs_name_below(new_path, path))
-        return mfs_refuse(error, "%s cannot move into itself", path);
-    return true;
+    if (!to->is_parent)
+        return mfs_rules_check_may_enter(session, node, to->folder, error);
+    const char *slash = strrchr(new_path, '/');
+    g_autofree char *component =
+        mfs_rules_check_move(session, node, to->folder, slash ? slash + 1 : new_path, error);
+    return component != NULL;
 }
 
-GArray *mfs_batch_move(MfsSession *session, const char *path, const char *new_path, GError **error)
+GArray *mfs_batch_move(MfsSession *session, const char *old, const char *new, GError **error)
 {
-    const MfsNode *node = mfs_session_check_mode(session, MFS_MODE_EDIT, error)
-                              ? find_existing(session, path, error)
-                              : NULL;
-    g_autofree char *destination = node ? destination_of(session, node, new_path) : NULL;
-    if (!node || !check_destination(session, node, destination, error))
+    g_auto(MfsMatch) match = {0};
+    if (!mfs_session_check_mode(session, MFS_MODE_EDIT, error) ||
+        !mfs_match_one(session, old, &match, error))
         return NULL;
-    char *name = mfs_plan_parse_path(session, node, destination, error);
-    if (!name)
+    const MfsNode *node = match.nodes->pdata[0];
+    g_autofree char *new_path = match.key_separators
+                                    ? mfs_match_path_of_key(new, match.key_separators)
+                                    : path_from_typed(session, node, new);
+    MfsDestination to;
+    if (!mfs_plan_parse_path(session, node, new_path, &to, error))
         return NULL;
-    g_auto(MfsPlan) plan = mfs_plan_new(session);
-    g_hash_table_insert(plan.names, (void *)node, name);
-    return mfs_plan_carry_out(&plan, error);
+    g_autofree char *name = to.name;
+    if (!check_move(session, node, new_path, &to, error) ||
+        !mfs_plan_move_one(session, node, name, error))
+        return NULL;
+    GArray *changes = mfs_changes_new();
+    mfs_changes_add(changes, node, name);
+    return changes;
 }
 
 GArray *mfs_batch_cure_duplicates(MfsSession *session, GError **error)
@@ -90,7 +87,7 @@ static bool remove_below(Removal *removal, const MfsNode *node)
     if (!emptied || !node->entry || !removal->wanted(node))
         return emptied && !node->entry;
     if (!mfs_edits_get(removal->session->edits, node->entry).removed) {
-        mfs_session_set_edit(removal->session, (MfsEntryEdit){node->entry, .removed = true});
+        mfs_session_set_removed(removal->session, node->entry);
         g_ptr_array_add(removal->entries, (void *)node->entry);
         mfs_changes_add(removal->changes, node, NULL);
     }
@@ -120,16 +117,32 @@ static bool is_of_optimizer(const MfsNode *node)
     return node->entry->role == MFS_ROLE_OPTIMIZER;
 }
 
+/* A mount refuses to remove such a folder; a command has still removed all that it was shown. */
+static void warn_if_hidden_remain(const MfsNode *top)
+{
+    const MfsNode *node = top;
+    while (node && !(node->hidden && node->entry))
+        node = mfs_node_walk(top, node);
+    if (!node)
+        return;
+    g_autofree char *path = mfs_node_path(top);
+    g_autofree char *hidden_path = mfs_node_path(node);
+    mfs_task_warn("%s stays, as it holds %s, which weights_only hides", path, hidden_path);
+}
+
 GArray *mfs_batch_remove(MfsSession *session, char *const *paths, GError **error)
 {
     g_autoptr(GPtrArray) tops = g_ptr_array_new();
     for (; *paths; paths++) {
-        const MfsNode *node = find_existing(session, *paths, error);
-        if (!node)
+        g_auto(MfsMatch) match = {0};
+        if (!mfs_match(session, *paths, &match, error))
             return NULL;
-        g_ptr_array_add(tops, (void *)node);
+        g_ptr_array_extend(tops, match.nodes, NULL, NULL);
     }
-    return remove_all(session, tops, is_shown, error);
+    GArray *changes = remove_all(session, tops, is_shown, error);
+    for (guint i = 0; changes && session->weights_only && i < tops->len; i++)
+        warn_if_hidden_remain(tops->pdata[i]);
+    return changes;
 }
 
 GArray *mfs_batch_remove_optimizer(MfsSession *session, GError **error)
@@ -165,8 +178,11 @@ static bool save(MfsSession *session, GError **error)
 
 bool mfs_batch_commit(MfsSession *session, GError **error)
 {
-    bool writes = session->mode != MFS_MODE_PREVIEW && !mfs_edits_is_empty(session->edits);
-    if (writes && !save(session, error))
+    if (mfs_edits_is_empty(session->edits))
+        return true;
+    if (session->mode == MFS_MODE_PREVIEW
+            ? !mfs_model_check_edits(session->model, session->edits, error)
+            : !save(session, error))
         return false;
     mfs_session_give_warnings(session);
     return true;

@@ -1,4 +1,4 @@
-/* The one path of every edit: set fates, ask the format, then hold them or commit them. */
+/* The one path of every edit: set it, ask the format, then hold it or commit it. */
 #include "../session_private.h"
 
 #include "../nodes/build.h"
@@ -28,6 +28,13 @@ void mfs_session_set_edit(MfsSession *session, MfsEntryEdit edit)
 {
     MFS_LOCK_SCOPE(&session->lock);
     mfs_edits_set(session->edits, edit);
+}
+
+void mfs_session_set_removed(MfsSession *session, const MfsEntry *entry)
+{
+    MfsEntryEdit edit = mfs_edits_get(session->edits, entry);
+    edit.removed = true;
+    mfs_session_set_edit(session, edit);
 }
 
 const MfsEntry *mfs_session_add_entry(MfsSession *session, const MfsEntry *entry)
@@ -101,26 +108,46 @@ bool mfs_session_check_entry_edits(MfsSession *session, const GPtrArray *entries
     return true;
 }
 
-/* Needs `lock`. The old edits are left in `spent`, to be freed outside. */
-static void adopt(MfsSession *session, MfsSaved *saved, MfsEdits **spent)
+bool mfs_session_check_entry_edit(MfsSession *session, const MfsEntry *entry, GError **error)
 {
-    session->former = session->model;
+    g_autoptr(GPtrArray) entries = g_ptr_array_new();
+    g_ptr_array_add(entries, (void *)entry);
+    return mfs_session_check_entry_edits(session, entries, error);
+}
+
+void mfs_session_show_new_node(MfsSession *session, void *new_node)
+{
+    MfsNewNode *new = new_node;
+    MfsNodeKind kind = MFS_NODE_FOLDER;
+    if (new->entry &&new->entry->kind == MFS_ENTRY_TENSOR)
+        kind = MFS_NODE_TENSOR;
+    new->node =
+        mfs_tree_add_named(&session->tree, new->folder, kind, new->component, new->filename);
+    new->node->entry = new->entry;
+    if (new->first_link)
+        mfs_node_extra(new->node)->first_link = new->first_link;
+}
+
+/* Switches to the saved model. Needs `lock`; the caller frees `saved_edits` after releasing it. */
+static void adopt(MfsSession *session, MfsSaved *saved, MfsEdits **saved_edits)
+{
+    session->replaced = session->model;
     session->model = g_steal_pointer(&saved->model);
-    *spent = session->edits;
+    *saved_edits = session->edits;
     session->edits = mfs_edits_new();
     mfs_build_rebind(session, saved->successors);
-    g_hash_table_remove_all(session->graves);
+    g_hash_table_remove_all(session->removed);
     g_clear_pointer(&session->spool, mfs_file_unref);
     session->commits++;
     session->epoch++;
 }
 
-/* Commits fall to any thread, and glibc would keep what each has used in that thread's arena. */
-static void release_former(MfsSession *session)
+/* Without malloc_trim(), glibc would keep the memory that the commit has used. */
+static void release_replaced(MfsSession *session)
 {
-    if (!session->former)
+    if (!session->replaced)
         return;
-    g_clear_pointer(&session->former, mfs_model_unref);
+    g_clear_pointer(&session->replaced, mfs_model_unref);
     malloc_trim(0);
 }
 
@@ -129,15 +156,15 @@ static bool save(MfsSession *session, MfsTreeChange change, void *context, bool 
                  GError **error)
 {
     g_auto(MfsSaved) saved = {0};
-    g_autoptr(MfsEdits) spent = NULL;
-    release_former(session);
+    g_autoptr(MfsEdits) saved_edits = NULL;
+    release_replaced(session);
     bool done = mfs_model_save(session->model, session->edits, &saved, error);
     *took_effect = saved.model != NULL;
     if (*took_effect) {
         MFS_LOCK_SCOPE(&session->lock);
         if (change)
             change(session, context);
-        adopt(session, &saved, &spent);
+        adopt(session, &saved, &saved_edits);
     }
     return done;
 }
@@ -175,12 +202,12 @@ bool mfs_session_commit(MfsSession *session, GError **error)
 {
     MFS_EDIT_SCOPE(session);
     if (mfs_edits_is_empty(session->edits)) {
-        g_hash_table_remove_all(session->graves); /* of what was added and removed again */
+        g_hash_table_remove_all(session->removed); /* of what was added and removed again */
         return true;
     }
     bool took_effect;
     bool done = save(session, NULL, NULL, &took_effect, error);
-    release_former(session);
+    release_replaced(session);
     if (!done)
         return mfs_fail_within(error, "cannot save %s: ", session->path);
     mfs_close_fd(&session->announcement);
@@ -188,10 +215,10 @@ bool mfs_session_commit(MfsSession *session, GError **error)
     return true;
 }
 
-void mfs_session_release_former(MfsSession *session)
+void mfs_session_release_replaced(MfsSession *session)
 {
     MFS_EDIT_SCOPE(session);
-    release_former(session);
+    release_replaced(session);
 }
 
 bool mfs_session_holds_edits(MfsSession *session)

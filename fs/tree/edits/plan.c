@@ -1,6 +1,6 @@
 #include "plan.h"
 
-#include "change.h"
+#include "rules.h"
 
 MfsPlan mfs_plan_new(MfsSession *session)
 {
@@ -38,7 +38,7 @@ void mfs_changes_add(GArray *changes, const MfsNode *node, const char *new_name)
     g_array_append_val(changes, change);
 }
 
-/* Marks and cut names are understood where the path has them from the node or a folder above. */
+/* The node (`node`, or a folder above it) from which a typed filename has its mark or cut name. */
 static const MfsNode *source_of(const MfsNode *node, const char *filename, bool is_last)
 {
     MfsMarks marks;
@@ -56,46 +56,55 @@ static const MfsNode *source_of(const MfsNode *node, const char *filename, bool 
     return same_mark;
 }
 
-char *mfs_plan_parse_path(const MfsSession *session, const MfsNode *node, const char *path,
-                          GError **error)
+bool mfs_plan_parse_path(const MfsSession *session, const MfsNode *node, const char *path,
+                         MfsDestination *destination, GError **error)
 {
-    g_auto(GStrv) parts = g_strsplit(*path ? path : "/", "/", -1);
-    const MfsNode *existing = session->tree.root;
-    for (char **part = parts; *part; part++) {
-        g_autofree char *filename = *part;
-        bool is_last = !part[1];
-        existing = existing && !is_last ? mfs_tree_child(&session->tree, existing, filename) : NULL;
-        if (existing && existing->kind == MFS_NODE_FOLDER)
-            *part = g_strdup(existing->component);
-        else
-            *part = mfs_change_parse_filename(source_of(node, filename, is_last),
-                                              !is_last || node->kind == MFS_NODE_FOLDER, filename,
-                                              error);
-        if (!*part) {
-            *part = g_steal_pointer(&filename);
-            return NULL;
-        }
+    g_auto(GStrv) filenames = g_strsplit(*path ? path : "/", "/", -1);
+    g_autoptr(GString) name = g_string_new(NULL);
+    *destination = (MfsDestination){.folder = session->tree.root, .is_parent = true};
+    for (char **filename = filenames; *filename; filename++) {
+        bool is_last = !filename[1];
+        bool may_exist = !is_last && destination->is_parent;
+        const MfsNode *folder =
+            may_exist ? mfs_tree_child(&session->tree, destination->folder, *filename) : NULL;
+        g_autofree char *component =
+            folder && folder->kind == MFS_NODE_FOLDER
+                ? g_strdup(folder->component)
+                : mfs_rules_parse_filename(source_of(node, *filename, is_last),
+                                           !is_last || node->kind == MFS_NODE_FOLDER, *filename,
+                                           error);
+        if (!component)
+            return false;
+        g_string_append_printf(name, "%s%s", name->len > 0 ? "/" : "", component);
+        if (!may_exist)
+            continue;
+        if (!folder || folder->kind != MFS_NODE_FOLDER) /* kernel/Adam lies in kernel@ */
+            folder = mfs_tree_namesake(&session->tree, destination->folder, component, true);
+        destination->is_parent = folder != NULL;
+        destination->folder = folder ? folder : destination->folder;
     }
-    return g_strjoinv("/", parts);
+    destination->name = g_strdup(name->str);
+    return true;
 }
 
 typedef struct {
     const MfsPlan *plan;
-    GHashTable *takers[2]; /* new name -> MfsNode, for files and for folders */
+    GHashTable *owners[2]; /* new name -> MfsNode, for files and for folders */
     GPtrArray *renamed;    /* MfsEntry */
-    GArray *changes;
+    GArray *changes;       /* NULL if nobody wants them */
 } Execution;
 
 /* Duplicates may stay so, and may move together; but no new one may arise. */
-static bool take_name(Execution *execution, const MfsNode *node, const char *name, GError **error)
+static bool take_name(Execution *execution, const MfsNode *node, GError **error)
 {
-    GHashTable *takers = execution->takers[node->kind == MFS_NODE_FOLDER];
-    const MfsNode *other = g_hash_table_lookup(takers, name);
-    if (!other) {
-        g_hash_table_insert(takers, g_strdup(name), (void *)node);
-        return true;
-    }
-    if (g_str_equal(other->entry->name, node->entry->name))
+    const char *name = mfs_edits_name(execution->plan->session->edits, node->entry);
+    GHashTable *owners = execution->owners[node->kind == MFS_NODE_FOLDER];
+    const MfsNode *other = g_hash_table_lookup(owners, name);
+    if (!other)
+        return g_hash_table_insert(owners, (char *)name, (void *)node);
+    g_autofree char *old_name = mfs_node_name(node);
+    g_autofree char *other_old_name = mfs_node_name(other);
+    if (g_str_equal(old_name, other_old_name))
         return true;
     g_autofree char *path = mfs_node_path(node);
     g_autofree char *other_path = mfs_node_path(other);
@@ -106,30 +115,44 @@ static bool take_name(Execution *execution, const MfsNode *node, const char *nam
                       other_path, path, new_path);
 }
 
-static bool rename_below(Execution *execution, const MfsNode *folder, const char *folder_name,
+static bool rename_entry(Execution *execution, const MfsNode *node, const char *name,
                          GError **error)
 {
-    const MfsPlan *plan = execution->plan;
-    for (const MfsNode *node = folder->first_child; node; node = mfs_node_next_sibling(node)) {
-        const char *whole = g_hash_table_lookup(plan->names, node);
-        const char *component = g_hash_table_lookup(plan->components, node);
-        g_autofree char *name = whole ? g_strdup(whole)
-                                      : g_strconcat(folder_name, *folder_name ? "/" : "",
-                                                    component ? component : node->component, NULL);
-        if (node->entry && !take_name(execution, node, name, error))
-            return false;
-        if (node->entry && !g_str_equal(name, node->entry->name)) {
-            mfs_session_set_edit(plan->session, (MfsEntryEdit){node->entry, name});
-            g_ptr_array_add(execution->renamed, (void *)node->entry);
+    MfsSession *session = execution->plan->session;
+    if (!g_str_equal(name, mfs_edits_name(session->edits, node->entry))) {
+        MfsEntryEdit edit = mfs_edits_get(session->edits, node->entry);
+        edit.name = name;
+        mfs_session_set_edit(session, edit);
+        g_ptr_array_add(execution->renamed, (void *)node->entry);
+        if (execution->changes)
             mfs_changes_add(execution->changes, node, name);
-        }
-        if (node->kind == MFS_NODE_FOLDER && !rename_below(execution, node, name, error))
+    }
+    return take_name(execution, node, error);
+}
+
+static char *planned_name(const MfsPlan *plan, const MfsNode *node, const char *folder_name)
+{
+    const char *whole = g_hash_table_lookup(plan->names, node);
+    const char *component = g_hash_table_lookup(plan->components, node);
+    return whole ? g_strdup(whole)
+                 : g_strconcat(folder_name, *folder_name ? "/" : "",
+                               component ? component : node->component, NULL);
+}
+
+static bool rename_tree(Execution *execution, const MfsNode *top, const char *name, GError **error)
+{
+    if (!mfs_session_check_depth(name, error) ||
+        (top->entry && !rename_entry(execution, top, name, error)))
+        return false;
+    for (const MfsNode *node = top->first_child; node; node = mfs_node_next_sibling(node)) {
+        g_autofree char *name_below = planned_name(execution->plan, node, name);
+        if (mfs_node_is_of_model(node) && !rename_tree(execution, node, name_below, error))
             return false;
     }
     return true;
 }
 
-/* A folder that will have a tensor's name will show with a mark. */
+/* Gives the mark '@' to each folder in a new path that will have a tensor's name. */
 static void mark_scopes(GArray *changes, GHashTable *files)
 {
     g_autoptr(GString) marked = g_string_new(NULL);
@@ -147,16 +170,30 @@ static void mark_scopes(GArray *changes, GHashTable *files)
     }
 }
 
+static bool execute(const MfsPlan *plan, const MfsNode *top, const char *name, GArray *changes,
+                    GError **error)
+{
+    g_autoptr(GHashTable) files = g_hash_table_new(g_str_hash, g_str_equal);
+    g_autoptr(GHashTable) folders = g_hash_table_new(g_str_hash, g_str_equal);
+    g_autoptr(GPtrArray) renamed = g_ptr_array_new();
+    if (!rename_tree(&(Execution){plan, {files, folders}, renamed, changes}, top, name, error)) {
+        mfs_session_undo(plan->session);
+        return false;
+    }
+    if (changes)
+        mark_scopes(changes, files);
+    return mfs_session_check_entry_edits(plan->session, renamed, error);
+}
+
 GArray *mfs_plan_carry_out(const MfsPlan *plan, GError **error)
 {
-    g_autoptr(GHashTable) files = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
-    g_autoptr(GHashTable) folders = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
-    g_autoptr(GPtrArray) renamed = g_ptr_array_new();
     g_autoptr(GArray) changes = mfs_changes_new();
-    Execution execution = {plan, {files, folders}, renamed, changes};
-    if (!rename_below(&execution, plan->session->tree.root, "", error) ||
-        !mfs_session_check_entry_edits(plan->session, renamed, error))
-        return NULL;
-    mark_scopes(changes, files);
-    return g_steal_pointer(&changes);
+    return execute(plan, plan->session->tree.root, "", changes, error) ? g_steal_pointer(&changes)
+                                                                       : NULL;
+}
+
+bool mfs_plan_move_one(MfsSession *session, const MfsNode *node, const char *name, GError **error)
+{
+    g_auto(MfsPlan) all_follows_its_folder = mfs_plan_new(session);
+    return execute(&all_follows_its_folder, node, name, NULL, error);
 }

@@ -1,16 +1,29 @@
 /* `modelfs rename`: from new paths for tensors to new names for their folders. */
+#include "modelfs/model/name.h"
 #include "plan.h"
+#include "rules.h"
 
 #include <string.h>
 
+/* A node whose new path leads through a folder that is a duplicate now, but may be renamed too. */
+typedef struct {
+    const MfsNode *node;
+    const MfsNode *folder;
+} DoubtfulMove;
+
 typedef struct {
     MfsPlan plan;
+    GArray *doubtful_moves;
     MfsRewriter rewrite;
     void *context;
 } Rewrite;
 
-/* What a node says about where its folder goes. */
-typedef enum { VOTE_NONE, VOTE_CAST, VOTE_SCATTERED, VOTE_FAILED } Vote;
+typedef enum {
+    PLAN_FOLLOWS,   /* the node goes wherever its folder goes */
+    PLAN_NAMED,     /* the node has a name in the plan, which may be its old one */
+    PLAN_SCATTERED, /* the content of this folder goes to several places */
+    PLAN_FAILED,
+} Outcome;
 
 /* An empty folder's path is tried as a scope first, so that `s,^dense/,head/,` reaches it. */
 static char *new_path_of(const Rewrite *job, const MfsNode *node, const char *path)
@@ -24,21 +37,23 @@ static char *new_path_of(const Rewrite *job, const MfsNode *node, const char *pa
     return job->rewrite(job->context, path);
 }
 
-static Vote plan_leaf(Rewrite *job, const MfsNode *node, GError **error)
+static Outcome plan_leaf(Rewrite *job, const MfsNode *node, GError **error)
 {
     g_autofree char *path = mfs_node_path(node);
     g_autofree char *new_path = new_path_of(job, node, path);
     bool unchanged = g_str_equal(path, new_path);
     if (unchanged && node->kind == MFS_NODE_FOLDER)
-        return VOTE_NONE;
-    char *name = unchanged ? mfs_node_name(node)
-                           : mfs_plan_parse_path(job->plan.session, node, new_path, error);
-    if (!name) {
+        return PLAN_FOLLOWS;
+    const MfsSession *session = job->plan.session;
+    MfsDestination to = {unchanged ? mfs_node_name(node) : NULL, node->parent};
+    if (!unchanged && !mfs_plan_parse_path(session, node, new_path, &to, error)) {
         g_prefix_error(error, "%s to '%s': ", path, new_path);
-        return VOTE_FAILED;
+        return PLAN_FAILED;
     }
-    g_hash_table_insert(job->plan.names, (void *)node, name);
-    return VOTE_CAST;
+    if (!mfs_rules_check_unambiguous(session, node, to.folder, NULL))
+        g_array_append_vals(job->doubtful_moves, &(DoubtfulMove){node, to.folder}, 1);
+    g_hash_table_insert(job->plan.names, (void *)node, to.name);
+    return PLAN_NAMED;
 }
 
 static char *scope_of(const char *name)
@@ -47,21 +62,32 @@ static char *scope_of(const char *name)
     return g_strndup(name, slash ? (size_t)(slash - name) : 0);
 }
 
-static Vote plan_node(Rewrite *job, const MfsNode *node, GError **error)
+/* Saves memory: a child that keeps its component needs no name beside that of its folder. */
+static void drop_implied_names(MfsPlan *plan, const MfsNode *folder)
+{
+    for (const MfsNode *child = folder->first_child; child; child = mfs_node_next_sibling(child)) {
+        const char *name = g_hash_table_lookup(plan->names, child);
+        bool may_stay_behind = folder->entry || (child->kind == MFS_NODE_FOLDER && child->entry);
+        if (name && !may_stay_behind && g_str_equal(mfs_name_leaf(name), child->component))
+            g_hash_table_remove(plan->names, child);
+    }
+}
+
+static Outcome plan_node(Rewrite *job, const MfsNode *node, GError **error)
 {
     if (node->hidden || !mfs_node_is_of_model(node))
-        return VOTE_NONE;
+        return PLAN_FOLLOWS;
     if (!node->first_child)
         return plan_leaf(job, node, error);
 
     g_autofree char *agreed = NULL;
     bool scattered = false;
     for (const MfsNode *child = node->first_child; child; child = mfs_node_next_sibling(child)) {
-        Vote vote = plan_node(job, child, error);
-        if (vote == VOTE_FAILED)
-            return vote;
-        scattered |= vote == VOTE_SCATTERED;
-        if (vote != VOTE_CAST)
+        Outcome outcome = plan_node(job, child, error);
+        if (outcome == PLAN_FAILED)
+            return outcome;
+        scattered |= outcome == PLAN_SCATTERED;
+        if (outcome != PLAN_NAMED)
             continue;
         g_autofree char *scope = scope_of(g_hash_table_lookup(job->plan.names, child));
         scattered |= !*scope || (agreed && !g_str_equal(agreed, scope));
@@ -69,15 +95,17 @@ static Vote plan_node(Rewrite *job, const MfsNode *node, GError **error)
             agreed = g_steal_pointer(&scope);
     }
     if (scattered || !agreed)
-        return scattered ? VOTE_SCATTERED : VOTE_NONE;
+        return scattered ? PLAN_SCATTERED : PLAN_FOLLOWS;
     g_hash_table_insert(job->plan.names, (void *)node, g_steal_pointer(&agreed));
-    return VOTE_CAST;
+    if (node->parent) /* the root never moves */
+        drop_implied_names(&job->plan, node);
+    return PLAN_NAMED;
 }
 
 /* Where a folder's content joins that of another folder, the folder itself stays behind. */
 static void keep_folders_apart(MfsPlan *plan)
 {
-    g_autoptr(GHashTable) takers = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
+    g_autoptr(GHashTable) owners = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
     const MfsNode *root = plan->session->tree.root;
     for (int moving = 0; moving <= 1; moving++) {
         for (const MfsNode *node = root; (node = mfs_node_walk(root, node));) {
@@ -87,10 +115,10 @@ static void keep_folders_apart(MfsPlan *plan)
             const char *name = g_hash_table_lookup(plan->names, node);
             if (moving != (name && !g_str_equal(name, was)))
                 continue;
-            const char *taker = g_hash_table_lookup(takers, moving ? name : was);
-            if (!taker)
-                g_hash_table_insert(takers, g_strdup(moving ? name : was), g_strdup(was));
-            else if (moving && !g_str_equal(taker, was) && node->first_child)
+            const char *owner = g_hash_table_lookup(owners, moving ? name : was);
+            if (!owner)
+                g_hash_table_insert(owners, g_strdup(moving ? name : was), g_strdup(was));
+            else if (moving && !g_str_equal(owner, was) && node->first_child)
                 g_hash_table_remove(plan->names, node);
         }
     }
@@ -101,9 +129,16 @@ GArray *mfs_batch_rewrite(MfsSession *session, MfsRewriter rewrite, void *contex
     if (!mfs_session_check_mode(session, MFS_MODE_EDIT, error))
         return NULL;
     g_auto(MfsPlan) plan = mfs_plan_new(session);
-    Rewrite job = {plan, rewrite, context};
-    if (plan_node(&job, session->tree.root, error) == VOTE_FAILED)
+    g_autoptr(GArray) doubtful_moves = g_array_new(FALSE, FALSE, sizeof(DoubtfulMove));
+    Rewrite job = {plan, doubtful_moves, rewrite, context};
+    if (plan_node(&job, session->tree.root, error) == PLAN_FAILED)
         return NULL;
     keep_folders_apart(&plan);
-    return mfs_plan_carry_out(&plan, error);
+    g_autoptr(GArray) changes = mfs_plan_carry_out(&plan, error);
+    for (guint i = 0; changes && i < doubtful_moves->len; i++) {
+        const DoubtfulMove *move = &g_array_index(doubtful_moves, DoubtfulMove, i);
+        if (!mfs_rules_check_unambiguous(session, move->node, move->folder, error))
+            return NULL;
+    }
+    return g_steal_pointer(&changes);
 }

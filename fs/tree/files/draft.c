@@ -1,14 +1,14 @@
 /*
  * Writing. A close cannot be told from the close of a duplicate, and only a flush can report an
- * error. So a draft is offered at every flush, and is taken back if what follows spoils it.
+ * error. So a draft is stored at every flush, and retracted if a later write or flush fails.
  */
 #include "handle_private.h"
 
-#include "scratch.h"
+#include "create.h"
 
 static uint64_t version_of(const MfsHandle *handle)
 {
-    return handle->spot.node->extra->version;
+    return handle->item.node->extra->version;
 }
 
 static bool start(MfsHandle *handle, bool keep_content, GError **error)
@@ -32,21 +32,21 @@ static bool start(MfsHandle *handle, bool keep_content, GError **error)
 static void retract(MfsHandle *handle)
 {
     MfsDraft *draft = &handle->draft;
-    if (!draft->taken || draft->version != version_of(handle))
+    if (!draft->is_stored || draft->version != version_of(handle))
         return;
-    mfs_store_retract(handle->session, handle->spot, &draft->former);
+    mfs_store_retract(handle->session, handle->item, &draft->previous);
     draft->version = version_of(handle);
-    draft->taken = false;
+    draft->is_stored = false;
 }
 
-/* Gives the file that is about to take these bytes, or with none, to end at `offset`. */
+/* Checks a write (or with no bytes, a truncation to `offset`), and gives the file to make it in. */
 static MfsFile *prepare(MfsHandle *handle, uint64_t offset, const void *bytes, size_t size,
                         GError **error)
 {
     MfsDraft *draft = &handle->draft;
-    MfsNode *node = handle->spot.node;
-    if (draft->spoiled) {
-        g_propagate_error(error, g_error_copy(draft->spoiled));
+    MfsNode *node = handle->item.node;
+    if (draft->write_error) {
+        g_propagate_error(error, g_error_copy(draft->write_error));
         return NULL;
     }
     if (!handle->writable || !node->parent) {
@@ -56,7 +56,7 @@ static MfsFile *prepare(MfsHandle *handle, uint64_t offset, const void *bytes, s
     }
     if (node->kind == MFS_NODE_SCRATCH)
         return node->extra->scratch;
-    if (!mfs_store_check_piece(handle->session, handle->spot, offset, bytes, size, error) ||
+    if (!mfs_store_check_piece(handle->session, handle->item, offset, bytes, size, error) ||
         (!draft->file && !start(handle, !draft->from_empty && offset + size > 0, error)))
         return NULL;
     draft->dirty = true;
@@ -64,39 +64,39 @@ static MfsFile *prepare(MfsHandle *handle, uint64_t offset, const void *bytes, s
     return draft->file;
 }
 
-static bool spoil(MfsHandle *handle, GError *cause, GError **error)
+static bool fail_write(MfsHandle *handle, GError *cause, GError **error)
 {
-    if (!handle->draft.spoiled) {
-        handle->draft.spoiled = g_error_copy(cause);
+    if (!handle->draft.write_error) {
+        handle->draft.write_error = g_error_copy(cause);
         retract(handle);
     }
     g_propagate_error(error, cause);
     return mfs_handle_fail(handle, "writing", error);
 }
 
-static bool offer(MfsHandle *handle, GError **error)
+static bool store_draft(MfsHandle *handle, GError **error)
 {
     MfsDraft *draft = &handle->draft;
-    bool overtaken = draft->version != version_of(handle);
-    if (overtaken && !draft->from_empty)
+    bool is_outdated = draft->version != version_of(handle);
+    if (is_outdated && !draft->from_empty)
         return mfs_refuse(error, "another program has written it meanwhile; write it again");
-    if (overtaken || !draft->taken)
-        mfs_former_clear(&draft->former);
-    mfs_store_remember(handle->session, handle->spot, &draft->former);
-    if (!mfs_store(handle->session, handle->spot, draft->file, error))
+    if (is_outdated || !draft->is_stored)
+        mfs_previous_content_clear(&draft->previous);
+    mfs_store_remember(handle->session, handle->item, &draft->previous);
+    if (!mfs_store(handle->session, handle->item, draft->file, error))
         return false;
     draft->version = version_of(handle);
-    draft->taken = true;
+    draft->is_stored = true;
     return true;
 }
 
 static bool flush(MfsHandle *handle, GError **error)
 {
     MfsDraft *draft = &handle->draft;
-    if (draft->dirty && !draft->spoiled && !offer(handle, &draft->refusal))
+    if (draft->dirty && !draft->write_error && !store_draft(handle, &draft->refusal))
         retract(handle);
     draft->dirty = false;
-    const GError *failure = draft->spoiled ? draft->spoiled : draft->refusal;
+    const GError *failure = draft->write_error ? draft->write_error : draft->refusal;
     if (!failure)
         return true;
     g_propagate_error(error, g_error_copy(failure));
@@ -106,7 +106,7 @@ static bool flush(MfsHandle *handle, GError **error)
 /* A shell reports a failed write but not a failed close, and a name is whole at its newline. */
 static bool completes_name(const MfsHandle *handle, const char *bytes, size_t size)
 {
-    const MfsDocument *document = handle->spot.node->extra->document;
+    const MfsDocument *document = handle->item.node->extra->document;
     return document && document->kind == MFS_DOCUMENT_MODEL_NAME && size > 0 &&
            bytes[size - 1] == '\n';
 }
@@ -118,7 +118,7 @@ bool mfs_handle_write(MfsHandle *handle, uint64_t offset, const void *bytes, siz
     GError *cause = NULL;
     MfsFile *file = prepare(handle, offset, bytes, size, &cause);
     if (!file || !mfs_file_write(file, offset, bytes, size, &cause))
-        return spoil(handle, cause, error);
+        return fail_write(handle, cause, error);
     bool at_end = offset + size == mfs_file_size(file);
     return !(handle->draft.from_empty && at_end && completes_name(handle, bytes, size)) ||
            flush(handle, error);
@@ -131,7 +131,7 @@ bool mfs_handle_truncate(MfsHandle *handle, uint64_t size, GError **error)
     MfsFile *file = prepare(handle, size, NULL, 0, &cause);
     if (file && size < mfs_file_size(file))
         retract(handle);
-    return (file && mfs_file_truncate(file, size, &cause)) || spoil(handle, cause, error);
+    return (file && mfs_file_truncate(file, size, &cause)) || fail_write(handle, cause, error);
 }
 
 bool mfs_handle_flush(MfsHandle *handle, GError **error)
@@ -147,17 +147,17 @@ void mfs_draft_close(MfsHandle *handle)
     MfsDraft *draft = &handle->draft;
     g_autoptr(GError) error = NULL;
     /* Writes through a mapping can follow the last flush. */
-    if (draft->dirty && !draft->spoiled && !flush(handle, &error))
+    if (draft->dirty && !draft->write_error && !flush(handle, &error))
         mfs_session_report(handle->session, error);
-    bool is_new = handle->spot.node->kind == MFS_NODE_NEWCOMER;
-    if (draft->from_empty && !draft->file && !draft->spoiled && (handle->size > 0 || is_new)) {
-        g_autofree char *path = mfs_node_view_path(handle->session, handle->spot);
+    bool is_new = handle->item.node->kind == MFS_NODE_NEW_TENSOR;
+    if (draft->from_empty && !draft->file && !draft->write_error && (handle->size > 0 || is_new)) {
+        g_autofree char *path = mfs_node_view_path(handle->session, handle->item);
         mfs_session_log(handle->session, "refused: writing %s: nothing was written, so %s", path,
                         is_new ? "no tensor is added" : "it stays as it was");
     }
-    mfs_scratch_abandon(handle->session, handle->spot.node);
-    mfs_former_clear(&draft->former);
+    mfs_create_abandon(handle->session, handle->item.node);
+    mfs_previous_content_clear(&draft->previous);
     mfs_file_unref(draft->file);
-    g_clear_error(&draft->spoiled);
+    g_clear_error(&draft->write_error);
     g_clear_error(&draft->refusal);
 }

@@ -2,49 +2,49 @@
 #include "handle_private.h"
 
 #include "../control/control.h"
-#include "scratch.h"
+#include "create.h"
 
 #include <fcntl.h>
 
 bool mfs_handle_fail(MfsHandle *handle, const char *doing, GError **error)
 {
     MFS_LOCK_SCOPE(&handle->session->lock);
-    g_autofree char *path = mfs_node_view_path(handle->session, handle->spot);
+    g_autofree char *path = mfs_node_view_path(handle->session, handle->item);
     return mfs_fail_within(error, "%s %s: ", doing, path);
 }
 
-static MfsContent content_of(const MfsSession *session, MfsNodeView spot)
+static MfsContent content_of(const MfsSession *session, MfsNodeView item)
 {
-    if (mfs_control_is_generated(spot.node))
+    if (mfs_control_is_generated(item.node))
         return MFS_CONTENT_GENERATED;
     /* A rename keeps every tensor's bytes, but can change meta/attributes. */
-    bool fixed = session->mode != MFS_MODE_EDIT && spot.node->kind == MFS_NODE_TENSOR;
+    bool fixed = session->mode != MFS_MODE_EDIT && item.node->kind == MFS_NODE_TENSOR;
     return fixed ? MFS_CONTENT_FIXED : MFS_CONTENT_CHANGING;
 }
 
 static MfsHandle *new_handle(MfsSession *session, uint64_t number, GError **error)
 {
     MFS_LOCK_SCOPE(&session->lock);
-    MfsNodeView spot;
-    if (!mfs_node_view_find(session, number, &spot, error))
+    MfsNodeView item;
+    if (!mfs_node_view_find(session, number, &item, error))
         return NULL;
-    if (mfs_node_is_folder(spot.node)) {
-        mfs_error_set_errno(error, EISDIR, "%s", *spot.node->filename ? spot.node->filename : "/");
+    if (mfs_node_is_folder(item.node)) {
+        mfs_error_set_errno(error, EISDIR, "%s", *item.node->filename ? item.node->filename : "/");
         return NULL;
     }
-    spot.node->references++;
-    if (session->mode == MFS_MODE_EDIT && spot.node->kind == MFS_NODE_TENSOR)
-        mfs_node_extra(spot.node)->opened_size =
-            (uint64_t)mfs_node_view_describe(session, spot).stat.st_size;
+    item.node->references++;
+    if (session->mode == MFS_MODE_EDIT && item.node->kind == MFS_NODE_TENSOR)
+        mfs_node_extra(item.node)->opened_size =
+            (uint64_t)mfs_node_view_describe(session, item).stat.st_size;
     MfsHandle *handle = g_new(MfsHandle, 1);
-    *handle = (MfsHandle){session, spot, content_of(session, spot)};
+    *handle = (MfsHandle){session, item, content_of(session, item)};
     return handle;
 }
 
 /* A report stays as it was opened, so that it reads whole. Only the log goes on, for `tail -f`. */
 static bool is_outdated(const MfsHandle *handle)
 {
-    const MfsNode *node = handle->spot.node;
+    const MfsNode *node = handle->item.node;
     if (!handle->snapshot || node->kind == MFS_NODE_SCRATCH)
         return true;
     if (handle->content == MFS_CONTENT_GENERATED)
@@ -60,7 +60,7 @@ MfsSnapshot *mfs_handle_snapshot(MfsHandle *handle, GError **error)
         return mfs_snapshot_of_file(handle->draft.file);
     if (is_outdated(handle)) {
         outdated = handle->snapshot;
-        handle->snapshot = mfs_snapshot_take(handle->session, handle->spot, error);
+        handle->snapshot = mfs_snapshot_take(handle->session, handle->item, error);
         handle->epoch = handle->session->epoch;
     }
     return handle->snapshot ? mfs_snapshot_ref(handle->snapshot) : NULL;
@@ -80,12 +80,12 @@ static bool begin_reading(MfsHandle *handle, GError **error)
 /* Needs `editing`. */
 static bool begin_writing(MfsHandle *handle, int flags, GError **error)
 {
-    MfsNode *node = handle->spot.node;
+    MfsNode *node = handle->item.node;
     if (node->kind == MFS_NODE_SCRATCH) {
         handle->writable = true;
         return !(flags & O_TRUNC) || mfs_file_truncate(node->extra->scratch, 0, error);
     }
-    handle->writable = mfs_store_check_writable(handle->session, handle->spot, error);
+    handle->writable = mfs_store_check_writable(handle->session, handle->item, error);
     handle->draft.from_empty = flags & O_TRUNC;
     MFS_LOCK_SCOPE(&handle->session->lock);
     if (handle->writable) /* from now on the kernel must not trust the size that it remembers */
@@ -116,16 +116,16 @@ static bool create(MfsSession *session, uint64_t folder, const char *filename, M
                    GError **error)
 {
     MFS_EDIT_SCOPE(session);
-    MfsNodeView spot;
-    if (!mfs_node_view_find_folder(session, folder, &spot, error))
+    MfsNodeView item;
+    if (!mfs_node_view_find_folder(session, folder, &item, error))
         return false;
-    g_autofree char *path = mfs_node_view_path_below(spot, filename);
-    spot.node = mfs_scratch_create(session, spot, filename, error);
-    if (!spot.node)
+    g_autofree char *path = mfs_node_view_path_below(item, filename);
+    item.node = mfs_create_file(session, item, filename, error);
+    if (!item.node)
         return mfs_fail_within(error, "creating %s: ", path);
     MFS_LOCK_SCOPE(&session->lock);
-    mfs_node_extra(spot.node)->was_opened_to_write = true;
-    *inode = mfs_node_view_describe(session, spot);
+    mfs_node_extra(item.node)->was_opened_to_write = true;
+    *inode = mfs_node_view_describe(session, item);
     inode->stat.st_size = 0;
     return true;
 }
@@ -138,8 +138,8 @@ MfsHandle *mfs_handle_create(MfsSession *session, uint64_t folder, const char *f
     return mfs_handle_open(session, inode->number, O_RDWR | O_TRUNC, error);
 }
 
-/* Freeing a node is an edit to the tree, but a reader must not otherwise wait for a commit. */
-static void let_go(MfsSession *session, MfsNode *node)
+/* Only freeing the node needs `editing`, so most readers close without waiting for a commit. */
+static void release_node(MfsSession *session, MfsNode *node)
 {
     {
         MFS_LOCK_SCOPE(&session->lock);
@@ -163,7 +163,7 @@ void mfs_handle_close(MfsHandle *handle)
         mfs_draft_close(handle);
     }
     mfs_snapshot_unref(handle->snapshot);
-    let_go(session, handle->spot.node);
+    release_node(session, handle->item.node);
     g_free(handle);
 }
 
@@ -194,7 +194,7 @@ bool mfs_handle_read(MfsHandle *handle, uint64_t offset, size_t *size, MfsRangeT
         *bytes = g_malloc(*size);
         mfs_data_read(data, offset, *bytes, *size, &cause);
     }
-    /* Asked afterwards, to cover the read itself; and a rewrite explains any other failure. */
+    /* Checked after the read, which a rewrite may have overlapped or made to fail. */
     if (!mfs_snapshot_check_unchanged(snapshot, error))
         return mfs_handle_fail(handle, "reading", error);
     if (!cause)

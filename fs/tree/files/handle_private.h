@@ -3,21 +3,21 @@
 #include "snapshot.h"
 #include "store.h"
 
-/* Guarded by `editing`; `file` by both locks. */
+/* What has been written through a handle. Guarded by `editing`; `file` by both locks. */
 typedef struct {
-    MfsFile *file;    /* made at the first write */
-    bool from_empty;  /* opened with O_TRUNC, so it owes nothing to the old content */
-    bool dirty;       /* written since it was last taken */
-    bool taken;       /* at least once */
-    uint64_t version; /* of the node, when the draft last agreed with it */
-    GError *spoiled;  /* a write has failed, so whatever is there is not what was meant */
-    GError *refusal;  /* why it was not taken, if nothing has been written since */
-    MfsFormer former;
+    MfsFile *file;       /* made at the first write */
+    bool from_empty;     /* opened with O_TRUNC, so none of the old content is kept */
+    bool dirty;          /* written since the last flush */
+    bool is_stored;      /* a flush has made the draft the node's content */
+    uint64_t version;    /* of the node, when the draft last agreed with the node */
+    GError *write_error; /* a write has failed, so the draft can never be stored */
+    GError *refusal;     /* of the last flush, if nothing has been written since */
+    MfsPreviousContent previous;
 } MfsDraft;
 
 struct MfsHandle {
     MfsSession *session;
-    MfsNodeView spot;
+    MfsNodeView item;
     MfsContent content;
     uint64_t size;
     bool writable;

@@ -64,9 +64,9 @@ MfsSnapshot *mfs_snapshot_of_file(MfsFile *file)
     return new_snapshot(mfs_data_of_file(file));
 }
 
-MfsSnapshot *mfs_snapshot_take(MfsSession *session, MfsNodeView spot, GError **error)
+MfsSnapshot *mfs_snapshot_take(MfsSession *session, MfsNodeView item, GError **error)
 {
-    MfsNode *node = spot.node;
+    MfsNode *node = item.node;
     if (mfs_control_is_generated(node)) {
         GBytes *text = mfs_control_text(session, node, error);
         MfsSnapshot *snapshot = text ? new_snapshot(mfs_data_of_bytes(text)) : NULL;
@@ -82,8 +82,8 @@ MfsSnapshot *mfs_snapshot_take(MfsSession *session, MfsNodeView spot, GError **e
     MfsSnapshot *snapshot = new_snapshot(
         node->entry ? *mfs_edits_values(session->edits, node->entry) : node->extra->document->data);
     snapshot->model = mfs_model_ref(session->model);
-    if (node->entry && spot.view != MFS_VIEW_RAW)
-        put_in_view(snapshot, &node->entry->tensor, mfs_views[spot.view]);
+    if (node->entry && item.view != MFS_VIEW_RAW)
+        put_in_view(snapshot, &node->entry->tensor, mfs_views[item.view]);
     return snapshot;
 }
 

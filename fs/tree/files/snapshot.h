@@ -7,7 +7,7 @@
 typedef struct MfsSnapshot MfsSnapshot;
 
 /* Needs `lock`. */
-MfsSnapshot *mfs_snapshot_take(MfsSession *session, MfsNodeView spot, GError **error);
+MfsSnapshot *mfs_snapshot_take(MfsSession *session, MfsNodeView item, GError **error);
 MfsSnapshot *mfs_snapshot_of_file(MfsFile *file);
 MfsSnapshot *mfs_snapshot_ref(MfsSnapshot *snapshot);
 void mfs_snapshot_unref(MfsSnapshot *snapshot);

@@ -1,7 +1,6 @@
 #include "store.h"
 
 #include "../control/control.h"
-#include "../edits/change.h"
 #include "modelfs/base/json.h"
 #include "modelfs/base/limits.h"
 
@@ -9,9 +8,9 @@
 
 enum { SMALL_SIZE = 1 << 20 };
 
-static const MfsDocument *document_of(MfsNodeView spot)
+static const MfsDocument *document_of(MfsNodeView item)
 {
-    return spot.node->kind == MFS_NODE_DOCUMENT ? spot.node->extra->document : NULL;
+    return item.node->kind == MFS_NODE_DOCUMENT ? item.node->extra->document : NULL;
 }
 
 static bool check_tensor_writable(MfsSession *session, const MfsEntry *entry, GError **error)
@@ -24,19 +23,19 @@ static bool check_tensor_writable(MfsSession *session, const MfsEntry *entry, GE
         tensor->dtype == MFS_DTYPE_RESOURCE || tensor->data.size == MFS_SIZE_UNKNOWN)
         return mfs_refuse(error, "a tensor of type %s cannot be overwritten; use the framework",
                           mfs_dtype_name(tensor->dtype));
-    /* The format is asked now, so that its refusal comes at the open. */
+    /* The format is asked now, so that open() fails and not close(). */
     MfsEntryEdit edit = mfs_edits_get(session->edits, entry);
     edit.values = mfs_edits_values(session->edits, entry);
     mfs_session_set_edit(session, edit);
-    bool allowed = mfs_change_check(session, entry, error);
+    bool allowed = mfs_session_check_entry_edit(session, entry, error);
     mfs_session_undo(session);
     return allowed;
 }
 
-bool mfs_store_check_writable(MfsSession *session, MfsNodeView spot, GError **error)
+bool mfs_store_check_writable(MfsSession *session, MfsNodeView item, GError **error)
 {
-    const MfsNode *node = spot.node;
-    const MfsDocument *document = document_of(spot);
+    const MfsNode *node = item.node;
+    const MfsDocument *document = document_of(item);
     if (!mfs_node_is_attached(node))
         return mfs_refuse(error, "it has been removed");
     if (document && document->kind != MFS_DOCUMENT_PLAIN &&
@@ -46,8 +45,8 @@ bool mfs_store_check_writable(MfsSession *session, MfsNodeView spot, GError **er
             error);
     if (node->kind == MFS_NODE_REPORT && node->extra->report->is_listed)
         return mfs_session_check_mode(session, MFS_MODE_EDIT, error);
-    if (spot.view > MFS_VIEW_NPY ||
-        (node->kind != MFS_NODE_TENSOR && node->kind != MFS_NODE_NEWCOMER))
+    if (item.view > MFS_VIEW_NPY ||
+        (node->kind != MFS_NODE_TENSOR && node->kind != MFS_NODE_NEW_TENSOR))
         return mfs_refuse(error, "this file only shows the model; what can be written are tensors, "
                                  "npy/, meta/name and meta/*.json");
     return mfs_session_check_mode(session, MFS_MODE_EDIT, error) &&
@@ -79,16 +78,16 @@ static bool check_same_text(MfsSession *session, MfsNode *node, uint64_t offset,
            mfs_refuse(error, "it only shows the model's paths, types and shapes, and these differ");
 }
 
-bool mfs_store_check_piece(MfsSession *session, MfsNodeView spot, uint64_t offset,
+bool mfs_store_check_piece(MfsSession *session, MfsNodeView item, uint64_t offset,
                            const void *bytes, size_t size, GError **error)
 {
-    if (spot.node->kind == MFS_NODE_REPORT)
-        return check_same_text(session, spot.node, offset, bytes, size, false, error);
+    if (item.node->kind == MFS_NODE_REPORT)
+        return check_same_text(session, item.node, offset, bytes, size, false, error);
     uint64_t end = offset + size;
-    const MfsEntry *entry = spot.node->entry;
-    if (document_of(spot) && end > MFS_MAX_JSON_BYTES)
+    const MfsEntry *entry = item.node->entry;
+    if (document_of(item) && end > MFS_MAX_JSON_BYTES)
         return mfs_refuse(error, "the limit is %d bytes of JSON", MFS_MAX_JSON_BYTES);
-    if (entry && spot.view == MFS_VIEW_RAW && end > entry->tensor.data.size)
+    if (entry && item.view == MFS_VIEW_RAW && end > entry->tensor.data.size)
         return refuse_size(&entry->tensor, "more", error);
     return true;
 }
@@ -143,15 +142,15 @@ static bool store_values(MfsSession *session, MfsNode *node, MfsFile *content, G
 
 typedef struct {
     MfsNode *node;
-    const MfsEntry *entry; /* NULL to make it a newcomer again */
-} Arrival;
+    const MfsEntry *entry; /* NULL to make the node an MFS_NODE_NEW_TENSOR again */
+} Addition;
 
-static void show_arrival(MfsSession *session, void *context)
+static void show_addition(MfsSession *session, void *context)
 {
-    const Arrival *arrival = context;
-    arrival->node->kind = arrival->entry ? MFS_NODE_TENSOR : MFS_NODE_NEWCOMER;
-    arrival->node->entry = arrival->entry;
-    show_written(session, arrival->node);
+    const Addition *addition = context;
+    addition->node->kind = addition->entry ? MFS_NODE_TENSOR : MFS_NODE_NEW_TENSOR;
+    addition->node->entry = addition->entry;
+    show_written(session, addition->node);
 }
 
 static bool store_npy(MfsSession *session, MfsNode *node, MfsFile *npy, GError **error)
@@ -167,9 +166,9 @@ static bool store_npy(MfsSession *session, MfsNode *node, MfsFile *npy, GError *
         return store_values(session, node, raw, error);
     if (!keep_values(session, raw, &new.tensor.data, error))
         return false;
-    Arrival arrival = {node, mfs_session_add_entry(session, &new)};
-    return mfs_change_check(session, arrival.entry, error) &&
-           mfs_session_apply(session, show_arrival, &arrival, error);
+    Addition addition = {node, mfs_session_add_entry(session, &new)};
+    return mfs_session_check_entry_edit(session, addition.entry, error) &&
+           mfs_session_apply(session, show_addition, &addition, error);
 }
 
 /* The form in which a format takes a document: a bare name, or JSON with no white space. */
@@ -219,69 +218,69 @@ static bool store_document(MfsSession *session, MfsNode *node, MfsFile *content,
     return false;
 }
 
-static bool store(MfsSession *session, MfsNodeView spot, MfsFile *content, GError **error)
+static bool store(MfsSession *session, MfsNodeView item, MfsFile *content, GError **error)
 {
-    if (!mfs_store_check_writable(session, spot, error) ||
-        !mfs_store_check_piece(session, spot, mfs_file_size(content), NULL, 0, error))
+    if (!mfs_store_check_writable(session, item, error) ||
+        !mfs_store_check_piece(session, item, mfs_file_size(content), NULL, 0, error))
         return false;
-    if (spot.node->kind == MFS_NODE_REPORT) {
+    if (item.node->kind == MFS_NODE_REPORT) {
         g_autoptr(GBytes) text = mfs_file_load(content, 0, mfs_file_size(content), error);
-        return text && check_same_text(session, spot.node, 0, g_bytes_get_data(text, NULL),
+        return text && check_same_text(session, item.node, 0, g_bytes_get_data(text, NULL),
                                        g_bytes_get_size(text), true, error);
     }
-    if (document_of(spot))
-        return store_document(session, spot.node, content, error);
-    return spot.view == MFS_VIEW_NPY ? store_npy(session, spot.node, content, error)
-                                     : store_values(session, spot.node, content, error);
+    if (document_of(item))
+        return store_document(session, item.node, content, error);
+    return item.view == MFS_VIEW_NPY ? store_npy(session, item.node, content, error)
+                                     : store_values(session, item.node, content, error);
 }
 
-bool mfs_store(MfsSession *session, MfsNodeView spot, MfsFile *content, GError **error)
+bool mfs_store(MfsSession *session, MfsNodeView item, MfsFile *content, GError **error)
 {
-    /* Here it is the user's file that does not parse, not the model. */
-    if (!store(session, spot, content, error))
+    /* A parse error is in the user's file, so it is a refusal and no damage to the model. */
+    if (!store(session, item, content, error))
         return mfs_fail_as_refusal(error);
-    g_autofree char *path = mfs_node_view_path(session, spot);
+    g_autofree char *path = mfs_node_view_path(session, item);
     mfs_session_log(session, "wrote %s", path);
     return true;
 }
 
-void mfs_former_clear(MfsFormer *former)
+void mfs_previous_content_clear(MfsPreviousContent *previous)
 {
-    mfs_file_unref(former->values.file);
-    g_bytes_unref(former->text);
-    *former = (MfsFormer){0};
+    mfs_file_unref(previous->values.file);
+    g_bytes_unref(previous->text);
+    *previous = (MfsPreviousContent){0};
 }
 
-void mfs_store_remember(const MfsSession *session, MfsNodeView spot, MfsFormer *former)
+void mfs_store_remember(const MfsSession *session, MfsNodeView item, MfsPreviousContent *previous)
 {
-    if (former->valid && former->commits == session->commits)
+    if (previous->valid && previous->commits == session->commits)
         return;
-    mfs_former_clear(former);
-    const MfsEntry *entry = spot.node->entry;
+    mfs_previous_content_clear(previous);
+    const MfsEntry *entry = item.node->entry;
     const MfsData *values = entry ? mfs_edits_get(session->edits, entry).values : NULL;
-    GBytes *text = document_of(spot) ? mfs_edits_document(session->edits, document_of(spot)) : NULL;
-    *former = (MfsFormer){.valid = true,
-                          .added = spot.node->kind == MFS_NODE_NEWCOMER,
-                          .text = text ? g_bytes_ref(text) : NULL,
-                          .commits = session->commits};
+    GBytes *text = document_of(item) ? mfs_edits_document(session->edits, document_of(item)) : NULL;
+    *previous = (MfsPreviousContent){.valid = true,
+                                     .added = item.node->kind == MFS_NODE_NEW_TENSOR,
+                                     .text = text ? g_bytes_ref(text) : NULL,
+                                     .commits = session->commits};
     if (values)
-        former->values =
+        previous->values =
             mfs_data_of_range(mfs_file_ref(values->file), values->offset, values->size);
 }
 
-void mfs_store_retract(MfsSession *session, MfsNodeView spot, MfsFormer *former)
+void mfs_store_retract(MfsSession *session, MfsNodeView item, MfsPreviousContent *previous)
 {
-    MfsNode *node = spot.node;
-    bool possible = former->valid && former->commits == session->commits;
-    if (possible && document_of(spot)) {
-        set_document(session, document_of(spot), former->text);
-    } else if (possible && node->entry && former->added) {
+    MfsNode *node = item.node;
+    bool possible = previous->valid && previous->commits == session->commits;
+    if (possible && document_of(item)) {
+        set_document(session, document_of(item), previous->text);
+    } else if (possible && node->entry && previous->added) {
         mfs_session_set_edit(session, (MfsEntryEdit){.entry = node->entry, .removed = true});
-        mfs_session_apply(session, show_arrival, &(Arrival){node, NULL}, NULL);
+        mfs_session_apply(session, show_addition, &(Addition){node, NULL}, NULL);
     } else if (possible && node->entry) {
         g_ptr_array_unref(
-            set_values(session, node->entry, former->values.file ? &former->values : NULL));
+            set_values(session, node->entry, previous->values.file ? &previous->values : NULL));
         mfs_session_apply(session, show_written, node, NULL);
     }
-    mfs_former_clear(former);
+    mfs_previous_content_clear(previous);
 }

@@ -14,10 +14,10 @@ enum { MAX_SYMLINKS = 40, DOTS = 2 };
 bool mfs_inode_stat(MfsSession *session, uint64_t number, MfsInode *inode, GError **error)
 {
     MFS_LOCK_SCOPE(&session->lock);
-    MfsNodeView spot;
-    if (!mfs_node_view_find(session, number, &spot, error))
+    MfsNodeView item;
+    if (!mfs_node_view_find(session, number, &item, error))
         return false;
-    *inode = mfs_node_view_describe(session, spot);
+    *inode = mfs_node_view_describe(session, item);
     return true;
 }
 
@@ -25,32 +25,32 @@ bool mfs_inode_lookup(MfsSession *session, uint64_t folder, const char *filename
                       GError **error)
 {
     MFS_LOCK_SCOPE(&session->lock);
-    MfsNodeView spot;
-    if (!mfs_node_view_find_folder(session, folder, &spot, error))
+    MfsNodeView item;
+    if (!mfs_node_view_find_folder(session, folder, &item, error))
         return false;
-    spot = mfs_node_view_lookup(session, spot, filename);
-    if (!spot.node)
+    item = mfs_node_view_lookup(session, item, filename);
+    if (!item.node)
         return mfs_fail_errno(error, ENOENT, "%s", filename);
-    *inode = mfs_node_view_describe(session, spot);
+    *inode = mfs_node_view_describe(session, item);
     return true;
 }
 
-static MfsNodeView follow(const MfsSession *session, MfsNodeView spot, const char *path,
+static MfsNodeView follow(const MfsSession *session, MfsNodeView item, const char *path,
                           int *links_left)
 {
     g_auto(GStrv) filenames = g_strsplit(path, "/", -1);
-    for (char **filename = filenames; spot.node && *filename; filename++) {
-        MfsNodeView folder = spot;
+    for (char **filename = filenames; item.node && *filename; filename++) {
+        MfsNodeView folder = item;
         if (g_str_equal(*filename, ".."))
-            spot.node = spot.node->parent;
+            item.node = item.node->parent;
         else if (**filename && !g_str_equal(*filename, "."))
-            spot = mfs_node_view_lookup(session, folder, *filename);
-        if (spot.node && spot.node->kind == MFS_NODE_LINK) {
-            g_autofree char *text = mfs_node_view_link_text(session, spot.node);
-            spot = --*links_left < 0 ? (MfsNodeView){0} : follow(session, folder, text, links_left);
+            item = mfs_node_view_lookup(session, folder, *filename);
+        if (item.node && item.node->kind == MFS_NODE_LINK) {
+            g_autofree char *text = mfs_node_view_link_text(session, item.node);
+            item = --*links_left < 0 ? (MfsNodeView){0} : follow(session, folder, text, links_left);
         }
     }
-    return spot;
+    return item;
 }
 
 bool mfs_inode_resolve(MfsSession *session, const char *path, const MfsView *view, MfsInode *inode,
@@ -58,26 +58,26 @@ bool mfs_inode_resolve(MfsSession *session, const char *path, const MfsView *vie
 {
     MFS_LOCK_SCOPE(&session->lock);
     int links_left = MAX_SYMLINKS;
-    MfsNodeView spot = follow(session, (MfsNodeView){session->tree.root}, path, &links_left);
-    if (!spot.node) {
+    MfsNodeView item = follow(session, (MfsNodeView){session->tree.root}, path, &links_left);
+    if (!item.node) {
         g_set_error(error, MFS_SYSTEM_ERROR, ENOENT, "there is no tensor %s", path);
         return false;
     }
-    if (view && (spot.node->kind != MFS_NODE_TENSOR || !view->shows(&spot.node->entry->tensor)))
+    if (view && (item.node->kind != MFS_NODE_TENSOR || !view->shows(&item.node->entry->tensor)))
         return mfs_fail(error, MFS_ERROR_USAGE,
                         "%s is not a tensor of numbers, so it has no %s view", path, view->name);
-    while (view && mfs_views[spot.view] != view)
-        spot.view = (spot.view + 1) % MFS_VIEW_COUNT;
-    *inode = mfs_node_view_describe(session, spot);
+    while (view && mfs_views[item.view] != view)
+        item.view = (item.view + 1) % MFS_VIEW_COUNT;
+    *inode = mfs_node_view_describe(session, item);
     return true;
 }
 
 char *mfs_inode_readlink(MfsSession *session, uint64_t number, GError **error)
 {
     MFS_LOCK_SCOPE(&session->lock);
-    MfsNodeView spot;
-    return mfs_node_view_find(session, number, &spot, error)
-               ? mfs_node_view_link_text(session, spot.node)
+    MfsNodeView item;
+    return mfs_node_view_find(session, number, &item, error)
+               ? mfs_node_view_link_text(session, item.node)
                : NULL;
 }
 
@@ -123,15 +123,15 @@ bool mfs_inode_attributes(MfsSession *session, uint64_t number, const char *pref
     const MfsEntry *entry;
     {
         MFS_LOCK_SCOPE(&session->lock);
-        MfsNodeView spot;
-        if (!mfs_node_view_find(session, number, &spot, error))
+        MfsNodeView item;
+        if (!mfs_node_view_find(session, number, &item, error))
             return false;
-        entry = spot.node->entry;
-        if (spot.view != MFS_VIEW_RAW || spot.node->kind == MFS_NODE_LINK)
+        entry = item.node->entry;
+        if (item.view != MFS_VIEW_RAW || item.node->kind == MFS_NODE_LINK)
             return true;
         if (entry)
             visit_ours(&visitor, entry);
-        if (entry ? !entry->added : spot.node == session->tree.root)
+        if (entry ? !entry->added : item.node == session->tree.root)
             model = mfs_model_ref(session->model);
     }
     bool wanted = !*prefix || g_str_has_prefix(prefix, ATTRIBUTE_PREFIX);
@@ -154,7 +154,7 @@ static MfsNodeView parent_of(const MfsSession *session, MfsNodeView folder)
     return folder.view == MFS_VIEW_RAW ? folder : (MfsNodeView){session->control, MFS_VIEW_RAW};
 }
 
-static MfsNodeView spot_at(const MfsSession *session, MfsNodeView folder, const GArray *children,
+static MfsNodeView item_at(const MfsSession *session, MfsNodeView folder, const GArray *children,
                            size_t position)
 {
     if (position < DOTS)
@@ -175,12 +175,12 @@ void mfs_inode_list(MfsSession *session, uint64_t folder, GArray *children, size
     if (position == 0 || children->len == 0)
         remember_children(session, top.node, children);
     for (; position < DOTS + children->len; position++) {
-        MfsNodeView spot = spot_at(session, top, children, position);
-        if (!spot.node)
+        MfsNodeView item = item_at(session, top, children, position);
+        if (!item.node)
             continue;
         g_autofree char *filename =
-            position < DOTS ? g_strndup("..", position + 1) : mfs_node_view_filename(session, spot);
-        MfsInode inode = mfs_node_view_describe(session, spot);
+            position < DOTS ? g_strndup("..", position + 1) : mfs_node_view_filename(session, item);
+        MfsInode inode = mfs_node_view_describe(session, item);
         if (!visit(context, filename, &inode, position + 1))
             return;
     }

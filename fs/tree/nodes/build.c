@@ -69,8 +69,8 @@ static void place_all(MfsSession *session)
     }
 }
 
-/* A symlink holds on to a node, not to a path, so that it follows renames. */
-static MfsNode *aim(MfsTree *tree, MfsNode *link)
+/* Binds a symlink to a node, so that it follows renames. Gives the target, if that exists. */
+static MfsNode *bind_link(MfsTree *tree, MfsNode *link)
 {
     g_auto(GStrv) components = g_strsplit(link->entry->target ? link->entry->target : "", "/", -1);
     MfsNode *node = tree->root;
@@ -103,7 +103,7 @@ static void hide_all_but_weights(MfsTree *tree)
         if (node->kind == MFS_NODE_TENSOR && node->entry->role == MFS_ROLE_WEIGHT)
             reveal(node);
     for (MfsNode *node = root; (node = mfs_node_walk(root, node));) {
-        const MfsNode *target = node->kind == MFS_NODE_LINK ? aim(tree, node) : NULL;
+        const MfsNode *target = node->kind == MFS_NODE_LINK ? bind_link(tree, node) : NULL;
         if (target && !target->hidden)
             reveal(node);
     }
@@ -141,14 +141,14 @@ static void name_namesakes(MfsTree *tree, MfsNode *first)
     }
 }
 
-static void name_and_aim(MfsTree *tree)
+static void name_nodes_and_bind_links(MfsTree *tree)
 {
     MfsNode *root = tree->root;
     for (MfsNode *node = root; (node = mfs_node_walk(root, node));) {
         if (!node->filename)
             name_namesakes(tree, node);
         if (node->kind == MFS_NODE_LINK && node->entry)
-            aim(tree, node);
+            bind_link(tree, node);
     }
 }
 
@@ -170,7 +170,7 @@ void mfs_build_tree(MfsSession *session)
     place_all(session);
     if (session->weights_only)
         hide_all_but_weights(&session->tree);
-    name_and_aim(&session->tree);
+    name_nodes_and_bind_links(&session->tree);
     log_unreadable(session);
     mfs_control_build(session);
 }
@@ -204,6 +204,6 @@ void mfs_build_rebind(MfsSession *session, GHashTable *successors)
     }
     index_hard_links(session);
     place_new_folders(session, placed);
-    name_and_aim(&session->tree);
+    name_nodes_and_bind_links(&session->tree);
     mfs_control_bind_documents(session);
 }

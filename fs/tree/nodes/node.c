@@ -59,7 +59,7 @@ static void free_node(void *pointer)
         mfs_file_unref(node->extra->scratch);
         g_bytes_unref(node->extra->text);
         g_free(node->extra->target_rest);
-        g_free(node->extra->home_filename);
+        g_free(node->extra->original_filename);
         g_free(node->extra);
     }
     free_names(node);
@@ -188,9 +188,9 @@ void mfs_tree_move(MfsTree *tree, MfsNode *node, MfsNode *folder, const char *co
                    const char *filename)
 {
     MfsNodeExtra *extra = mfs_node_extra(node);
-    if (!extra->home_filename) {
-        extra->home_folder = node->parent->id;
-        extra->home_filename = g_strdup(node->filename);
+    if (!extra->original_filename) {
+        extra->original_folder = node->parent->id;
+        extra->original_filename = g_strdup(node->filename);
     }
     detach(tree, node);
     free_names(node);

@@ -9,14 +9,14 @@ typedef enum {
     MFS_NODE_FOLDER,
     MFS_NODE_TENSOR,
     MFS_NODE_LINK,
-    /* Ours. */
+    /* Made up by modelfs. */
     MFS_NODE_CONTROL, /* /.modelfs, or a folder of it */
     MFS_NODE_VIEW,    /* stands for the root in another view */
     MFS_NODE_REPORT,
     MFS_NODE_DOCUMENT,
-    /* The user's, on their way in. */
-    MFS_NODE_SCRATCH,  /* to be renamed into place */
-    MFS_NODE_NEWCOMER, /* a .npy file that is to become a tensor */
+    /* Files that the user is writing. */
+    MFS_NODE_SCRATCH,    /* a tool's temporary file, to be renamed into place */
+    MFS_NODE_NEW_TENSOR, /* a .npy file that is to become a tensor */
 } MfsNodeKind;
 
 typedef enum {
@@ -29,9 +29,9 @@ typedef enum {
 
 /* What few nodes need. */
 typedef struct {
-    uint64_t first_link;  /* the id of the node whose st_ino a hard link shares */
-    uint64_t home_folder; /* where a node that has moved was at first */
-    char *home_filename;
+    uint64_t first_link;      /* the id of the node whose st_ino a hard link shares */
+    uint64_t original_folder; /* the id of the node's folder before its first move */
+    char *original_filename;
     uint64_t target; /* the id of the last node on a symlink's way, and the rest of the way */
     char *target_rest;
     const struct MfsReport *report;
@@ -49,7 +49,7 @@ typedef struct MfsNode MfsNode;
 struct MfsNode {
     uint64_t id;
     MfsNodeKind kind;
-    MfsViewId view; /* that it leads to, or that a scratch file or a newcomer shows in */
+    MfsViewId view; /* that an MFS_NODE_VIEW leads to, or that a user's file shows in */
     unsigned references;
     bool hidden;     /* by weights_only: it has a name, and moves with its folder, but no path */
     MfsNode *parent; /* NULL for the root, and once removed */
@@ -89,7 +89,7 @@ MfsNode *mfs_tree_add_named(MfsTree *tree, MfsNode *folder, MfsNodeKind kind, co
                             const char *filename);
 void mfs_tree_move(MfsTree *tree, MfsNode *node, MfsNode *folder, const char *component,
                    const char *filename);
-/* It must have no children. It lives on while it has references. */
+/* `node` must have no children. It is freed with its last reference. */
 void mfs_tree_remove(MfsTree *tree, MfsNode *node);
 void mfs_tree_unref(MfsTree *tree, MfsNode *node);
 

@@ -12,22 +12,22 @@ static uint64_t number_of(uint64_t id, MfsViewId view)
     return MFS_ROOT_INODE + id * MFS_VIEW_COUNT + view;
 }
 
-bool mfs_node_view_find(const MfsSession *session, uint64_t number, MfsNodeView *spot,
+bool mfs_node_view_find(const MfsSession *session, uint64_t number, MfsNodeView *item,
                         GError **error)
 {
     number -= MFS_ROOT_INODE;
-    *spot = (MfsNodeView){mfs_tree_node(&session->tree, number / MFS_VIEW_COUNT),
+    *item = (MfsNodeView){mfs_tree_node(&session->tree, number / MFS_VIEW_COUNT),
                           number % MFS_VIEW_COUNT};
-    return spot->node || mfs_fail_errno(error, ENOENT, "a removed file");
+    return item->node || mfs_fail_errno(error, ENOENT, "a removed file");
 }
 
-bool mfs_node_view_find_folder(const MfsSession *session, uint64_t number, MfsNodeView *spot,
+bool mfs_node_view_find_folder(const MfsSession *session, uint64_t number, MfsNodeView *item,
                                GError **error)
 {
-    if (!mfs_node_view_find(session, number, spot, error))
+    if (!mfs_node_view_find(session, number, item, error))
         return false;
-    return mfs_node_is_folder(spot->node) ||
-           mfs_fail_errno(error, ENOTDIR, "%s", spot->node->filename);
+    return mfs_node_is_folder(item->node) ||
+           mfs_fail_errno(error, ENOTDIR, "%s", item->node->filename);
 }
 
 MfsNodeView mfs_node_view_of_child(const MfsSession *session, MfsViewId view, MfsNode *child)
@@ -37,7 +37,7 @@ MfsNodeView mfs_node_view_of_child(const MfsSession *session, MfsViewId view, Mf
     bool shows = view == MFS_VIEW_RAW;
     if (child->kind == MFS_NODE_VIEW)
         return (MfsNodeView){session->tree.root, child->view};
-    if (child->kind == MFS_NODE_SCRATCH || child->kind == MFS_NODE_NEWCOMER)
+    if (child->kind == MFS_NODE_SCRATCH || child->kind == MFS_NODE_NEW_TENSOR)
         shows = view == child->view;
     else if (child->kind == MFS_NODE_TENSOR)
         shows = shows || mfs_views[view]->shows(&child->entry->tensor);
@@ -61,7 +61,7 @@ char *mfs_node_view_strip_suffix(MfsViewId view, const char *filename)
 
 static bool takes_suffix(const MfsNode *node)
 {
-    return node->kind == MFS_NODE_TENSOR || node->kind == MFS_NODE_NEWCOMER;
+    return node->kind == MFS_NODE_TENSOR || node->kind == MFS_NODE_NEW_TENSOR;
 }
 
 static MfsNode *suffixed_child(const MfsSession *session, MfsNodeView folder, const char *filename)
@@ -71,17 +71,17 @@ static MfsNode *suffixed_child(const MfsSession *session, MfsNodeView folder, co
     return child && takes_suffix(child) ? child : NULL;
 }
 
-char *mfs_node_view_filename(const MfsSession *session, MfsNodeView spot)
+char *mfs_node_view_filename(const MfsSession *session, MfsNodeView item)
 {
-    const MfsNode *node = spot.node;
-    if (node == session->tree.root && spot.view != MFS_VIEW_RAW)
-        return g_strdup(mfs_views[spot.view]->name);
+    const MfsNode *node = item.node;
+    if (node == session->tree.root && item.view != MFS_VIEW_RAW)
+        return g_strdup(mfs_views[item.view]->name);
     if (takes_suffix(node))
-        return g_strconcat(node->filename, suffix_of(spot.view), NULL);
+        return g_strconcat(node->filename, suffix_of(item.view), NULL);
     /* In npy/, the tensor `a` takes the name of a folder `a.npy`, which gets the usual mark. */
     bool displaced =
-        *suffix_of(spot.view) && node->parent &&
-        suffixed_child(session, (MfsNodeView){node->parent, spot.view}, node->filename);
+        *suffix_of(item.view) && node->parent &&
+        suffixed_child(session, (MfsNodeView){node->parent, item.view}, node->filename);
     return g_strconcat(node->filename, displaced ? "@" : "", NULL);
 }
 
@@ -96,10 +96,10 @@ MfsNodeView mfs_node_view_lookup(const MfsSession *session, MfsNodeView folder,
     MfsNode *candidates[] = {suffixed_child(session, folder, filename), child,
                              mfs_tree_child(&session->tree, folder.node, unmarked)};
     for (size_t i = 0; i < G_N_ELEMENTS(candidates); i++) {
-        MfsNodeView spot = mfs_node_view_of_child(session, folder.view, candidates[i]);
-        g_autofree char *shown = spot.node ? mfs_node_view_filename(session, spot) : NULL;
+        MfsNodeView item = mfs_node_view_of_child(session, folder.view, candidates[i]);
+        g_autofree char *shown = item.node ? mfs_node_view_filename(session, item) : NULL;
         if (g_strcmp0(shown, filename) == 0)
-            return spot;
+            return item;
     }
     return (MfsNodeView){0};
 }
@@ -112,13 +112,14 @@ char *mfs_node_view_path_below(MfsNodeView folder, const char *filename)
     return g_strconcat(".modelfs/", mfs_views[folder.view]->name, "/", path, NULL);
 }
 
-char *mfs_node_view_path(const MfsSession *session, MfsNodeView spot)
+char *mfs_node_view_path(const MfsSession *session, MfsNodeView item)
 {
-    g_autofree char *filename = mfs_node_view_filename(session, spot);
-    return mfs_node_view_path_below((MfsNodeView){spot.node->parent, spot.view}, filename);
+    g_autofree char *filename = mfs_node_view_filename(session, item);
+    return mfs_node_view_path_below((MfsNodeView){item.node->parent, item.view}, filename);
 }
 
-/* It climbs no higher than the root, and no file name is "..", so it cannot leave the mount. */
+/* The text climbs no higher than the root, and no file name is "..", so it cannot leave the mount.
+ */
 char *mfs_node_view_link_text(const MfsSession *session, const MfsNode *link)
 {
     const MfsNode *target = mfs_tree_node(&session->tree, link->extra->target);
@@ -141,9 +142,9 @@ char *mfs_node_view_link_text(const MfsSession *session, const MfsNode *link)
     return g_string_free(text->len > 0 ? text : g_string_assign(text, "."), FALSE);
 }
 
-static uint64_t size_of(MfsSession *session, MfsNodeView spot)
+static uint64_t size_of(MfsSession *session, MfsNodeView item)
 {
-    MfsNode *node = spot.node;
+    MfsNode *node = item.node;
     if (mfs_control_is_generated(node)) {
         GBytes *text = mfs_control_text(session, node, NULL);
         return text ? g_bytes_get_size(text) : 0;
@@ -160,26 +161,26 @@ static uint64_t size_of(MfsSession *session, MfsNodeView spot)
         return 0;
     if (!node->entry) /* removed and committed, but still open */
         return node->extra->opened_size;
-    return spot.view == MFS_VIEW_RAW ? mfs_data_size(&node->entry->tensor.data)
-                                     : mfs_views[spot.view]->size(&node->entry->tensor);
+    return item.view == MFS_VIEW_RAW ? mfs_data_size(&node->entry->tensor.data)
+                                     : mfs_views[item.view]->size(&node->entry->tensor);
 }
 
-static bool can_change(MfsNodeView spot)
+static bool can_change(MfsNodeView item)
 {
-    const MfsNode *node = spot.node;
+    const MfsNode *node = item.node;
     if (node->kind == MFS_NODE_DOCUMENT)
         return mfs_control_is_generated(node);
     if (node->kind == MFS_NODE_REPORT)
         return node->extra->report->is_listed;
-    return spot.view <= MFS_VIEW_NPY;
+    return item.view <= MFS_VIEW_NPY;
 }
 
-static mode_t mode_of(const MfsSession *session, MfsNodeView spot)
+static mode_t mode_of(const MfsSession *session, MfsNodeView item)
 {
-    mode_t allowed = session->identity.st_mode & (can_change(spot) ? 0666 : 0444);
-    if (spot.node->kind == MFS_NODE_LINK)
+    mode_t allowed = session->identity.st_mode & (can_change(item) ? 0666 : 0444);
+    if (item.node->kind == MFS_NODE_LINK)
         return S_IFLNK | ACCESSPERMS;
-    return mfs_node_is_folder(spot.node) ? S_IFDIR | allowed | (allowed & 0444) >> 2
+    return mfs_node_is_folder(item.node) ? S_IFDIR | allowed | (allowed & 0444) >> 2
                                          : S_IFREG | allowed;
 }
 
@@ -196,21 +197,21 @@ static bool changes_with_others(const MfsSession *session, const MfsEntry *entry
            (entry->tensor.dtype == MFS_DTYPE_STRING || mfs_session_hard_links(session, entry));
 }
 
-MfsInode mfs_node_view_describe(MfsSession *session, MfsNodeView spot)
+MfsInode mfs_node_view_describe(MfsSession *session, MfsNodeView item)
 {
-    uint64_t size = size_of(session, spot);
+    uint64_t size = size_of(session, item);
     size = MIN(size, INT64_MAX);
-    const MfsNode *node = spot.node;
+    const MfsNode *node = item.node;
     const MfsNodeExtra *extra = node->extra ? node->extra : &(const MfsNodeExtra){0};
-    MfsInode inode = {.number = number_of(node->id, spot.view)};
-    inode.stable = spot.view == MFS_VIEW_RAW && extra->version == 0 &&
+    MfsInode inode = {.number = number_of(node->id, item.view)};
+    inode.stable = item.view == MFS_VIEW_RAW && extra->version == 0 &&
                    !extra->was_opened_to_write && !changes_with_others(session, node->entry) &&
                    (node->kind == MFS_NODE_TENSOR || mfs_node_is_folder(node));
 
     struct timespec time = extra->version > 0 ? extra->mtime : session->identity.st_mtim;
     inode.stat = (struct stat){
-        .st_ino = extra->first_link ? number_of(extra->first_link, spot.view) : inode.number,
-        .st_mode = mode_of(session, spot),
+        .st_ino = extra->first_link ? number_of(extra->first_link, item.view) : inode.number,
+        .st_mode = mode_of(session, item),
         .st_nlink = links_of(session, node),
         .st_uid = session->identity.st_uid,
         .st_gid = session->identity.st_gid,

@@ -10,10 +10,10 @@ typedef struct {
 } MfsNodeView;
 
 /* Fails with ENOENT if the node is gone. */
-bool mfs_node_view_find(const MfsSession *session, uint64_t number, MfsNodeView *spot,
+bool mfs_node_view_find(const MfsSession *session, uint64_t number, MfsNodeView *item,
                         GError **error);
 /* The same, and it must be a folder. */
-bool mfs_node_view_find_folder(const MfsSession *session, uint64_t number, MfsNodeView *spot,
+bool mfs_node_view_find_folder(const MfsSession *session, uint64_t number, MfsNodeView *item,
                                GError **error);
 
 /* `child` as it shows in its folder's view, if it does. */
@@ -21,13 +21,13 @@ MfsNodeView mfs_node_view_of_child(const MfsSession *session, MfsViewId view, Mf
 MfsNodeView mfs_node_view_lookup(const MfsSession *session, MfsNodeView folder,
                                  const char *filename);
 /* The caller frees these. */
-char *mfs_node_view_filename(const MfsSession *session, MfsNodeView spot);
+char *mfs_node_view_filename(const MfsSession *session, MfsNodeView item);
 char *mfs_node_view_path_below(MfsNodeView folder, const char *filename);
-char *mfs_node_view_path(const MfsSession *session, MfsNodeView spot);
+char *mfs_node_view_path(const MfsSession *session, MfsNodeView item);
 /* `filename` less the view's suffix, or NULL if it has none. */
 char *mfs_node_view_strip_suffix(MfsViewId view, const char *filename);
 
 /* Needs `lock`. */
-MfsInode mfs_node_view_describe(MfsSession *session, MfsNodeView spot);
+MfsInode mfs_node_view_describe(MfsSession *session, MfsNodeView item);
 /* The relative path that a symlink holds. */
 char *mfs_node_view_link_text(const MfsSession *session, const MfsNode *link);

@@ -69,9 +69,14 @@ struct MfsBackend {
     GBytes *(*render_document)(const MfsModel *model, const MfsEdits *edits,
                                const MfsDocument *document, GError **error);
     /*
-     * Refuses edits that are wrong as a whole (half an optimizer), or stages the files that
-     * change. The staged model is then opened, and the commit is refused unless its tensors have
-     * exactly the names, types and shapes that `edits` gives them.
+     * Refuses edits that are wrong only as a whole, such as half an optimizer. It is asked before
+     * stage(), and by a dry run, so it writes nothing.
+     */
+    bool (*check_all_edits)(const MfsModel *model, const MfsEdits *edits, GError **error);
+    /*
+     * Stages the files that change; it may still refuse. The staged model is then opened, and the
+     * commit is refused unless its tensors have exactly the names, types and shapes that `edits`
+     * gives them.
      */
     bool (*stage)(const MfsModel *model, const MfsEdits *edits, MfsCommit *commit, GError **error);
 };

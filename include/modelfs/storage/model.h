@@ -23,6 +23,8 @@ typedef struct {
     GHashTable *successors; /* each old or added entry that lives on -> its entry in `model` */
 } MfsSaved;
 
+/* Refuses edits that are wrong as a whole, as far as that shows without writing anything. */
+bool mfs_model_check_edits(const MfsModel *model, const MfsEdits *edits, GError **error);
 /*
  * Commits `edits`. `saved` is filled if the files have changed, and that can be so even when it
  * fails: the last sync can fail, or a switch after the first.

@@ -3,7 +3,8 @@
  * tree, so a session takes one batch and is then freed. It is of MFS_MODE_EDIT or
  * MFS_MODE_PREVIEW.
  *
- * Each gives the MfsChanges that it has planned; nothing is written until mfs_batch_commit().
+ * Each function gives the MfsChanges that it has planned; nothing is written until
+ * mfs_batch_commit().
  */
 #pragma once
 
@@ -14,8 +15,8 @@ typedef struct {
     char *new_path; /* NULL if it is removed */
 } MfsChange;
 
-/* As mv(1) would, but missing folders are made. */
-GArray *mfs_batch_move(MfsSession *session, const char *path, const char *new_path, GError **error);
+/* As mv(1) would, but missing folders are made. If `old` is a key (see naming.h), `new` is too. */
+GArray *mfs_batch_move(MfsSession *session, const char *old, const char *new, GError **error);
 
 /* Gives the new form of a path, which the caller frees. */
 typedef char *(*MfsRewriter)(void *context, const char *path);
@@ -24,12 +25,12 @@ GArray *mfs_batch_rewrite(MfsSession *session, MfsRewriter rewrite, void *contex
 /* Gives a free name to each tensor or layer that collides with another, where that does harm. */
 GArray *mfs_batch_cure_duplicates(MfsSession *session, GError **error);
 
-/* `paths` ends in NULL. A folder goes with all that is in it. */
+/* `paths` (see naming.h) ends in NULL. A folder goes with all that is in it. */
 GArray *mfs_batch_remove(MfsSession *session, char *const *paths, GError **error);
 GArray *mfs_batch_remove_optimizer(MfsSession *session, GError **error);
 
 /* Plans the repairs that the format offers. They change no path; `problems` gets their texts. */
 GArray *mfs_batch_repair(MfsSession *session, GPtrArray *problems, GError **error);
 
-/* Saves (but not in a preview), and gives the format's warnings. The session must then be freed. */
+/* Saves (a preview only checks), and gives the format's warnings. Then free the session. */
 bool mfs_batch_commit(MfsSession *session, GError **error);

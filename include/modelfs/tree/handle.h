@@ -12,7 +12,7 @@ typedef struct MfsHandle MfsHandle;
 MfsHandle *mfs_handle_open(MfsSession *session, uint64_t number, int flags, GError **error);
 MfsHandle *mfs_handle_create(MfsSession *session, uint64_t folder, const char *filename,
                              MfsInode *inode, GError **error);
-/* A draft that has not been taken by now is offered one last time. */
+/* Flushes once more, but can only log a refusal. */
 void mfs_handle_close(MfsHandle *handle);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(MfsHandle, mfs_handle_close)
 
@@ -42,5 +42,5 @@ bool mfs_handle_read(MfsHandle *handle, uint64_t offset, size_t *size, MfsRangeT
 bool mfs_handle_write(MfsHandle *handle, uint64_t offset, const void *bytes, size_t size,
                       GError **error);
 bool mfs_handle_truncate(MfsHandle *handle, uint64_t size, GError **error);
-/* Offers what was written. It is kept after a refusal, since more may follow. */
+/* Stores what was written. After a refusal the draft is kept, since more may follow. */
 bool mfs_handle_flush(MfsHandle *handle, GError **error);

@@ -39,7 +39,7 @@ bool mfs_session_commit(MfsSession *session, GError **error);
  * Lets go of the files that an edit has just replaced. A disk can take a second to free a gigabyte,
  * so call this once the edit has been answered.
  */
-void mfs_session_release_former(MfsSession *session);
+void mfs_session_release_replaced(MfsSession *session);
 bool mfs_session_holds_edits(MfsSession *session);
 /* Commits, unless the edits are to be discarded. For when the mount is gone. */
 bool mfs_session_finish(MfsSession *session, GError **error);

@@ -8,8 +8,11 @@ typedef struct {
     const MfsEntry *entry;
 } MfsListed;
 
-/* An array of MfsListed: the tensors at or below `path` ("" for all), sorted bytewise by path. */
-GArray *mfs_summary_tensors(MfsSession *session, const char *path, GError **error);
+/*
+ * An array of MfsListed, sorted bytewise by path: the tensors at or below all that `typed` names
+ * (see naming.h). "" and "." name the whole tree.
+ */
+GArray *mfs_summary_tensors(MfsSession *session, const char *typed, GError **error);
 
 typedef struct {
     size_t tensors;

@@ -1,9 +1,10 @@
-#include "scratch.h"
+#include "create.h"
 
-#include "../edits/change.h"
+#include "../edits/removed.h"
+#include "../edits/rules.h"
 #include "store.h"
 
-/* The group, where there is one, is the file that the scratch file is to replace. */
+/* Tools write a scratch file and rename it into place. A group captures the name of that place. */
 static const char *const scratch_patterns[] = {
     "^\\.(.+)\\.[[:alnum:]]{6}$",        /* rsync */
     "^sed[[:alnum:]]{6}$",               /* sed -i */
@@ -22,7 +23,7 @@ static bool could_be_written(const MfsSession *session, MfsNodeView folder, cons
     g_autofree char *bare = mfs_node_view_strip_suffix(folder.view, filename);
     return bare &&
            (folder.view == MFS_VIEW_NPY || mfs_tree_child(&session->tree, folder.node, bare) ||
-            mfs_change_find_grave(session, folder.node, bare, MFS_ENTRY_TENSOR));
+            mfs_removed_find(session, folder.node, bare, MFS_ENTRY_TENSOR));
 }
 
 static bool is_scratch_name(const MfsSession *session, MfsNodeView folder, const char *filename)
@@ -55,24 +56,24 @@ static MfsNode *add_scratch(MfsSession *session, MfsNodeView folder, const char 
     return node;
 }
 
-static MfsNode *add_newcomer(MfsSession *session, MfsNode *folder, const char *filename,
-                             GError **error)
+static MfsNode *add_new_tensor(MfsSession *session, MfsNode *folder, const char *filename,
+                               GError **error)
 {
     g_autofree char *component =
-        mfs_change_claim_name(session, folder, NULL, false, filename, error);
+        mfs_rules_claim_name(session, folder, NULL, false, filename, error);
     if (!component)
         return NULL;
-    /* The format is asked about a stand-in now, so that its refusal comes at once. */
+    /* The format is asked about an empty tensor now, so that open() fails and not close(). */
     g_autofree char *name = mfs_node_name_below(folder, component);
     MfsEntry empty = {MFS_ENTRY_TENSOR, .name = name,
                       .tensor = {MFS_DTYPE_FLOAT32, {1, (const uint64_t[]){0}}}};
-    if (!mfs_change_check(session, mfs_session_add_entry(session, &empty), error))
+    if (!mfs_session_check_entry_edit(session, mfs_session_add_entry(session, &empty), error))
         return NULL;
     mfs_session_undo(session);
 
     MFS_LOCK_SCOPE(&session->lock);
     MfsNode *node =
-        mfs_tree_add_named(&session->tree, folder, MFS_NODE_NEWCOMER, component, filename);
+        mfs_tree_add_named(&session->tree, folder, MFS_NODE_NEW_TENSOR, component, filename);
     node->view = MFS_VIEW_NPY;
     return node;
 }
@@ -84,12 +85,12 @@ static MfsNode *add_tensor(MfsSession *session, MfsNodeView folder, const char *
     bool among_tensors = bare && folder.node->kind == MFS_NODE_FOLDER &&
                          folder.view <= MFS_VIEW_NPY &&
                          !mfs_tree_child(&session->tree, folder.node, bare);
-    const MfsGrave *removed =
-        among_tensors ? mfs_change_find_grave(session, folder.node, bare, MFS_ENTRY_TENSOR) : NULL;
+    const MfsRemoved *removed =
+        among_tensors ? mfs_removed_find(session, folder.node, bare, MFS_ENTRY_TENSOR) : NULL;
     if (removed)
-        return mfs_change_revive(session, folder.node, bare, removed, error);
+        return mfs_removed_restore(session, folder.node, bare, removed, error);
     if (among_tensors && folder.view == MFS_VIEW_NPY)
-        return add_newcomer(session, folder.node, bare, error);
+        return add_new_tensor(session, folder.node, bare, error);
     g_set_error(
         error, MFS_ERROR, MFS_ERROR_REFUSED, "a model holds no other files, and %s",
         is_meta(session, folder.node)
@@ -99,8 +100,8 @@ static MfsNode *add_tensor(MfsSession *session, MfsNodeView folder, const char *
     return NULL;
 }
 
-MfsNode *mfs_scratch_create(MfsSession *session, MfsNodeView folder, const char *filename,
-                            GError **error)
+MfsNode *mfs_create_file(MfsSession *session, MfsNodeView folder, const char *filename,
+                         GError **error)
 {
     bool in_meta = is_meta(session, folder.node);
     bool among_tensors = folder.node->kind == MFS_NODE_FOLDER && folder.view <= MFS_VIEW_NPY;
@@ -108,20 +109,20 @@ MfsNode *mfs_scratch_create(MfsSession *session, MfsNodeView folder, const char 
         return NULL;
     if ((in_meta || among_tensors) && is_scratch_name(session, folder, filename) &&
         !mfs_tree_child(&session->tree, folder.node, filename) &&
-        !mfs_change_find_grave(session, folder.node, filename, MFS_ENTRY_TENSOR))
+        !mfs_removed_find(session, folder.node, filename, MFS_ENTRY_TENSOR))
         return add_scratch(session, folder, filename, error);
     return add_tensor(session, folder, filename, error);
 }
 
-void mfs_scratch_abandon(MfsSession *session, MfsNode *node)
+void mfs_create_abandon(MfsSession *session, MfsNode *node)
 {
     MFS_LOCK_SCOPE(&session->lock);
-    if (node->kind == MFS_NODE_NEWCOMER && node->parent)
+    if (node->kind == MFS_NODE_NEW_TENSOR && node->parent)
         mfs_tree_remove(&session->tree, node);
 }
 
-bool mfs_scratch_rename(MfsSession *session, MfsNode *scratch, MfsNodeView folder,
-                        const char *filename, GError **error)
+bool mfs_create_from_scratch(MfsSession *session, MfsNode *scratch, MfsNodeView folder,
+                             const char *filename, GError **error)
 {
     MfsNodeView target = mfs_node_view_lookup(session, folder, filename);
     bool is_new = !target.node;
@@ -131,7 +132,7 @@ bool mfs_scratch_rename(MfsSession *session, MfsNode *scratch, MfsNodeView folde
         return false;
     if (!mfs_store(session, target, scratch->extra->scratch, error)) {
         if (is_new)
-            mfs_scratch_abandon(session, target.node);
+            mfs_create_abandon(session, target.node);
         return false;
     }
     MFS_LOCK_SCOPE(&session->lock);
