@@ -4,7 +4,8 @@ import pytest
 
 pytest.register_assert_rewrite("faults.trial")
 
-from .edits import CASES  # noqa: E402
+from contract.edits import CASES  # noqa: E402
+
 from .trial import Trial  # noqa: E402
 
 
@@ -15,13 +16,13 @@ def root():
 
 
 @pytest.fixture
-def trial(request, modelfs, tf219, tmp_path):
-    """trial("hdf5-rename") sets up that case of edits.py."""
+def trial(request, modelfs, judge, tmp_path):
+    """trial("hdf5-rename") sets up that case of contract/edits.py."""
 
     def start(name):
         if CASES[name].edit.change:
             request.getfixturevalue("fuse")
             request.getfixturevalue("root")
-        return Trial(CASES[name], modelfs, tf219, tmp_path)
+        return Trial(CASES[name], modelfs, judge(CASES[name].format.judge), tmp_path)
 
     return start

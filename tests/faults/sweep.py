@@ -3,6 +3,7 @@
 import errno
 
 from support.judge import JudgeError
+from support.settings import LONG
 
 # The calls that can find the disk full.
 WRITES = {
@@ -24,6 +25,8 @@ def points(calls, fault):
         number
         for number, call in enumerate(calls, 1)
         if fault != "ENOSPC" or call.name in WRITES
+        # A kill before a read leaves what a kill before the next write does.
+        if fault != "kill" or call.name in WRITES or LONG
         if fault != "kill-worker" or call.caller == "worker"
         if fault == "EIO" or not is_further_read(calls, number)
     ]

@@ -6,18 +6,15 @@ import signal
 
 import pytest
 
+from contract.edits import CASES
+from contract.formats import FORMATS
 from support.settings import LONG
 from support.tree import read_tree
 
-from .edits import CASES
 from .sweep import ERRNOS, sweep
 from .trial import leftovers, visible
 
-MATRIX = [
-    (name, fault)
-    for name in ("safetensors-mv", "keras-mv", "saved_model-mv", "safetensors_shards-mv")
-    for fault in ("EIO", "ENOSPC", "ctrl-c", "kill")
-]
+MATRIX = [(f"{row}-mv", fault) for row in FORMATS for fault in ("EIO", "ENOSPC", "ctrl-c", "kill")]
 QUICK = [("safetensors-mv", "ctrl-c")]
 
 

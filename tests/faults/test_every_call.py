@@ -6,15 +6,17 @@ import signal
 
 import pytest
 
+from contract.edits import CASES
+from contract.formats import FORMATS
 from support.settings import LONG
 
-from .edits import CASES
 from .sweep import ERRNOS, sweep
 from .trial import KILLED, leftovers, shown, switches, sync, visible
 
 HALF_MADE = "the edit is made, but not yet safe on disk (run modelfs check --fix)"
 
 QUICK = [
+    *((f"{row}-mv", "kill") for row in FORMATS),
     ("hdf5-rename", "ENOSPC"),
     ("hdf5-rename", "kill-worker"),
     ("keras-overwrite", "ENOSPC"),
@@ -28,7 +30,7 @@ MATRIX = [
     (name, fault)
     for name, case in CASES.items()
     for fault in ("EIO", "ENOSPC", "kill", "dead-disk", "kill-worker", "ctrl-c")
-    if fault != "kill-worker" or case.format.startswith(("hdf5", "keras"))
+    if fault != "kill-worker" or case.format.uses_worker
     if fault != "ctrl-c" or case.edit.command
     if fault != "dead-disk" or case.edit.kind in ("mv", "overwrite")
 ]
@@ -104,11 +106,7 @@ def test_an_edit_leaves_the_old_model_or_the_new(trial, record_property, name, f
     record_property("states", trial.count_states())
 
 
-ACROSS_FILES = [
-    *("keras_shards-overwrite", "saved_model-mv", "saved_model-remove", "checkpoint-remove"),
-    *("tf1_checkpoint-mv", "tf1_checkpoint-remove", "tf1_saved_model-mv", "tf1_saved_model-remove"),
-    *("safetensors_shards-mv", "safetensors_shards-remove"),
-]
+ACROSS_FILES = [f"{row}-{kind}" for row in FORMATS for kind in row.across_files]
 REPAIRS = [(name, fault) for name in ACROSS_FILES for fault in ("EIO", "ENOSPC", "kill")]
 
 

@@ -6,9 +6,9 @@ import os
 
 import pytest
 
+from contract.edits import CASES
 from support.settings import LONG
 
-from .edits import CASES
 from .trial import leftovers, visible
 
 PAGE = os.sysconf("SC_PAGE_SIZE")

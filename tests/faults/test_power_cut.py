@@ -4,7 +4,8 @@ import os
 
 import pytest
 
-from .edits import CASES
+from contract.edits import CASES
+
 from .trial import is_switch, switches
 
 CHANGES = {"create", "pwrite64", "copy_file_range", "ftruncate", "fchmod", "fchown", "fsetxattr"}

@@ -95,12 +95,14 @@ class Trial:
         self.modelfs = modelfs
         self.top = top
         self.folder = top / "disk"
-        self.model = self.folder / case.fixture
+        self.model = self.folder / case.format.sample
         self._judge = judge
         self._trace = top / "trace"
         self._verdicts = {}
 
-        self.old = models.copy(models.fixture(case.fixture), top / "old" / case.fixture).parent
+        self.old = models.copy(
+            models.fixture(case.format.sample), top / "old" / case.format.sample
+        ).parent
         self.reset()
         self.sound = self.edit()
         assert self.sound.status == 0, self.sound.complaint
@@ -178,10 +180,10 @@ class Trial:
         """What the real loader finds there, and what modelfs does."""
         key = frozenset(visible(folder).items())
         if key not in LOADED:
-            function, *more = self.case.loader
-            model = folder / self.case.fixture
+            function, *more = self.case.format.loader
+            model = folder / self.case.format.sample
             LOADED[key] = (
-                self._judge(f"whole.{function}", model, *more),
+                self._judge(function, model, *more),
                 self.modelfs("ls", "--stats", model).stdout,
                 self.modelfs("check", model, status=None).stdout.count("\t"),
             )
@@ -206,7 +208,7 @@ class Trial:
         return self._verdicts[key]
 
     def _examine(self, folder):
-        model = folder / self.case.fixture
+        model = folder / self.case.format.sample
         report = self.modelfs("check", model, status=None)
         if report.stdout.startswith("interrupted\t"):
             assert report.returncode == 1

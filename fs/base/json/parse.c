@@ -21,7 +21,8 @@ typedef struct {
 static bool expected(const Parser *parser, const char *what)
 {
     if (parser->at >= parser->size)
-        return mfs_damaged(parser->error, "invalid JSON: expected %s, but the text ends", what);
+        return mfs_damaged(parser->error,
+                           "invalid JSON: expected %s, but the text ends; it may be cut off", what);
     size_t line = 1;
     size_t line_start = 0;
     for (size_t i = 0; i < parser->at; i++) {
@@ -131,6 +132,8 @@ static bool parse_string(Parser *parser, MfsJsonValue *value)
     const char *at = value->text + 1;
     for (size_t step = 1; step > 0 && at < end && *at != '"' && (uint8_t)*at >= ' '; at += step)
         step = *at == '\\' ? escape_size(at, end) : 1;
+    if (at == end)
+        parser->at = parser->size;
     if (at == end || *at == '\\')
         return expected(parser, "a closed string with valid escapes");
     parser->at = (size_t)(at - parser->text);

@@ -2,19 +2,68 @@
 
 import glob
 import hashlib
+import io
 import json
 import os
+import zipfile
 
 import h5py
 import numpy as np
 import safetensors
 import tensorflow as tf
 
+OBJECT_GRAPH = "_CHECKPOINTABLE_OBJECT_GRAPH"
+
 
 def digest(array):
     array = np.asarray(array)
     content = repr(array.tolist()).encode() if array.dtype == object else array.tobytes()
     return f"{array.dtype} {array.shape} {hashlib.sha256(content).hexdigest()}"
+
+
+def sha256(array):
+    array = np.asarray(array)
+    if array.dtype.kind in "OSU" or array.dtype.names:
+        return None
+    return hashlib.sha256(array.astype(array.dtype.newbyteorder("<")).tobytes()).hexdigest()
+
+
+def hdf5_hashes(source):
+    found = {}
+
+    def note(name, item):
+        if isinstance(item, h5py.Dataset):
+            found[name] = sha256(item[()])
+
+    with h5py.File(source) as file:
+        file.visititems(note)
+    return found
+
+
+def keras_archive_hashes(path):
+    with zipfile.ZipFile(path) as archive:
+        return hdf5_hashes(io.BytesIO(archive.read("model.weights.h5")))
+
+
+def keras_shards_hashes(path):
+    shards = glob.glob(os.path.dirname(path) + "/*.h5")
+    return {key: value for shard in shards for key, value in hdf5_hashes(shard).items()}
+
+
+def bundle_hashes(path):
+    (index,) = glob.glob(path + "/**/*.index", recursive=True)
+    reader = tf.train.load_checkpoint(index.removesuffix(".index"))
+    keys = reader.get_variable_to_shape_map().keys() - {OBJECT_GRAPH}
+    return {key: sha256(reader.get_tensor(key)) for key in keys}
+
+
+def safetensors_hashes(path):
+    found = {}
+    for shard in glob.glob(path + "/*.safetensors") or [path]:
+        with open(shard, "rb") as file:
+            for key, tensor in safetensors.deserialize(file.read()):
+                found[key] = hashlib.sha256(tensor["data"]).hexdigest()
+    return found
 
 
 def hdf5(path):
@@ -44,7 +93,8 @@ def keras_archive(path):
     import keras
 
     model = keras.saving.load_model(path)
-    return [describe(model), len(getattr(getattr(model, "optimizer", None), "variables", []))]
+    slots = getattr(getattr(model, "optimizer", None), "variables", [])
+    return [describe(model), list(map(digest, slots))]
 
 
 def keras_shards(path, architecture):
@@ -73,7 +123,8 @@ def saved_model(path):
 def checkpoint(path):
     prefix = tf.train.latest_checkpoint(path)
     tf.train.Checkpoint().read(prefix).expect_partial()
-    return bundle(prefix)
+    # A rename puts the edge last among its parent's, which means nothing.
+    return {key: value for key, value in bundle(prefix).items() if key != OBJECT_GRAPH}
 
 
 def restored(restore):

@@ -8,12 +8,12 @@ import pytest
 from support.settings import LONG
 from support.tree import read_tree
 
-MODELS = [
-    *("net.safetensors", "sharded", "generic_userblock.h5", "tf215_func.h5", "k3_func.keras"),
-    *("tf215_keras_adam", "tf215_module", "tf215_ckpt_keras", "tf114_ckpt_adam"),
-]
+from .formats import FORMATS
+
+MODELS = [*(row.sample for row in FORMATS), "tf215_module"]
 SEEDS = range(20 if LONG else 1)
-STEPS = 150 if LONG else 30
+RENAMES = 25 if LONG else 6  # that each run must see accepted
+MOST_STEPS = 60 * RENAMES
 WORDS = ["a", "b", "kernel", "dense", "dense_1", "x-y", "Adam", "optimizer", "0"]
 
 
@@ -45,7 +45,7 @@ def random_rename(rng, tree):
 
 
 def random_operation(rng, tree, edits):
-    """A function of the root that it is to work in."""
+    """A function of the root that it is to work in. Only a rename is named."""
     path, new = random_rename(rng, tree)
     content = tree[path] or b""
     data = rng.randbytes(len(content) + (rng.random() < 0.2))
@@ -55,14 +55,16 @@ def random_operation(rng, tree, edits):
         with (root / path).open("r+b", buffering=0) as file:
             os.pwrite(file.fileno(), data[offset : offset + 3], offset)
 
-    renames = [lambda root: os.rename(root / path, root / new)] * 4
+    def rename(root):
+        os.rename(root / path, root / new)
+
     folders = [lambda root: os.mkdir(root / new), lambda root: os.rmdir(root / path)]
     writes = [
         lambda root: (root / path).write_bytes(data),
         patch,
         lambda root: os.unlink(root / path),
     ]
-    return rng.choice(renames + folders + (writes if edits else []))
+    return rng.choice([rename] * 6 + folders + (writes if edits else []))
 
 
 def succeeds(operation, root):
@@ -85,17 +87,19 @@ def test_a_mount_agrees_with_a_folder_or_refuses(
     mnt = mount(model, mode)
     folder = plain_copy(mnt, tmp_path / "plain")
     tree = saved = read_tree(folder, folders=True)
-    accepted = 0
-    for step in range(STEPS):
-        operation = random_operation(rng, tree, mode == "edit") if tree else os.stat
+    renames = 0
+    for step in range(MOST_STEPS):
+        operation = random_operation(rng, tree, mode == "edit" and len(unmarked(tree)) > 1)
         if succeeds(operation, mnt.path):
             operation(folder)
-            accepted += 1
-        tree = read_tree(folder, folders=True)
+        before, tree = tree, read_tree(folder, folders=True)
+        renames += operation.__name__ == "rename" and unmarked(tree) != unmarked(before)
         assert mnt.tree(folders=True) == tree, mnt.log()
         if step % 10 == 9 and run("sync", mnt, status=None).returncode == 0:
             saved = tree
-    assert accepted > 0
+        if step % 10 == 9 and renames >= RENAMES:
+            break
+    assert renames >= RENAMES
     modelfs("umount", "--discard", mnt)
     assert unmarked(mount(model).tree()) == unmarked(saved)
 
@@ -108,14 +112,14 @@ def test_renames_stay_and_can_be_undone(mount, copy_model, name, seed):
     mnt = mount(model)
     first = mnt.tree(folders=True)
     done = []
-    for _ in range(10 * STEPS):
-        if len(done) == STEPS // 3:
+    for _ in range(MOST_STEPS):
+        if len(done) == RENAMES:
             break
         tree = mnt.tree(folders=True)
         old, new = random_rename(rng, tree)
         if new not in tree and succeeds(lambda root: os.rename(root / old, root / new), mnt.path):  # noqa: B023
             done.append((old, new))
-    assert done
+    assert len(done) == RENAMES
     with mount(model, "ro") as again:
         assert unmarked(again.tree()) == unmarked(mnt.tree())
 

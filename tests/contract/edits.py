@@ -1,0 +1,137 @@
+"""Each kind of edit that each format takes, by command and through a mount."""
+
+import hashlib
+import io
+import os
+import shutil
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+
+import numpy
+
+from .format import OPTIMIZER, Format
+from .formats import FORMATS
+
+ADDED = numpy.arange(6, dtype="float32")
+
+
+@dataclass(frozen=True)
+class Edit:
+    """Made by `command` (which gets the model after its first word), or by `change` to a mount."""
+
+    kind: str
+    expect: Callable  # the tensors before ({path: Tensor}) -> the tensors after
+    command: tuple = ()
+    change: Callable | None = None
+    is_held: bool = True
+
+
+@dataclass(frozen=True)
+class Case:
+    format: Format
+    edit: Edit
+
+    def __str__(self):
+        return f"{self.format}-{self.edit.kind}"
+
+
+def sha256(content):
+    return hashlib.sha256(content).hexdigest()
+
+
+@dataclass(frozen=True)
+class Tensor:
+    dtype: str
+    shape: str
+    size: int
+    role: str
+    sha256: str | None
+
+
+def is_within(path, top):
+    return path == top or path.startswith(top + "/")
+
+
+def moved(tensors, new_names):
+    """`new_names` is {old folder or tensor: new}."""
+
+    def move(path):
+        old = next((old for old in new_names if is_within(path, old)), None)
+        return new_names[old] + path.removeprefix(old) if old else path
+
+    return {move(path): tensor for path, tensor in tensors.items()}
+
+
+def rename(old, new):
+    def expect(tensors):
+        return moved(tensors, {old: new})
+
+    return [
+        Edit("mv", expect, command=("mv", old, new)),
+        Edit("rename", expect, change=lambda mnt: os.rename(mnt / old, mnt / new), is_held=False),
+    ]
+
+
+def filling(size):
+    return b"\x3c" * size  # a small finite number in every floating-point type
+
+
+def overwrite(paths):
+    def change(mnt):
+        for path in paths:
+            (mnt / path).write_bytes(filling((mnt / path).stat().st_size))
+
+    def expect(tensors):
+        return tensors | {
+            path: replace(tensors[path], sha256=sha256(filling(tensors[path].size)))
+            for path in paths
+        }
+
+    return [Edit("overwrite", expect, change=change)]
+
+
+def write_new_tensor(mnt, path):
+    npy = io.BytesIO()
+    numpy.save(npy, ADDED)
+    (mnt / f".modelfs/npy/{path}.npy").write_bytes(npy.getvalue())
+
+
+def add(path):
+    def expect(tensors):
+        return tensors | {path: Tensor("float32", "[6]", ADDED.nbytes, "weight", sha256(ADDED))}
+
+    return [Edit("add", expect, change=lambda mnt: write_new_tensor(mnt, path))]
+
+
+def remove(target):
+    def goes(path, role):
+        return role == "optimizer" if target == OPTIMIZER else is_within(path, target)
+
+    def change(mnt):
+        if (mnt / target).is_dir():
+            shutil.rmtree(mnt / target)
+        for path, row in mnt.tensors().items():
+            if goes(path, row["role"]):
+                os.remove(mnt / path)
+
+    def expect(tensors):
+        return {path: tensor for path, tensor in tensors.items() if not goes(path, tensor.role)}
+
+    return [Edit("rm", expect, command=("rm", target)), Edit("remove", expect, change=change)]
+
+
+def edit_document(change):
+    return [Edit("meta", lambda tensors: tensors, change=lambda mnt: change(mnt / ".modelfs/meta"))]
+
+
+def edits_of(row):
+    return [
+        *rename(*row.rename),
+        *overwrite(row.overwrite),
+        *(add(row.add) if row.add else []),
+        *(remove(row.remove) if row.remove else []),
+        *(edit_document(row.document) if row.document else []),
+    ]
+
+
+CASES = {str(case): case for case in (Case(row, edit) for row in FORMATS for edit in edits_of(row))}
