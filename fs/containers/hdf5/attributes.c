@@ -34,7 +34,7 @@ static bool query_run(Query query, MfsRecordReader read, void *result, GError **
 {
     query.result = result;
     bool ok = !query.links->len ||
-              mfs_hdf5_ask_warily(query.hdf5, query.hung, query.request, read, &query, error);
+              mfs_hdf5_ask_unless_hung(query.hdf5, query.hung, query.request, read, &query, error);
     g_byte_array_unref(query.request);
     g_ptr_array_unref(query.links);
     return ok;

@@ -99,6 +99,7 @@ void mfs_hdf5_batch_create(MfsHdf5Batch *batch, const char *path, const MfsTenso
     mfs_message_add_text(edit, path);
     mfs_message_add_number(edit, tensor->dtype);
     mfs_message_add_shape(edit, tensor->shape);
+    batch->added_bytes += tensor->data.size;
 }
 
 bool mfs_hdf5_check_overwrite(const MfsHdf5Node *dataset, GError **error)

@@ -15,12 +15,12 @@ typedef struct {
 typedef struct {
     GQueue by_use; /* the latest first */
     uint64_t cost;
-} Shelf;
+} Tier;
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static GHashTable *entries;
-static Shelf in_memory;
-static Shelf on_disk;
+static Tier in_memory;
+static Tier on_disk;
 
 static guint hash_entry(const void *key)
 {
@@ -40,7 +40,7 @@ static bool is_in_scratch(const Entry *entry)
     return entry->chunk.blob.file && entry->chunk.blob.file != entry->values->hdf5->file;
 }
 
-static Shelf *shelf_of(const Entry *entry)
+static Tier *tier_of(const Entry *entry)
 {
     return is_in_scratch(entry) ? &on_disk : &in_memory;
 }
@@ -64,8 +64,8 @@ static void release(Entry *entry)
 static void evict(Entry *entry)
 {
     g_hash_table_remove(entries, entry);
-    g_queue_unlink(&shelf_of(entry)->by_use, &entry->place);
-    shelf_of(entry)->cost -= cost_of(entry);
+    g_queue_unlink(&tier_of(entry)->by_use, &entry->place);
+    tier_of(entry)->cost -= cost_of(entry);
     release(entry);
 }
 
@@ -76,8 +76,8 @@ const MfsHdf5Chunk *mfs_hdf5_cache_get(const MfsHdf5Values *values, uint64_t num
     Entry *entry = entries ? g_hash_table_lookup(entries, &wanted) : NULL;
     if (!entry)
         return NULL;
-    g_queue_unlink(&shelf_of(entry)->by_use, &entry->place);
-    g_queue_push_head_link(&shelf_of(entry)->by_use, &entry->place);
+    g_queue_unlink(&tier_of(entry)->by_use, &entry->place);
+    g_queue_push_head_link(&tier_of(entry)->by_use, &entry->place);
     entry->references++;
     return &entry->chunk;
 }
@@ -103,13 +103,13 @@ static Entry *insert(const MfsHdf5Values *values, uint64_t number, MfsHdf5Chunk 
     *entry = (Entry){*chunk, values, number, .references = 1, .place.data = entry};
     *chunk = (MfsHdf5Chunk){0};
 
-    Shelf *shelf = shelf_of(entry);
-    uint64_t budget = shelf == &on_disk ? LEAST_DISK_BUDGET + 2 * values->band_size : MEMORY_BUDGET;
-    shelf->cost += cost_of(entry);
-    while (shelf->cost > budget && shelf->by_use.tail)
-        push_out(shelf->by_use.tail->data);
+    Tier *tier = tier_of(entry);
+    uint64_t budget = tier == &on_disk ? LEAST_DISK_BUDGET + 2 * values->band_size : MEMORY_BUDGET;
+    tier->cost += cost_of(entry);
+    while (tier->cost > budget && tier->by_use.tail)
+        push_out(tier->by_use.tail->data);
     g_hash_table_add(entries, entry);
-    g_queue_push_head_link(&shelf->by_use, &entry->place);
+    g_queue_push_head_link(&tier->by_use, &entry->place);
     return entry;
 }
 
@@ -132,9 +132,9 @@ void mfs_hdf5_cache_release(const MfsHdf5Chunk *chunk, uint64_t bytes_read)
     release(entry);
 }
 
-static void forget_on(const Shelf *shelf, const MfsHdf5 *hdf5)
+static void forget_on(const Tier *tier, const MfsHdf5 *hdf5)
 {
-    for (GList *place = shelf->by_use.head, *next; place; place = next) {
+    for (GList *place = tier->by_use.head, *next; place; place = next) {
         next = place->next;
         if (((Entry *)place->data)->values->hdf5 == hdf5)
             evict(place->data);

@@ -8,7 +8,8 @@
 #define CHUNKS_A_REQUEST 512
 #define MAX_WORK_GIB 2         /* to decode for one read, which must not take long */
 #define LEAST_SHARE (48 << 10) /* to decode, that is worth starting a thread */
-#define MOST_THREADS 3         /* each may hold two chunks in memory */
+#define MOST_THREADS 3
+#define DECODING_MEMORY (24 << 20) /* for the chunks that all readers are decoding at once */
 
 /* A chunk that is not in the cache. */
 typedef struct {
@@ -113,12 +114,38 @@ static bool read_missing(Reader *reader, Missing *missing, GError **error)
     return use_chunk(reader, missing->number, chunk, error);
 }
 
+static struct {
+    pthread_mutex_t lock;
+    pthread_cond_t freed;
+    uint64_t used;
+} decoding = {PTHREAD_MUTEX_INITIALIZER, PTHREAD_COND_INITIALIZER};
+
+static void reserve_memory(uint64_t size)
+{
+    MFS_LOCK_SCOPE(&decoding.lock);
+    while (decoding.used + size > DECODING_MEMORY)
+        pthread_cond_wait(&decoding.freed, &decoding.lock);
+    decoding.used += size;
+}
+
+static void release_memory(uint64_t size)
+{
+    MFS_LOCK_SCOPE(&decoding.lock);
+    decoding.used -= size;
+    pthread_cond_broadcast(&decoding.freed);
+}
+
 static void *work(void *context)
 {
     Reader *reader = context;
+    /* A filter holds its input and its output. A chunk past the limit lies on disk. */
+    uint64_t size = reader->values->pipeline.chunk_size;
+    uint64_t memory = size <= MFS_BLOB_MEMORY_LIMIT ? 2 * size : 0;
+    reserve_memory(memory);
     for (size_t i; (i = atomic_fetch_add(&reader->next, 1)) < reader->count;)
         if (!read_missing(reader, &reader->missing[i], &reader->missing[i].error))
             atomic_store(&reader->next, reader->count);
+    release_memory(memory);
     return NULL;
 }
 

@@ -181,14 +181,14 @@ static bool check_shared_group(const Planner *planner, const MfsHdf5Node *node, 
                       node->path, node->same_as->path);
 }
 
-bool mfs_hdf5_plan(const MfsHdf5Batch *batch, MfsHdf5Plan *plan, GError **error)
+bool mfs_hdf5_link_steps_make(const MfsHdf5Batch *batch, MfsHdf5LinkSteps *steps, GError **error)
 {
     const MfsHdf5 *hdf5 = batch->hdf5;
-    *plan = (MfsHdf5Plan){g_byte_array_new(), g_ptr_array_new()};
+    *steps = (MfsHdf5LinkSteps){g_byte_array_new(), g_ptr_array_new()};
     g_autofree Place *places = g_new0(Place, hdf5->count);
     g_autoptr(GStringChunk) paths = g_string_chunk_new(4096);
     g_autoptr(GHashTable) renamed_to = g_hash_table_new(g_str_hash, g_str_equal);
-    Planner planner = {batch, hdf5, places, paths, plan->edits, renamed_to};
+    Planner planner = {batch, hdf5, places, paths, steps->edits, renamed_to};
     places[0].path = mfs_hdf5_node(hdf5, 0)->path;
     for (size_t i = 1; i < hdf5->count; i++)
         places[i] = place_of(&planner, mfs_hdf5_node(hdf5, i));
@@ -197,17 +197,17 @@ bool mfs_hdf5_plan(const MfsHdf5Batch *batch, MfsHdf5Plan *plan, GError **error)
         if (!check_shared_group(&planner, node, error))
             return false;
         if (node->kind == MFS_HDF5_DATASET && !places[i].path)
-            g_ptr_array_add(plan->lost, (void *)node);
+            g_ptr_array_add(steps->removed_datasets, (void *)node);
     }
-    mfs_message_add_number(plan->edits, MFS_HDF5_EDIT);
+    mfs_message_add_number(steps->edits, MFS_HDF5_EDIT);
     plan_links(&planner);
     plan_soft_links(&planner);
     plan_groups(&planner);
     return true;
 }
 
-void mfs_hdf5_plan_clear(MfsHdf5Plan *plan)
+void mfs_hdf5_link_steps_clear(MfsHdf5LinkSteps *steps)
 {
-    g_byte_array_unref(plan->edits);
-    g_ptr_array_unref(plan->lost);
+    g_byte_array_unref(steps->edits);
+    g_ptr_array_unref(steps->removed_datasets);
 }

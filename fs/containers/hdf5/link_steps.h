@@ -18,15 +18,16 @@ struct MfsHdf5Batch {
     GPtrArray *groups;   /* the paths of those that must exist */
     GByteArray *attribute_removals;
     GByteArray *attribute_settings;
-    GArray *writes; /* MfsHdf5Write */
+    GArray *writes;       /* MfsHdf5Write */
+    uint64_t added_bytes; /* the values of new datasets */
 };
 
 typedef struct {
-    GByteArray *edits; /* the request that edits the links and the attributes */
-    GPtrArray *lost;   /* the MfsHdf5Nodes of the datasets that lose their link */
-} MfsHdf5Plan;
+    GByteArray *edits;           /* the request that edits the links and the attributes */
+    GPtrArray *removed_datasets; /* the MfsHdf5Nodes of the datasets that lose their link */
+} MfsHdf5LinkSteps;
 
-/* Clear the plan in any case. */
-bool mfs_hdf5_plan(const MfsHdf5Batch *batch, MfsHdf5Plan *plan, GError **error);
-void mfs_hdf5_plan_clear(MfsHdf5Plan *plan);
-G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(MfsHdf5Plan, mfs_hdf5_plan_clear)
+/* Clear the steps in any case. */
+bool mfs_hdf5_link_steps_make(const MfsHdf5Batch *batch, MfsHdf5LinkSteps *steps, GError **error);
+void mfs_hdf5_link_steps_clear(MfsHdf5LinkSteps *steps);
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(MfsHdf5LinkSteps, mfs_hdf5_link_steps_clear)

@@ -6,22 +6,13 @@
 #include <stdlib.h>
 #include <string.h>
 
-#define MAX_TEXT_MB 200
-
 typedef struct {
     MfsHdf5 *hdf5;
-    const MfsHdf5Survey *survey;
+    const MfsHdf5Graph *graph;
     GString *path;
     uint64_t path_bytes;
     const MfsHdf5Node **free_children;
 } Lister;
-
-bool mfs_hdf5_check_text_size(uint64_t size, GError **error)
-{
-    return size <= MAX_TEXT_MB * 1000000 ||
-           mfs_fail(error, MFS_ERROR_LIMIT, "its paths or attributes are past the limit of %d MB",
-                    MAX_TEXT_MB);
-}
 
 static int compare_edges(const void *a, const void *b)
 {
@@ -63,7 +54,7 @@ static bool add_children(Lister *lister, MfsHdf5Link *group, const MfsHdf5Object
     if (depth > MFS_MAX_COMPONENTS)
         return mfs_fail(error, MFS_ERROR_LIMIT, "a path is past the limit of %d components",
                         MFS_MAX_COMPONENTS);
-    MfsHdf5Edge *edges = &g_array_index(lister->survey->edges, MfsHdf5Edge, object->first_edge);
+    MfsHdf5Edge *edges = &g_array_index(lister->graph->edges, MfsHdf5Edge, object->first_edge);
     qsort(edges, object->edge_count, sizeof *edges, compare_edges);
     group->children = lister->free_children;
     lister->free_children += object->edge_count;
@@ -89,7 +80,7 @@ static bool add_object(Lister *lister, MfsHdf5Link *link, MfsHdf5Object *object,
     link->address = object->address;
     link->holds_references = object->holds_references;
     link->is_only_link = object->has_one_link;
-    link->is_broken = object->is_broken;
+    link->node.is_broken = object->is_broken;
     link->node.kind = object->kind;
     link->node.tensor = object->tensor;
     link->node.has_attributes = object->has_attributes;
@@ -104,12 +95,12 @@ static bool add_object(Lister *lister, MfsHdf5Link *link, MfsHdf5Object *object,
 
 bool mfs_hdf5_list(MfsHdf5 *hdf5, GError **error)
 {
-    g_auto(MfsHdf5Survey) survey = {0};
-    if (!mfs_hdf5_survey(hdf5, &survey, error))
+    g_auto(MfsHdf5Graph) graph = {0};
+    if (!mfs_hdf5_graph_read(hdf5, &graph, error))
         return false;
     g_autoptr(GString) path = g_string_new(NULL);
-    Lister lister = {hdf5, &survey, path};
-    hdf5->links = mfs_hdf5_alloc(hdf5, survey.edges->len + 1, sizeof *hdf5->links);
-    lister.free_children = mfs_hdf5_alloc(hdf5, survey.edges->len, sizeof *lister.free_children);
-    return add_object(&lister, add_link(&lister, NULL, ""), survey.objects->pdata[0], 0, error);
+    Lister lister = {hdf5, &graph, path};
+    hdf5->links = mfs_hdf5_alloc(hdf5, graph.edges->len + 1, sizeof *hdf5->links);
+    lister.free_children = mfs_hdf5_alloc(hdf5, graph.edges->len, sizeof *lister.free_children);
+    return add_object(&lister, add_link(&lister, NULL, ""), graph.objects->pdata[0], 0, error);
 }

@@ -27,14 +27,14 @@ struct MfsHdf5Object {
     const MfsHdf5Node *node; /* free for the caller's use */
 };
 
-/* All but the edges' names, which go with the survey, is owned by the container. */
+/* All but the edges' names, which go with the graph, is owned by the container. */
 typedef struct {
     GPtrArray *objects; /* the root is first */
     GArray *edges;
     GStringChunk *names;
-} MfsHdf5Survey;
+} MfsHdf5Graph;
 
-/* Clear the survey in any case. */
-bool mfs_hdf5_survey(MfsHdf5 *hdf5, MfsHdf5Survey *survey, GError **error);
-void mfs_hdf5_survey_clear(MfsHdf5Survey *survey);
-G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(MfsHdf5Survey, mfs_hdf5_survey_clear)
+/* Clear the graph in any case. */
+bool mfs_hdf5_graph_read(MfsHdf5 *hdf5, MfsHdf5Graph *graph, GError **error);
+void mfs_hdf5_graph_clear(MfsHdf5Graph *graph);
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(MfsHdf5Graph, mfs_hdf5_graph_clear)

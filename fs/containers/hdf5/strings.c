@@ -24,7 +24,7 @@ static bool measure(void *source, uint64_t *size, GError **error)
         return true;
     g_autoptr(GByteArray) request = mfs_hdf5_values_request(values, MFS_HDF5_READ_STRINGS);
     Count count = {0, mfs_hdf5_most_content(values->hdf5)};
-    if (!mfs_hdf5_ask_warily(values->hdf5, &values->hung, request, count_bytes, &count, error))
+    if (!mfs_hdf5_ask_unless_hung(values->hdf5, &values->hung, request, count_bytes, &count, error))
         return false;
     *size = count.size;
     values->text_size = count.size;
@@ -41,9 +41,9 @@ static const MfsHdf5Chunk *load(MfsHdf5Values *values, GError **error)
     g_autoptr(GByteArray) request = mfs_hdf5_values_request(values, MFS_HDF5_READ_STRINGS);
     uint64_t size = values->text_size;
     MfsHdf5Chunk text = {.unread = size};
-    MfsHdf5Pace pace = size > MFS_BLOB_MEMORY_LIMIT ? MFS_HDF5_SLOW : MFS_HDF5_QUICK;
+    MfsHdf5WorkerKind kind = size > MFS_BLOB_MEMORY_LIMIT ? MFS_HDF5_SLOW : MFS_HDF5_QUICK;
     if (mfs_blob_init(&text.blob, size, error) &&
-        mfs_hdf5_values_fetch(values, pace, request, &text.blob, error))
+        mfs_hdf5_values_fetch(values, kind, request, &text.blob, error))
         return mfs_hdf5_cache_put(values, 0, &text);
     mfs_blob_clear(&text.blob);
     return NULL;

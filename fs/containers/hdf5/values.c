@@ -4,47 +4,11 @@
 #include <string.h>
 
 #define BAND_DISK_LIMIT (4ULL << 30)
-#define BEST_COMPRESSION 1100 /* deflate's ratio stays below this */
-#define SLACK (64 << 20)
 #define HOLLOW_SIZE (4ULL << 30) /* of fill values, that take too long to go through */
-
-uint64_t mfs_hdf5_most_content(const MfsHdf5 *hdf5)
-{
-    return SLACK + BEST_COMPRESSION * hdf5->size;
-}
 
 MfsTensor mfs_hdf5_unreadable(const char *why)
 {
     return (MfsTensor){MFS_DTYPE_OPAQUE, {MFS_RANK_NULL}, {.unreadable = why}};
-}
-
-GByteArray *mfs_hdf5_values_request(const MfsHdf5Values *values, MfsHdf5Request type)
-{
-    GByteArray *request = mfs_hdf5_request(values->hdf5, type);
-    mfs_message_add_number(request, values->address);
-    return request;
-}
-
-typedef struct {
-    MfsBlob *blob;
-    uint64_t filled;
-} Filling;
-
-static bool take_bytes(void *context, MfsCursor *reply, GError **error)
-{
-    Filling *filling = context;
-    size_t size;
-    const char *bytes = mfs_message_bytes(reply, &size);
-    filling->filled += size;
-    return mfs_blob_write(filling->blob, filling->filled - size, bytes, size, error);
-}
-
-bool mfs_hdf5_values_fetch(const MfsHdf5Values *values, MfsHdf5Pace pace, const GByteArray *request,
-                           MfsBlob *blob, GError **error)
-{
-    Filling filling = {blob, 0};
-    return mfs_hdf5_ask(values->hdf5, pace, request, take_bytes, &filling, error) &&
-           (filling.filled == blob->size || mfs_damaged(error, "libhdf5 gave too few bytes"));
 }
 
 static bool read_stored(MfsHdf5Values *values, uint64_t first, uint64_t count, void *buffer,

@@ -24,22 +24,18 @@ MfsTensor mfs_hdf5_unreadable(const char *why);
 /* The tensor that the rest of a dataset's record describes. */
 MfsTensor mfs_hdf5_values_take(MfsHdf5 *hdf5, uint64_t address, MfsCursor *reply);
 void mfs_hdf5_values_free(MfsHdf5Values *values);
-/* If `data` is a dataset's and has filters, checks that its chunks decode. It counts progress. */
-bool mfs_hdf5_verify_data(const MfsData *data, GError **error);
 
 /* The start of a request about the dataset. The caller frees it. */
 GByteArray *mfs_hdf5_values_request(const MfsHdf5Values *values, MfsHdf5Request type);
 /* Makes the request, which must yield exactly the bytes of `blob`. */
-bool mfs_hdf5_values_fetch(const MfsHdf5Values *values, MfsHdf5Pace pace, const GByteArray *request,
-                           MfsBlob *blob, GError **error);
+bool mfs_hdf5_values_fetch(const MfsHdf5Values *values, MfsHdf5WorkerKind kind,
+                           const GByteArray *request, MfsBlob *blob, GError **error);
 
 /* Reads elements of a chunked dataset, in their stored byte order. Hold its lock. */
 bool mfs_hdf5_read_chunked(const MfsHdf5Values *values, uint64_t first, uint64_t count,
                            void *buffer, GError **error);
 
 extern const MfsDecoder mfs_hdf5_string_decoder;
-/* The most bytes that what is stored in an image can plausibly come to. */
-uint64_t mfs_hdf5_most_content(const MfsHdf5 *hdf5);
 
 /*
  * A decoded chunk. The cache is shared by all containers. It drops what was used longest ago, but

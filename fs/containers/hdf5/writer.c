@@ -2,13 +2,15 @@
 #include "link_steps.h"
 
 #include <fcntl.h>
+#include <math.h>
 
 typedef struct {
     const MfsHdf5Batch *batch;
-    const MfsHdf5Plan *plan;
+    const MfsHdf5LinkSteps *steps;
     MfsCommit *commit;
     MfsFile *to;
     uint64_t offset;
+    uint64_t old_size; /* of the image, without the bytes that were appended to it */
     bool punches;
 } Writer;
 
@@ -41,10 +43,10 @@ static bool edit(const Writer *writer, MfsWorker *worker, MfsFile *file, uint64_
     g_autoptr(GByteArray) begin = g_byte_array_new();
     mfs_message_add_number(begin, MFS_HDF5_BEGIN);
     mfs_message_add_number(begin, offset);
-    mfs_message_add_number(begin, hdf5->size);
+    mfs_message_add_number(begin, writer->old_size);
     mfs_message_add_number(begin, hdf5->offset);
     MfsWorkerCall call = {begin, {file, reads_through ? hdf5->file : NULL}};
-    if (!mfs_worker_call(worker, &call, error) || !tell(worker, writer->plan->edits, NULL, error))
+    if (!mfs_worker_call(worker, &call, error) || !tell(worker, writer->steps->edits, NULL, error))
         return false;
     const GArray *writes = writer->batch->writes;
     for (guint i = 0; i < writes->len; i++)
@@ -54,11 +56,11 @@ static bool edit(const Writer *writer, MfsWorker *worker, MfsFile *file, uint64_
 }
 
 /* Where the file cannot shrink, the disk can still have the blocks of what was removed. */
-static void punch_out_lost(const Writer *writer)
+static void punch_out_removed(const Writer *writer)
 {
     const MfsHdf5 *hdf5 = writer->batch->hdf5;
-    for (guint i = 0; !hdf5->has_shared_groups && i < writer->plan->lost->len; i++) {
-        const MfsHdf5Node *dataset = writer->plan->lost->pdata[i];
+    for (guint i = 0; !hdf5->has_shared_groups && i < writer->steps->removed_datasets->len; i++) {
+        const MfsHdf5Node *dataset = writer->steps->removed_datasets->pdata[i];
         const MfsData *data = &dataset->tensor.data;
         if (mfs_hdf5_link(dataset)->is_only_link && mfs_data_is_range(data))
             (void)fallocate(mfs_file_fd(writer->to), FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE,
@@ -70,10 +72,11 @@ static void punch_out_lost(const Writer *writer)
 static bool write_copy(const Writer *writer, GError **error)
 {
     const MfsHdf5 *hdf5 = writer->batch->hdf5;
-    if (!mfs_file_copy(writer->to, writer->offset, hdf5->file, hdf5->offset, hdf5->size, error))
+    if (!mfs_file_copy(writer->to, writer->offset, hdf5->file, hdf5->offset, writer->old_size,
+                       error))
         return false;
     if (writer->punches)
-        punch_out_lost(writer);
+        punch_out_removed(writer);
     g_autoptr(MfsWorker) worker = mfs_hdf5_worker_new();
     g_autoptr(GByteArray) finish = g_byte_array_new();
     mfs_message_add_number(finish, MFS_HDF5_FINISH);
@@ -86,7 +89,7 @@ static bool try_repack(Writer *writer, bool *repacked, GError **error)
 {
     MfsFile *changes = mfs_commit_scratch(writer->commit, error);
     g_autoptr(MfsWorker) worker = mfs_hdf5_worker_new();
-    if (!changes || !mfs_file_truncate(changes, writer->batch->hdf5->size, error) ||
+    if (!changes || !mfs_file_truncate(changes, writer->old_size, error) ||
         !edit(writer, worker, changes, 0, true, error))
         return false;
     g_autoptr(GByteArray) request = g_byte_array_new();
@@ -104,15 +107,51 @@ static bool try_repack(Writer *writer, bool *repacked, GError **error)
            (*repacked || mfs_file_truncate(writer->to, writer->offset, error));
 }
 
+static bool write_repacked_or_copy(Writer *writer, GError **error)
+{
+    bool repacked = false;
+    return try_repack(writer, &repacked, error) && (repacked || write_copy(writer, error));
+}
+
+/*
+ * libhdf5 never reuses the space of a rewritten attribute, and a file does not record its waste.
+ * So an image is repacked whenever edits make it outgrow a power of the square root of 2. That
+ * bounds the waste, and seldom strikes a large model, whose metadata is a tiny share.
+ */
+static bool has_outgrown_its_class(const Writer *writer)
+{
+    double expected = (double)writer->old_size + (double)writer->batch->added_bytes;
+    double size = (double)(mfs_file_size(writer->to) - writer->offset);
+    return ilogb(size * size) > ilogb(expected * expected);
+}
+
+static bool write_image(Writer *writer, GError **error)
+{
+    if (writer->steps->removed_datasets->len)
+        return write_repacked_or_copy(writer, error);
+    if (!write_copy(writer, error))
+        return false;
+    return !has_outgrown_its_class(writer) ||
+           (mfs_file_truncate(writer->to, writer->offset, error) &&
+            write_repacked_or_copy(writer, error));
+}
+
+/* Such as a signature, or an archive. libhdf5 would write over them, and cut off the rest. */
+static bool keep_appended_bytes(const Writer *writer, GError **error)
+{
+    const MfsHdf5 *hdf5 = writer->batch->hdf5;
+    return hdf5->size == writer->old_size ||
+           mfs_file_copy(writer->to, mfs_file_size(writer->to), hdf5->file,
+                         hdf5->offset + writer->old_size, hdf5->size - writer->old_size, error);
+}
+
 bool mfs_hdf5_batch_write(MfsHdf5Batch *batch, MfsCommit *commit, MfsFile *to, uint64_t offset,
                           GError **error)
 {
-    g_auto(MfsHdf5Plan) plan = {0};
-    Writer writer = {batch, &plan, commit, to, offset};
-    bool repacked = false;
-    return mfs_hdf5_plan(batch, &plan, error) &&
-           (!plan.lost->len || try_repack(&writer, &repacked, error)) &&
-           (repacked || write_copy(&writer, error));
+    g_auto(MfsHdf5LinkSteps) steps = {0};
+    Writer writer = {batch, &steps, commit, to, offset, mfs_hdf5_image_size(batch->hdf5)};
+    return mfs_hdf5_link_steps_make(batch, &steps, error) && write_image(&writer, error) &&
+           keep_appended_bytes(&writer, error);
 }
 
 bool mfs_hdf5_batch_stage(MfsHdf5Batch *batch, MfsCommit *commit, const char *name, GError **error)

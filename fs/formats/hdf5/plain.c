@@ -1,6 +1,5 @@
 #include "plain.h"
 
-#include "../../containers/hdf5/values.h"
 #include "modelfs/model/name.h"
 
 #include <string.h>
@@ -119,7 +118,7 @@ static bool check_edit(G_GNUC_UNUSED const MfsModel *model, const MfsEdits *edit
 {
     MfsEntryEdit edit = mfs_edits_get(edits, entry);
     const MfsHdf5Node *node = entry->origin;
-    if (edit.removed && node && mfs_hdf5_link(node)->is_broken)
+    if (edit.removed && node && node->is_broken)
         return mfs_refuse(error, "libhdf5 cannot remove what it cannot open (%s); use h5py",
                           node->tensor.data.unreadable);
     if (edit.removed)

@@ -1,7 +1,7 @@
 /* Tells what is at an address: a group's links, or a dataset's type, shape and storage. */
 #include "attributes.h"
-#include "copied_objects.h"
 #include "dataset.h"
+#include "header_cache.h"
 #include "requests.h"
 
 #include <inttypes.h>
@@ -14,7 +14,7 @@ typedef struct {
     uint64_t root; /* its true address */
     uint64_t user_block;
     GByteArray *record;
-    MfsTwins *twins;
+    MfsHeaderCache *headers;
 } Describer;
 
 static void add(Describer *describer, uint64_t number)
@@ -168,7 +168,7 @@ static void describe_storage(Describer *describer, hid_t id, const MfsTypeInfo *
             return;
         }
         add(describer, MFS_HDF5_STORAGE_RANGE);
-        mfs_twins_learn(describer->twins, describer->record, offset);
+        mfs_header_cache_add(describer->headers, describer->record, offset);
         add(describer, offset);
     } else if (!describe_decoding(describer, id, &error)) {
         add_unreadable(describer, error->message);
@@ -204,7 +204,7 @@ static bool describe_dataset(Describer *describer, hid_t id, const MfsObjectInfo
 
 static bool describe_object(Describer *describer, uint64_t address, GError **error)
 {
-    if (mfs_twins_recall(describer->twins, address, describer->record))
+    if (mfs_header_cache_find(describer->headers, address, describer->record))
         return true;
     g_auto(MfsHid) id = mfs_object_open(describer->source->file, address);
     MfsObjectInfo object;
@@ -230,8 +230,8 @@ bool mfs_serve_describe(MfsSource *source, MfsCursor *request, GError **error)
     if (!mfs_object_info(root, &root_info, error))
         return false;
     g_autoptr(GByteArray) record = g_byte_array_new();
-    g_autoptr(MfsTwins) twins = mfs_twins_new(&source->image, user_block);
-    Describer describer = {source, root_info.address, user_block, record, twins};
+    g_autoptr(MfsHeaderCache) headers = mfs_header_cache_new(&source->image, user_block);
+    Describer describer = {source, root_info.address, user_block, record, headers};
     bool flush_each = mfs_cursor_varint(request);
     while (request->left && !source->image.errnum) {
         g_autoptr(GError) problem = NULL;

@@ -69,8 +69,28 @@ static int take_page(MfsImage *image, uint64_t page)
     return errnum ? errnum : mfs_extent_write(&image->own, page * PAGE, bytes, size);
 }
 
+static bool is_zeros(const char *bytes, size_t size)
+{
+    return !bytes[0] && memcmp(bytes, bytes + 1, size - 1) == 0;
+}
+
+/* For bytes past the extent's end. Pages of zeros become holes. */
+static int append_sparsely(MfsExtent *extent, uint64_t at, const char *bytes, size_t size)
+{
+    extent->size = at + size;
+    int errnum = ftruncate(extent->fd, (off_t)(extent->offset + extent->size)) == 0 ? 0 : errno;
+    for (size_t done = 0, piece; !errnum && done < size; done += piece) {
+        piece = MIN(PAGE, size - done);
+        if (!is_zeros(bytes + done, piece))
+            errnum = mfs_extent_write(extent, at + done, bytes + done, piece);
+    }
+    return errnum;
+}
+
 static int write_image(MfsImage *image, uint64_t at, const void *bytes, size_t size)
 {
+    if (image->leaves_holes && size >= PAGE && at >= image->own.size)
+        return append_sparsely(&image->own, at, bytes, size);
     int errnum = 0;
     for (uint64_t page = at / PAGE; !errnum && page * PAGE < at + size; page++)
         if (is_in_base(image, page))
@@ -78,7 +98,7 @@ static int write_image(MfsImage *image, uint64_t at, const void *bytes, size_t s
     return errnum ? errnum : mfs_extent_write(&image->own, at, bytes, size);
 }
 
-static herr_t conclude(MfsImage *image, int errnum, const char *what)
+static herr_t report_errno(MfsImage *image, int errnum, const char *what)
 {
     if (!errnum)
         return 0;
@@ -138,7 +158,7 @@ static herr_t driver_read(H5FD_t *file, H5FD_mem_t type, G_GNUC_UNUSED hid_t tra
         image->probed = (MfsExtent){.offset = at, .size = size};
         return 0;
     }
-    return conclude(image, read_image(image, at, buffer, size), "cannot read");
+    return report_errno(image, read_image(image, at, buffer, size), "cannot read");
 }
 
 static herr_t driver_write(H5FD_t *file, G_GNUC_UNUSED H5FD_mem_t type,
@@ -148,7 +168,7 @@ static herr_t driver_write(H5FD_t *file, G_GNUC_UNUSED H5FD_mem_t type,
     if (image->size_limit && at + size > image->size_limit)
         return -1;
     mfs_worker_step(image->counts_progress ? size : 0);
-    return conclude(image, write_image(image, at, bytes, size), "cannot write");
+    return report_errno(image, write_image(image, at, bytes, size), "cannot write");
 }
 
 static herr_t driver_truncate(H5FD_t *file, G_GNUC_UNUSED hid_t transfer,
@@ -160,7 +180,7 @@ static herr_t driver_truncate(H5FD_t *file, G_GNUC_UNUSED hid_t transfer,
         return 0;
     own->size = driver->allocated;
     int errnum = ftruncate(own->fd, (off_t)(own->offset + own->size)) == 0 ? 0 : errno;
-    return conclude(driver->image, errnum, "cannot write");
+    return report_errno(driver->image, errnum, "cannot write");
 }
 
 static const H5FD_class_t driver_class = {

@@ -21,6 +21,7 @@ typedef struct {
     int errnum;          /* of the first failed read or write, which the library may overlook */
     bool is_for_edit;    /* in which one call of the library can be long, and needs more cache */
     bool counts_progress;
+    bool leaves_holes; /* where zeros would extend the file */
     uint64_t value_reads;
     bool probing; /* a read of values is not made, but noted in `probed` */
     MfsExtent probed;

@@ -2,7 +2,7 @@
 hdf5_worker = executable(
   'modelfs-hdf5',
   'attributes.c',
-  'copied_objects.c',
+  'header_cache.c',
   'dataset.c',
   'describe.c',
   'digest.c',

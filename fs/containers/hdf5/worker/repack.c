@@ -148,7 +148,7 @@ bool mfs_repack(MfsImage *from, MfsExtent to, GError **error)
 {
     static MfsImage image; /* a failure leaves it open until the process ends */
     image = (MfsImage){to, .size_limit = from->own.size + GROWTH_LIMIT, .is_for_edit = true,
-                       .counts_progress = true};
+                       .counts_progress = true, .leaves_holes = true};
     Repack repack = {.from = mfs_image_open(from, H5F_ACC_RDONLY)};
     repack.from_root = mfs_object_open(repack.from, MFS_HDF5_ROOT_ADDRESS);
     g_autofree char *digest = mfs_digest_structure(repack.from, error);

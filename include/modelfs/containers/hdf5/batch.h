@@ -44,7 +44,8 @@ bool mfs_hdf5_check_create(const MfsTensor *tensor, GError **error);
 
 /*
  * Writes the edited image into the staged or scratch file `to`, from `offset` on. `to` must hold
- * nothing from there on, and ends where the image ends. A path that is taken is a refusal.
+ * nothing from there on, and ends with the image and whatever followed the old one. A path that is
+ * taken is a refusal.
  */
 bool mfs_hdf5_batch_write(MfsHdf5Batch *batch, MfsCommit *commit, MfsFile *to, uint64_t offset,
                           GError **error);

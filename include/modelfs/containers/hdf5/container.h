@@ -32,6 +32,7 @@ struct MfsHdf5Node {
     const char *target;         /* of a soft link, as stored; FILE/PATH for an external one */
     MfsTensor tensor;           /* of a dataset or an external link; Keras's bfloat16 is known */
     bool has_attributes;
+    bool is_broken; /* libhdf5 cannot open the object */
 };
 
 typedef enum {
@@ -55,6 +56,9 @@ const MfsHdf5Node *mfs_hdf5_node(const MfsHdf5 *hdf5, size_t index);
  * at the root, and "" and "." components count for nothing. No soft link is followed.
  */
 const MfsHdf5Node *mfs_hdf5_find(const MfsHdf5 *hdf5, const MfsHdf5Node *group, const char *path);
+
+/* If `data` is a dataset's and has filters, checks that its chunks decode. It counts progress. */
+bool mfs_hdf5_verify_data(const MfsData *data, GError **error);
 
 /* An attribute that holds one string, or a list of them. */
 typedef struct {

@@ -1,4 +1,4 @@
-#include "copied_objects.h"
+#include "header_cache.h"
 
 #include <string.h>
 
@@ -9,7 +9,7 @@
 
 enum { MESSAGE_LAYOUT = 0x08, MESSAGE_CONTINUATION = 0x10, MESSAGE_TIME = 0x12 };
 
-struct MfsTwins {
+struct MfsHeaderCache {
     const MfsImage *image;
     uint64_t base;
     GHashTable *records; /* by header, both GBytes */
@@ -17,21 +17,21 @@ struct MfsTwins {
     uint64_t offset;     /* of its values */
 };
 
-MfsTwins *mfs_twins_new(const MfsImage *image, uint64_t base)
+MfsHeaderCache *mfs_header_cache_new(const MfsImage *image, uint64_t base)
 {
-    MfsTwins *twins = g_new0(MfsTwins, 1);
-    twins->image = image;
-    twins->base = base;
-    twins->records = g_hash_table_new_full(
+    MfsHeaderCache *cache = g_new0(MfsHeaderCache, 1);
+    cache->image = image;
+    cache->base = base;
+    cache->records = g_hash_table_new_full(
         g_bytes_hash, g_bytes_equal, (GDestroyNotify)g_bytes_unref, (GDestroyNotify)g_bytes_unref);
-    return twins;
+    return cache;
 }
 
-void mfs_twins_free(MfsTwins *twins)
+void mfs_header_cache_free(MfsHeaderCache *cache)
 {
-    g_hash_table_unref(twins->records);
-    g_bytes_unref(twins->header);
-    g_free(twins);
+    g_hash_table_unref(cache->records);
+    g_bytes_unref(cache->header);
+    g_free(cache);
 }
 
 /* Zeroes the next field of `cursor`, which reads `header`, and gives what it held. */
@@ -63,11 +63,11 @@ static uint64_t blank_messages(uint8_t *header, size_t size)
     return address;
 }
 
-static void read_header(MfsTwins *twins, uint64_t address)
+static void read_header(MfsHeaderCache *cache, uint64_t address)
 {
-    g_clear_pointer(&twins->header, g_bytes_unref);
+    g_clear_pointer(&cache->header, g_bytes_unref);
     uint8_t header[MAX_HEADER];
-    if (mfs_extent_read(&twins->image->own, twins->base + address, header, sizeof header) != 0)
+    if (mfs_extent_read(&cache->image->own, cache->base + address, header, sizeof header) != 0)
         return;
     MfsCursor prefix = mfs_cursor(header, PREFIX_SIZE);
     uint64_t version = mfs_cursor_uint(&prefix, 8) & 0xff;
@@ -75,27 +75,27 @@ static void read_header(MfsTwins *twins, uint64_t address)
     if (version != 1 || size > MAX_HEADER - PREFIX_SIZE)
         return;
     uint64_t values = blank_messages(header, size);
-    if (values >= twins->image->own.size)
+    if (values >= cache->image->own.size)
         return;
-    twins->header = g_bytes_new(header, PREFIX_SIZE + size);
-    twins->offset = twins->base + values;
+    cache->header = g_bytes_new(header, PREFIX_SIZE + size);
+    cache->offset = cache->base + values;
 }
 
-bool mfs_twins_recall(MfsTwins *twins, uint64_t address, GByteArray *record)
+bool mfs_header_cache_find(MfsHeaderCache *cache, uint64_t address, GByteArray *record)
 {
-    read_header(twins, address);
-    GBytes *known = twins->header ? g_hash_table_lookup(twins->records, twins->header) : NULL;
+    read_header(cache, address);
+    GBytes *known = cache->header ? g_hash_table_lookup(cache->records, cache->header) : NULL;
     if (!known)
         return false;
     g_byte_array_append(record, g_bytes_get_data(known, NULL), (guint)g_bytes_get_size(known));
-    mfs_message_add_number(record, twins->offset);
+    mfs_message_add_number(record, cache->offset);
     return true;
 }
 
-void mfs_twins_learn(MfsTwins *twins, const GByteArray *record, uint64_t offset)
+void mfs_header_cache_add(MfsHeaderCache *cache, const GByteArray *record, uint64_t offset)
 {
     /* Our reading of the header counts only if the library agrees with it. */
-    if (twins->header && twins->offset == offset)
-        g_hash_table_insert(twins->records, g_bytes_ref(twins->header),
+    if (cache->header && cache->offset == offset)
+        g_hash_table_insert(cache->records, g_bytes_ref(cache->header),
                             g_bytes_new(record->data, record->len));
 }
