@@ -4,6 +4,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <malloc.h>
 #include <signal.h>
 #include <stdio.h>
 #include <sys/resource.h>
@@ -90,6 +91,8 @@ static MfsExit dispatch(int count, char **words)
 
 static void prepare_process(void)
 {
+    /* An arena for each thread would keep its freed memory to itself, and reserve 64 MiB more. */
+    mallopt(M_ARENA_MAX, 1);
     /* Were one of the first three descriptors closed, a message could land in a model's file. */
     for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)
         if (fcntl(fd, F_GETFD) < 0 && open("/dev/null", O_RDONLY) < 0)

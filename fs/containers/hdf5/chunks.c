@@ -9,7 +9,7 @@
 #define MAX_WORK_GIB 2         /* to decode for one read, which must not take long */
 #define LEAST_SHARE (48 << 10) /* to decode, that is worth starting a thread */
 #define MOST_THREADS 3
-#define DECODING_MEMORY (24 << 20) /* for the chunks that all readers are decoding at once */
+#define DECODING_MEMORY (16 << 20) /* for the chunks that all readers are decoding at once */
 
 /* A chunk that is not in the cache. */
 typedef struct {
