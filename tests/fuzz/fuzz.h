@@ -15,6 +15,7 @@ void fuzz_model(GBytes *input);
 void fuzz_npy(GBytes *input);
 void fuzz_path(GBytes *input);
 void fuzz_table(GBytes *input);
+void fuzz_worker_replies(GBytes *input);
 void fuzz_zip(GBytes *input);
 
 /* Whether the chosen target's inputs are protobuf messages, which mutate.c can take apart. */

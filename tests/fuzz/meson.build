@@ -13,12 +13,14 @@ executable(
   'path.c',
   'table.c',
   'unpack.c',
+  'worker_replies.c',
   'zip.c',
   dependencies: tree_layer,
   include_directories: include_directories('../../fs'),
   link_args: [
     fuzzing ? '-fsanitize=fuzzer' : [],
     '-Wl,--wrap=mfs_crc32c_mask',
+    '-Wl,--wrap=mfs_worker_call',
     '-Wl,--wrap=crc32_gzip_refl',
   ],
 )

@@ -7,6 +7,7 @@ import re
 import struct
 import sys
 import zipfile
+import zlib
 from pathlib import Path
 
 import h5py
@@ -203,6 +204,47 @@ def intent_seeds():
             yield f"modelfs intent 1\nreplace first 3 0 0 5 0 0\n{step}\nend\n".encode()
 
 
+def worker_seeds():
+    """A root with one dataset, for each kind of storage. The numbers are those of protocol.h."""
+    describe, texts, render, locate, read_chunk, read_values, read_strings = range(7)
+    header = (FIXTURES.parents[1] / "include/modelfs/model/dtype.h").read_text()
+    dtype = re.findall(r"^    MFS_DTYPE_(\w+),", header, re.MULTILINE).index
+
+    def reply(request, address, *parts):
+        records = b"".join(
+            varint(part) if isinstance(part, int) else varint(len(part)) + part + b"\0"
+            for part in parts
+        )
+        return struct.pack("<BBH", request, address, len(records)) + records
+
+    values = bytes(range(24))
+    packed = zlib.compress(values)
+    floats = (dtype("FLOAT32"), 4, 4, 3, 2, 3)  # byte-swapped, and of the shape [2,3]
+    for storage in [
+        (*floats, 0, 4),
+        (*floats, 1),
+        (*floats, 2, 2, 3, 2, 2, 1),
+        (*floats, 2, 1, 2, 0),
+        (*floats, 3, 2, 3),
+        (dtype("STRING"), 16, 0, 2, 2, 4),
+        (*floats, 5, b"why"),
+    ]:
+        yield b"".join(
+            [
+                reply(255, 0, packed),
+                reply(describe, 0, 0, b"w", 9, 0, b"g", 0, 1, b"soft", b"/w", 2, b"x", b"f/", 3, 1),
+                reply(describe, 9, 6, 1, 0, 1, *storage),
+                reply(texts, 0, 0, b"name", 1, 2, b"a", b"b"),
+                reply(render, 0, 0, b"name", b"a b"),
+                reply(locate, 9, 0, 5, len(packed), 0),
+                reply(locate, 9, 1, values[:4]),
+                reply(read_chunk, 9, values),
+                reply(read_values, 9, values),
+                reply(read_strings, 9, b"one\ntwo\n"),
+            ]
+        )
+
+
 TARGETS = {
     "bundle": bundle_seeds,
     "graph": graph_seeds,
@@ -213,6 +255,7 @@ TARGETS = {
     "path": path_seeds,
     "safetensors": safetensors_seeds,
     "table": table_seeds,
+    "worker": worker_seeds,
     "zip": zip_seeds,
 }
 
