@@ -10,6 +10,7 @@ formats_library = static_library(
   'formats',
   'documents.c',
   'head.c',
+  'optimizer.c',
   'signature.c',
   'table.c',
   link_with: format_libraries,

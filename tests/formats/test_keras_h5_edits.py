@@ -213,7 +213,7 @@ def test_keras_1_keeps_the_order_of_its_slots(copy_model, modelfs):
         ("tf215_failed_layers.h5", "mv dense~2 other", "two layers are called 'dense'"),
         ("tf215_func.h5", "rm head/bias", "the model needs its weight 'head/bias'"),
         ("tf215_func.h5", "rm tanh", "the model needs its layer 'tanh'"),
-        ("tf215_func.h5", "rm optimizer/iteration", "whole or not at all"),
+        ("tf215_func.h5", "rm optimizer/iteration", "half an optimizer would be left"),
         ("tf215_seq_weights.h5", "mv -o layout=stored dense a", "without layout=stored"),
         ("tf215_seq_weights.h5", "rm -o layout=stored dropout", "needs its layer 'dropout'"),
     ],

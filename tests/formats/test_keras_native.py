@@ -187,7 +187,7 @@ SUBCLASSED = "k3_subclassed.weights.h5"
         ("k3_func.keras", ("mv", *STORED, "layers/dense", "layers/x"), "follows from the config"),
         ("k3_func.keras", ("rm", "head/bias"), "needs 'head/bias'"),
         ("k3_func.keras", ("rm", "a"), "the model needs 'a'"),
-        ("k3_func.keras", ("rm", "optimizer/3"), "only part of the optimizer"),
+        ("k3_func.keras", ("rm", "optimizer/3"), "half an optimizer would be left"),
         ("tf215_func.keras", ("rm", "metrics/mean/0"), "needs 'metrics/mean/0'"),
         ("tf215_func.weights.h5", ("mv", "dense", "first"), "by class and position"),
         (SUBCLASSED, ("mv", "first", "b0/first"), "cannot leave the object"),

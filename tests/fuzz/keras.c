@@ -1,7 +1,8 @@
 /* A stored Keras config is read and renamed. What follows a NUL is written over it by the user. */
 #include "fuzz.h"
 
-#include "formats/keras/renames.h"
+#include "formats/keras/documents.h"
+#include "formats/keras/rename_json.h"
 
 static MfsKerasRenames *rename_every_layer(const MfsKerasConfig *config)
 {
@@ -17,7 +18,8 @@ static void check_renaming(GBytes *text, const MfsKerasConfig *config,
                            const MfsKerasRenames *renames)
 {
     GError *error = NULL;
-    g_autoptr(GBytes) new_text = mfs_keras_rename_record(text, renames, &error);
+    g_autoptr(GBytes) new_text =
+        mfs_keras_rename_record(text, renames, (MfsKerasVersion){0}, &error);
     g_assert_no_error(error);
     g_autoptr(MfsKerasConfig) renamed = mfs_keras_config_parse(new_text, &error);
     g_assert_no_error(error);
@@ -28,19 +30,39 @@ static void check_renaming(GBytes *text, const MfsKerasConfig *config,
     g_assert_no_error(error);
 }
 
-static void write_over(GBytes *text, const MfsKerasConfig *config, const MfsKerasRenames *renames)
+static void write_document(const MfsKerasDocuments *documents, MfsEdits *edits, const char *name,
+                           GBytes *text)
 {
     GError *error = NULL;
-    MfsKerasBinding binding = g_bytes_get_size(text) % (MFS_KERAS_BOUND_BY_NAME + 1);
-    g_autoptr(GBytes) shown = mfs_keras_rename_record(text, renames, NULL);
-    g_autoptr(GBytes) record =
-        mfs_keras_accept_record(shown ? shown : text, config, renames, binding, &error);
-    fuzz_outcome(record, &error);
-    g_autoptr(GBytes) renamed = mfs_keras_rename_compile(text, config->model, renames, &error);
-    fuzz_outcome(renamed, &error);
-    g_autoptr(GBytes) settings =
-        mfs_keras_accept_compile(renamed ? renamed : text, config, renames, &error);
-    fuzz_outcome(settings, &error);
+    const MfsDocument *document = mfs_catalogue_document(documents->catalogue, name);
+    g_autoptr(GBytes) held = mfs_keras_documents_accept(documents, document, text, &error);
+    if (fuzz_outcome(held, &error))
+        mfs_edits_set_document(edits, document, held);
+}
+
+/* `text` serves as the written config, and as the compile settings both stored and written. */
+static void write_over(GBytes *stored, GBytes *text, const MfsKerasConfig *config)
+{
+    static const MfsKerasVersion versions[] = {{2, 2}, {2, 15}, {3, 5}, {3, 15}};
+    g_autoptr(MfsCatalogue) catalogue = mfs_catalogue_new();
+    g_autoptr(MfsEdits) edits = mfs_edits_new();
+    mfs_catalogue_add_text(catalogue, MFS_DOCUMENT_JSON, MFS_KERAS_CONFIG, stored);
+    mfs_catalogue_add_text(catalogue, MFS_DOCUMENT_JSON, MFS_KERAS_TRAINING_CONFIG, text);
+    g_auto(MfsKerasDocuments) documents = {
+        .catalogue = catalogue,
+        .edits = edits,
+        .stored = config,
+        .renames = rename_every_layer(config),
+        .binding = g_bytes_get_size(text) % (MFS_KERAS_BOUND_BY_NAME + 1),
+        .version = versions[g_bytes_get_size(stored) % G_N_ELEMENTS(versions)],
+    };
+    g_autoptr(GBytes) shown =
+        mfs_keras_rename_record(text, documents.renames, documents.version, NULL);
+    write_document(&documents, edits, MFS_KERAS_CONFIG, shown ? shown : text);
+    write_document(&documents, edits, MFS_KERAS_TRAINING_CONFIG, text);
+    GError *error = NULL;
+    g_auto(MfsKerasNewDocuments) new = {0};
+    fuzz_outcome(mfs_keras_documents_stage(&documents, &new, &error), &error);
 }
 
 void fuzz_keras(GBytes *input)
@@ -58,5 +80,5 @@ void fuzz_keras(GBytes *input)
     mfs_keras_append_signatures(config, signatures);
     g_autoptr(MfsKerasRenames) renames = rename_every_layer(config);
     check_renaming(stored, config, renames);
-    write_over(written, config, renames);
+    write_over(stored, written, config);
 }

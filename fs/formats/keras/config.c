@@ -2,6 +2,8 @@
 
 #include "record.h"
 
+#include "modelfs/base/text.h"
+
 static char *string_or_empty(const MfsJsonValue *value)
 {
     char *text = mfs_json_string(value, NULL);
@@ -18,8 +20,9 @@ static void free_layer(gpointer pointer)
     g_free(layer);
 }
 
-static void add_member(MfsKerasLayer *model, MfsKerasLayer *layer)
+static void add_member(MfsKerasLayer *model, MfsKerasLayer *layer, GHashTable *name_counts)
 {
+    layer->occurrence = mfs_keras_count_name(name_counts, layer->record);
     g_ptr_array_add(model->layers, layer);
     if (!*layer->name)
         return;
@@ -48,9 +51,10 @@ static MfsKerasLayer *read_layer(MfsKerasConfig *config, const MfsJsonValue *rec
         layer->layers = g_ptr_array_new();
         layer->by_name = g_hash_table_new(g_str_hash, g_str_equal);
     }
+    g_autoptr(GHashTable) counts = members ? mfs_keras_name_counts_new() : NULL;
     MFS_JSON_FOREACH (member, members)
         if (mfs_keras_is_record(member))
-            add_member(layer, read_layer(config, member, layer));
+            add_member(layer, read_layer(config, member, layer), counts);
 
     const MfsJsonValue *wrapped = mfs_json_get(layer->config, "layer");
     const MfsJsonValue *backward = mfs_json_get(layer->config, "backward_layer");
@@ -105,72 +109,29 @@ bool mfs_keras_layer_is_frozen(const MfsKerasLayer *layer)
     return trainable && !mfs_json_is_true(trainable);
 }
 
+bool mfs_keras_layer_is_functional(const MfsKerasLayer *layer)
+{
+    return layer->layers && mfs_json_get(layer->config, "output_layers");
+}
+
+bool mfs_keras_layer_is_inseparable(const MfsKerasLayer *layer)
+{
+    return layer->is_ambiguous && mfs_keras_layer_is_functional(layer->parent);
+}
+
+bool mfs_keras_layer_must_have_weights(const MfsKerasLayer *layer)
+{
+    return mfs_text_is_one_of(
+        layer->class_name,
+        "Dense EinsumDense Embedding PReLU MultiHeadAttention Normalization BatchNormalization "
+        "LayerNormalization GroupNormalization SimpleRNN GRU LSTM CuDNNGRU CuDNNLSTM Bidirectional "
+        "Conv1D Conv2D Conv3D Conv1DTranspose Conv2DTranspose Conv3DTranspose Convolution1D "
+        "Convolution2D Convolution3D SeparableConv1D SeparableConv2D DepthwiseConv1D "
+        "DepthwiseConv2D ConvLSTM1D ConvLSTM2D ConvLSTM3D LocallyConnected1D LocallyConnected2D");
+}
+
 void mfs_keras_layer_mark_weights(MfsKerasLayer *layer)
 {
     for (; layer && !layer->has_weights; layer = layer->parent)
         layer->has_weights = true;
-}
-
-/* One layer that several models share has one set of weights, which collides with nothing. */
-static bool is_repeat_of_shared(const MfsKerasLayer *layer, GHashTable *seen)
-{
-    char *id = mfs_keras_record_shared_id(layer->record);
-    return id && !g_hash_table_add(seen, id);
-}
-
-static void add_collision(MfsCatalogue *catalogue, const GPtrArray *namesakes)
-{
-    const MfsKerasLayer *first = namesakes->pdata[0];
-    MfsFinding *finding = mfs_catalogue_add_finding(
-        catalogue, MFS_FINDING_LAYER, first->folder->name,
-        "these layers give their weights the same names, so saving as .h5 can fail with \"name "
-        "already exists\"");
-    for (guint i = 0; i < namesakes->len; i++) {
-        const MfsKerasLayer *layer = namesakes->pdata[i];
-        g_ptr_array_add(finding->entries, (gpointer)layer->folder);
-    }
-}
-
-void mfs_keras_find_collisions(const MfsKerasConfig *config, MfsCatalogue *catalogue)
-{
-    g_autoptr(GHashTable) shared = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
-    g_autoptr(GHashTable) by_name = g_hash_table_new(g_str_hash, g_str_equal);
-    g_autoptr(GPtrArray) groups = g_ptr_array_new_with_free_func((GDestroyNotify)g_ptr_array_unref);
-    for (guint i = 0; i < config->all->len; i++) {
-        MfsKerasLayer *layer = config->all->pdata[i];
-        /* Namesakes within one model are reported as duplicates. */
-        if (layer->layers || !layer->has_weights || !layer->folder || layer->is_ambiguous ||
-            is_repeat_of_shared(layer, shared))
-            continue;
-        GPtrArray *namesakes = g_hash_table_lookup(by_name, layer->name);
-        if (!namesakes) {
-            namesakes = g_ptr_array_new();
-            g_ptr_array_add(groups, namesakes);
-            g_hash_table_insert(by_name, layer->name, namesakes);
-        }
-        g_ptr_array_add(namesakes, layer);
-    }
-    for (guint i = 0; i < groups->len; i++) {
-        const GPtrArray *namesakes = groups->pdata[i];
-        if (namesakes->len > 1)
-            add_collision(catalogue, namesakes);
-    }
-}
-
-bool mfs_keras_check_name(const char *name, bool allow_slash, GError **error)
-{
-    bool legal = g_ascii_isalnum(*name);
-    for (const char *at = name; legal && *at; at++)
-        legal = g_ascii_isalnum(*at) || strchr("_.-", *at) || (allow_slash && *at == '/');
-    if (legal)
-        return true;
-    if (!allow_slash && strchr(name, '/'))
-        return mfs_refuse(error,
-                          "Keras 3 takes no '/' in the name '%s'; leave the layer in its model's "
-                          "folder",
-                          name);
-    return mfs_refuse(error,
-                      "Keras would reject the name '%s'; begin with a letter or a digit, and go on "
-                      "with those, '_', '.' and '-'",
-                      name);
 }

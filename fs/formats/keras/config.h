@@ -1,6 +1,6 @@
 /*
  * The JSON in which Keras 1 to 3 describe a model, read as a tree of layers. It is the same in
- * .h5, .keras and SavedModel. To change names in it, see renames.h.
+ * .h5, .keras and SavedModel. To show or change it, see documents.h.
  *
  * A "record" is the object {"class_name": ..., "config": ...} that stands for a layer or a model.
  */
@@ -22,6 +22,7 @@ struct MfsKerasLayer {
     MfsKerasLayer *backward; /* config.backward_layer */
     bool is_input;
     bool is_ambiguous; /* another layer of its model has its name */
+    guint occurrence;  /* how many earlier layers of its model have its name */
     /* Filled in by the format, for the functions that say so. */
     bool has_weights; /* set by mfs_keras_layer_mark_weights() */
     const MfsEntry *folder;
@@ -40,33 +41,25 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(MfsKerasConfig, mfs_keras_config_free)
 
 /* The first layer of that name among a model's own, in constant time. `model` may be NULL. */
 MfsKerasLayer *mfs_keras_layer_find(const MfsKerasLayer *model, const char *name);
-/* Whether a wrapper holds it, at any depth. */
+/* Whether a wrapper holds the layer, at any depth. */
 bool mfs_keras_layer_is_wrapped(const MfsKerasLayer *layer);
-/* Whether its own config says that it is not trainable. */
+/* Whether the layer's own config says that it is not trainable. */
 bool mfs_keras_layer_is_frozen(const MfsKerasLayer *layer);
+/* Whether the layer is a model that wires its layers by name. A Sequential does not. */
+bool mfs_keras_layer_is_functional(const MfsKerasLayer *layer);
+/* Whether the layer shares its name with another, and references to that name could mean either. */
+bool mfs_keras_layer_is_inseparable(const MfsKerasLayer *layer);
+/* Whether the layer's class is one of Keras's that are sure to have weights. */
+bool mfs_keras_layer_must_have_weights(const MfsKerasLayer *layer);
 /* Notes that the file stores weights for `layer`, and so for all that hold it. */
 void mfs_keras_layer_mark_weights(MfsKerasLayer *layer);
 
+/* signatures.c */
+
 /* Appends the rows of `signatures` for the model's inputs and outputs; "?" where it is silent. */
 void mfs_keras_append_signatures(const MfsKerasConfig *config, GString *out);
-/* Adds a `layer` finding for each name that several layers with weights and a folder bear. */
+
+/* collisions.c */
+
+/* Adds a `layer` finding for each name that does harm by being that of several layers' folders. */
 void mfs_keras_find_collisions(const MfsKerasConfig *config, MfsCatalogue *catalogue);
-
-/* Refuses a name that Keras would reject. Keras 3 takes no '/', where Keras 2 does. */
-bool mfs_keras_check_name(const char *name, bool allow_slash, GError **error);
-/* Refuses a repeated name, or a reference that leads nowhere: some loaders spin on those. */
-bool mfs_keras_check_references(const MfsKerasConfig *config, GError **error);
-
-/* How a format's loader pairs stored weights with layers. Each asks more than the one before. */
-typedef enum {
-    MFS_KERAS_BOUND_BY_ORDER, /* .h5: layers without weights may come and go */
-    MFS_KERAS_BOUND_BY_CLASS, /* .keras: a layer with weights keeps its class too */
-    MFS_KERAS_BOUND_BY_NAME,  /* SavedModel: every layer stays */
-} MfsKerasBinding;
-
-/* Refuses a config that Keras could not load with the weights of `stored`, which has_weights. */
-bool mfs_keras_check_fit(const MfsKerasConfig *written, const MfsKerasConfig *stored,
-                         MfsKerasBinding binding, GError **error);
-/* Refuses compile settings that are no object, or that are keyed by what is no output. */
-bool mfs_keras_check_compile(const MfsJsonValue *settings, const MfsKerasConfig *config,
-                             GError **error);

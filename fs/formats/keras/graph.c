@@ -177,7 +177,7 @@ MfsKerasGraph *mfs_keras_graph_new(const MfsKerasLayer *model, GError **error)
     g_autoptr(MfsKerasGraph) graph = g_new(MfsKerasGraph, 1);
     *graph = (MfsKerasGraph){g_ptr_array_new_with_free_func(free_call), g_ptr_array_new(),
                              g_ptr_array_new(), g_ptr_array_new()};
-    if (!mfs_json_get(model->config, "output_layers"))
+    if (!mfs_keras_layer_is_functional(model))
         build_sequence(graph, model);
     else if (!build_network(graph, model, error))
         return NULL;

@@ -34,7 +34,22 @@ const MfsJsonValue *mfs_keras_record_members(const MfsJsonValue *record)
     return NULL;
 }
 
-/* ["_CONSTANT_VALUE", -1, ...] is not one. */
+GHashTable *mfs_keras_name_counts_new(void)
+{
+    return g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+}
+
+guint mfs_keras_count_name(GHashTable *counts, const MfsJsonValue *member)
+{
+    g_autofree char *name = mfs_json_string(mfs_keras_record_name(member), NULL);
+    if (!mfs_keras_is_record(member) || !name || !*name)
+        return 0;
+    guint earlier = GPOINTER_TO_UINT(g_hash_table_lookup(counts, name));
+    g_hash_table_insert(counts, g_steal_pointer(&name), GUINT_TO_POINTER(earlier + 1));
+    return earlier;
+}
+
+/* A constant argument, ["_CONSTANT_VALUE", -1, ...], looks like a reference but is none. */
 static bool read_reference(const MfsJsonValue *array, MfsKerasReference *reference)
 {
     size_t count = mfs_json_count(array);
@@ -55,16 +70,22 @@ static int compare_keys(gconstpointer a, gconstpointer b)
     return strcmp(left, right);
 }
 
+GPtrArray *mfs_keras_sorted_keys(const MfsJsonValue *object)
+{
+    GPtrArray *keys = g_ptr_array_new();
+    MFS_JSON_FOREACH (key, object)
+        g_ptr_array_add(keys, (gpointer)key);
+    g_ptr_array_sort(keys, compare_keys);
+    return keys;
+}
+
 static void collect(const MfsJsonValue *value, bool tagged_only, GArray *references);
 
 /* Keras 3 writes a node as {"args", "kwargs"}, and there tags each reference. */
 static void collect_in_object(const MfsJsonValue *object, bool tagged_only, GArray *references)
 {
     tagged_only |= mfs_json_get(object, "args") && mfs_json_get(object, "kwargs");
-    g_autoptr(GPtrArray) keys = g_ptr_array_new();
-    MFS_JSON_FOREACH (key, object)
-        g_ptr_array_add(keys, (gpointer)key);
-    g_ptr_array_sort(keys, compare_keys);
+    g_autoptr(GPtrArray) keys = mfs_keras_sorted_keys(object);
     for (guint i = 0; i < keys->len; i++) {
         bool is_tag = mfs_json_equals(keys->pdata[i], "keras_history");
         collect(mfs_json_value_of(keys->pdata[i]), tagged_only && !is_tag, references);
@@ -133,27 +154,11 @@ GPtrArray *mfs_keras_output_names(const GPtrArray *output_layers)
     return names;
 }
 
-GPtrArray *mfs_keras_compile_keys(const MfsJsonValue *settings, const MfsJsonValue *record)
+GHashTable *mfs_keras_output_keys(const MfsJsonValue *record)
 {
-    static const char *const keyed[] = {"loss", "loss_weights", "metrics", "weighted_metrics",
-                                        "sample_weight_mode"};
-    /* Where the outputs are a dict, the settings go by its keys, which are no layers' names. */
-    g_autoptr(GHashTable) dict_keys = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    GHashTable *keys = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     if (mfs_json_is(outputs_of(record), MFS_JSON_OBJECT))
         MFS_JSON_FOREACH (key, outputs_of(record))
-            g_hash_table_add(dict_keys, mfs_json_string(key, NULL));
-
-    GPtrArray *keys = g_ptr_array_new();
-    for (size_t i = 0; i < G_N_ELEMENTS(keyed); i++) {
-        const MfsJsonValue *setting = mfs_json_get(settings, keyed[i]);
-        if (!mfs_json_is(setting, MFS_JSON_OBJECT) ||
-            mfs_json_is(mfs_json_get(setting, "class_name"), MFS_JSON_STRING))
-            continue;
-        MFS_JSON_FOREACH (key, setting) {
-            g_autofree char *text = mfs_json_string(key, NULL);
-            if (!g_hash_table_contains(dict_keys, text))
-                g_ptr_array_add(keys, (gpointer)key);
-        }
-    }
+            g_hash_table_add(keys, mfs_json_string(key, NULL));
     return keys;
 }

@@ -3,6 +3,10 @@
 
 #include "modelfs/base/json.h"
 
+/* A layer of this class puts the prefix before the `config.name` that it is given. */
+#define MFS_KERAS_OP_CLASS "TensorFlowOpLayer"
+#define MFS_KERAS_OP_PREFIX "tf_op_layer_"
+
 /* One use of a layer's output: ["dense", node, tensor]. */
 typedef struct {
     const MfsJsonValue *name;
@@ -17,6 +21,13 @@ char *mfs_keras_record_shared_id(const MfsJsonValue *record);
 /* The array of a model's records, or NULL if it is no model. */
 const MfsJsonValue *mfs_keras_record_members(const MfsJsonValue *record);
 
+/* A table from each name to how many members of one model have had it so far. */
+GHashTable *mfs_keras_name_counts_new(void);
+/* Counts the next member, and gives the number of earlier ones with its name. */
+guint mfs_keras_count_name(GHashTable *counts, const MfsJsonValue *member);
+
+/* The keys of an object in the order in which Keras flattens a dictionary. */
+GPtrArray *mfs_keras_sorted_keys(const MfsJsonValue *object);
 /*
  * The MfsKerasReferences in `inbound_nodes` or one of its nodes, in `input_layers` or in
  * `output_layers`, in the order in which Keras flattens them.
@@ -27,5 +38,5 @@ GArray *mfs_keras_references(const MfsJsonValue *value);
 GPtrArray *mfs_keras_output_layers(const MfsJsonValue *record);
 /* What Keras calls those outputs: a layer's second one is "NAME_1". */
 GPtrArray *mfs_keras_output_names(const GPtrArray *output_layers);
-/* The keys in compile settings that should each name an output of the model `record`. */
-GPtrArray *mfs_keras_compile_keys(const MfsJsonValue *settings, const MfsJsonValue *record);
+/* The set of the keys of a model's outputs. It is empty unless the outputs are a dictionary. */
+GHashTable *mfs_keras_output_keys(const MfsJsonValue *record);

@@ -6,11 +6,6 @@
 
 #define LOST "no edit can bring it back, so save the model again, with distinct names"
 
-#define SAME_NAME "Keras cannot tell these layers apart"
-#define NO_CURE                                                                                    \
-    ", and the file does not show which is which; rebuild the model in Keras, and copy the "       \
-    "weights over"
-
 const char *mfs_legacy_folder_name(const MfsLegacy *legacy, const MfsLegacyList *list,
                                    const MfsEdits *edits)
 {
@@ -39,14 +34,14 @@ static bool add_folder(MfsCatalogue *catalogue, MfsLegacyItem *item, const MfsEn
 {
     g_autoptr(GString) name = g_string_new(within ? within->name : "");
     mfs_name_append_key(name, layer_name, strlen(layer_name), '/');
-    bool is_inseparable = (item->layer && item->layer->is_ambiguous) ||
+    bool is_inseparable = (item->layer && mfs_keras_layer_is_inseparable(item->layer)) ||
                           (item->list && mfs_legacy_shares_weights(item->list));
     MfsEntry folder = {
         .kind = MFS_ENTRY_FOLDER,
         .name = name->str,
         .key = item->node ? mfs_hdf5_key(catalogue, item->node) : NULL,
         .within = within,
-        .duplicate_harm = is_inseparable ? SAME_NAME NO_CURE : SAME_NAME,
+        .duplicate_harm = mfs_keras_duplicate_harm(is_inseparable),
         .is_inseparable = is_inseparable,
         .origin = item,
     };
@@ -114,7 +109,7 @@ static GString *weight_name(const MfsLegacy *legacy, const MfsLegacyItem *weight
         mfs_name_append_key(name, list->name, strlen(list->name), '/');
     else if (list == legacy->optimizer)
         g_string_append(name, MFS_LEGACY_OPTIMIZER_FOLDER);
-    mfs_scope_append_name(name, list->layer, weight->listed, &weight->scope);
+    mfs_legacy_scope_append_name(name, list->layer, weight->listed, &weight->scope);
     return name;
 }
 
@@ -205,11 +200,11 @@ static void report_layer(MfsCatalogue *catalogue, const MfsLegacyList *list)
         mfs_catalogue_add_finding(catalogue, MFS_FINDING_MISSING, name->str,
                                   "two layers have this name, and the file lists weights for one "
                                   "only; the other's are under unlisted/, if they were saved");
-    else if (!list->twin && list->layer && list->layer->is_input)
+    else if (!list->namesake && list->layer && list->layer->is_input)
         mfs_catalogue_add_finding(catalogue, MFS_FINDING_DEFECT, name->str,
                                   "the save failed before this input's group, so the model does "
                                   "not load; save it again, with distinct names");
-    else if (!list->twin)
+    else if (!list->namesake)
         mfs_catalogue_add_finding(catalogue, MFS_FINDING_MISSING, name->str,
                                   "the save failed before this layer, so the model does not "
                                   "load; " LOST);

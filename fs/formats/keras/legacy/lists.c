@@ -44,7 +44,7 @@ const MfsHdf5Node *mfs_legacy_find_root(const MfsHdf5 *hdf5)
 
 bool mfs_legacy_shares_weights(const MfsLegacyList *list)
 {
-    return list->twin ? list->twin->count > 0 : list->has_twin && list->count > 0;
+    return list->namesake ? list->namesake->count > 0 : list->has_namesake && list->count > 0;
 }
 
 bool mfs_legacy_is_within(const MfsHdf5Node *node, const MfsHdf5Node *group)
@@ -96,13 +96,13 @@ static void read_weights(MfsLegacy *legacy, MfsCatalogue *catalogue, MfsLegacyLi
     if (!list || !list->group)
         return;
     g_autoptr(GPtrArray) names = read_names(legacy->hdf5, list->group, "weight_names");
-    g_autoptr(MfsScopeReader) reader = mfs_scope_reader_new(list->name, list->layer);
+    g_autoptr(MfsLegacyScopeReader) reader = mfs_legacy_scope_reader_new(list->name, list->layer);
     list->count = names->len;
     list->weights = mfs_catalogue_alloc(catalogue, sizeof(MfsLegacyItem) * (list->count + 1));
     for (size_t i = 0; i < list->count; i++) {
         const char *listed = names->pdata[i];
         list->weights[i] = (MfsLegacyItem){
-            .list = list, .listed = listed, .scope = mfs_scope_read(reader, listed)};
+            .list = list, .listed = listed, .scope = mfs_legacy_scope_read(reader, listed)};
         bind_weight(legacy, &list->weights[i]);
     }
 }
@@ -114,8 +114,8 @@ static void take_group(MfsLegacy *legacy, MfsCatalogue *catalogue, MfsLegacyList
         return;
     MfsLegacyItem **item = &legacy->items[group->index];
     if (*item) {
-        list->twin = (*item)->list;
-        (*item)->list->has_twin = true;
+        list->namesake = (*item)->list;
+        (*item)->list->has_namesake = true;
         return;
     }
     *item = mfs_catalogue_alloc(catalogue, sizeof(MfsLegacyItem));
@@ -177,7 +177,7 @@ void mfs_legacy_match_layers(const MfsKerasConfig *config, const GPtrArray *name
 }
 
 /* Given one name twice, these versions let the later layer list its weights over the earlier's. */
-static bool later_twin_wins(const char *version)
+static bool later_namesake_wins(const char *version)
 {
     return (g_str_has_prefix(version, "2.2.") || g_str_has_prefix(version, "2.3.")) &&
            !g_str_has_suffix(version, "-tf");
@@ -192,7 +192,7 @@ static void read_layers(MfsLegacy *legacy, MfsCatalogue *catalogue, const GPtrAr
         *list = (MfsLegacyList){.name = names->pdata[i], .layer = layers->pdata[i]};
         g_ptr_array_add(legacy->layers, list);
     }
-    bool backwards = later_twin_wins(legacy->version);
+    bool backwards = later_namesake_wins(legacy->version);
     for (guint i = 0; i < names->len; i++) {
         MfsLegacyList *list = legacy->layers->pdata[backwards ? names->len - 1 - i : i];
         take_group(legacy, catalogue, list, find_group(legacy, legacy->root, list->name));

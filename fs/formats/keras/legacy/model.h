@@ -4,7 +4,8 @@
  */
 #pragma once
 
-#include "../renames.h"
+#include "../documents.h"
+#include "../layer_edit.h"
 #include "modelfs/containers/hdf5/batch.h"
 #include "modelfs/formats/format.h"
 #include "scope.h"
@@ -24,17 +25,17 @@ struct MfsLegacyItem {
     MfsLegacyList *list; /* that names this weight, or that this folder stands for */
     MfsKerasLayer *layer;
     const char *listed;
-    MfsScope scope;
+    MfsLegacyScope scope;
     const MfsLegacyItem *repeats; /* the earlier weight to which its name points instead */
 };
 
 /* A group with `weight_names`: a layer's, the model's own, or the optimizer's. */
 struct MfsLegacyList {
-    const char *name;          /* of the layer; NULL for the other two */
-    const MfsHdf5Node *group;  /* NULL if it was never written */
-    const MfsLegacyList *twin; /* the layer of the same name that has taken the group */
-    bool has_twin;             /* it is that layer for another */
-    MfsKerasLayer *layer;      /* if the config has it */
+    const char *name;              /* of the layer; NULL for the other two */
+    const MfsHdf5Node *group;      /* NULL if it was never written */
+    const MfsLegacyList *namesake; /* the layer of the same name that has taken the group */
+    bool has_namesake;             /* it is that layer for another */
+    MfsKerasLayer *layer;          /* if the config has it */
     const MfsEntry *folder;
     MfsLegacyItem *weights;
     size_t count;
@@ -50,8 +51,7 @@ typedef struct {
     MfsLegacyList *own;      /* each of these may be NULL */
     MfsLegacyList *optimizer;
     GBytes *config_text;
-    MfsKerasConfig *config; /* NULL also if its text is no JSON */
-    GBytes *compile_text;
+    MfsKerasConfig *config;    /* NULL also if its text is no JSON */
     MfsLegacyItem **items;     /* by the index of a node, if it has one */
     const MfsEntry **shown_as; /* likewise: the first entry for a dataset or a hard link to it */
 } MfsLegacy;
@@ -89,20 +89,20 @@ GBytes *mfs_legacy_accept_document(const MfsModel *model, const MfsEdits *edits,
                                    const MfsDocument *document, GBytes *text, GError **error);
 GBytes *mfs_legacy_render_document(const MfsModel *model, const MfsEdits *edits,
                                    const MfsDocument *document, GError **error);
-/* Sets the attributes that change, and gives the config as it will be. The model has one. */
-MfsKerasConfig *mfs_legacy_stage_documents(const MfsModel *model, const MfsEdits *edits,
-                                           MfsHdf5Batch *batch, GError **error);
+/* Fills `new`, and sets the attributes that change. */
+bool mfs_legacy_stage_documents(const MfsModel *model, const MfsEdits *edits, MfsHdf5Batch *batch,
+                                MfsKerasNewDocuments *new, GError **error);
 
-/* check.c */
+/* edit_rules.c */
 
 bool mfs_legacy_check_edit(const MfsModel *model, const MfsEdits *edits, const MfsEntry *entry,
                            GError **error);
 /* Refuses edits that are wrong as a whole. */
-bool mfs_legacy_check_edits(const MfsModel *model, const MfsEdits *edits, GError **error);
+bool mfs_legacy_check_all_edits(const MfsModel *model, const MfsEdits *edits, GError **error);
 bool mfs_legacy_allows_slash(const MfsLegacy *legacy);
 bool mfs_legacy_drops_optimizer(const MfsModel *model, const MfsEdits *edits);
 
-/* spell.c */
+/* weight_names.c */
 
 /* The name that a list's layer is to have. The caller frees it. */
 char *mfs_legacy_layer_name(const MfsLegacyList *list, const MfsEdits *edits);
@@ -110,8 +110,8 @@ char *mfs_legacy_layer_name(const MfsLegacyList *list, const MfsEdits *edits);
  * The `weight_names` that read back as the names in `edits`, changed as little as may be. `layer`
  * is the list's layer in the config as it will be.
  */
-GPtrArray *mfs_legacy_spell(const MfsLegacy *legacy, const MfsLegacyList *list,
-                            const MfsEdits *edits, MfsKerasLayer *layer, GError **error);
+GPtrArray *mfs_legacy_new_weight_names(const MfsLegacy *legacy, const MfsLegacyList *list,
+                                       const MfsEdits *edits, MfsKerasLayer *layer, GError **error);
 
 /* stage.c */
 

@@ -7,7 +7,7 @@
 #define MAX_ENDS 8
 #define MAX_NAMESAKES 64
 
-struct MfsScopeReader {
+struct MfsLegacyScopeReader {
     const char *layer_name;
     MfsKerasLayer *model; /* if the layer is one */
     GHashTable *inner;    /* name -> array of the layers so called, at any depth in `model` */
@@ -30,9 +30,9 @@ static void index_layers(GHashTable *inner, const MfsKerasLayer *model)
     }
 }
 
-MfsScopeReader *mfs_scope_reader_new(const char *layer_name, MfsKerasLayer *layer)
+MfsLegacyScopeReader *mfs_legacy_scope_reader_new(const char *layer_name, MfsKerasLayer *layer)
 {
-    MfsScopeReader *reader = g_new0(MfsScopeReader, 1);
+    MfsLegacyScopeReader *reader = g_new0(MfsLegacyScopeReader, 1);
     reader->layer_name = layer_name;
     if (layer && layer->layers) {
         reader->model = layer;
@@ -44,7 +44,7 @@ MfsScopeReader *mfs_scope_reader_new(const char *layer_name, MfsKerasLayer *laye
     return reader;
 }
 
-void mfs_scope_reader_free(MfsScopeReader *reader)
+void mfs_legacy_scope_reader_free(MfsLegacyScopeReader *reader)
 {
     if (!reader)
         return;
@@ -54,14 +54,14 @@ void mfs_scope_reader_free(MfsScopeReader *reader)
 }
 
 /* Where the component after the one at `start` begins, or 0. */
-static size_t next_start(const MfsScopeReader *reader, size_t start)
+static size_t next_start(const MfsLegacyScopeReader *reader, size_t start)
 {
     const char *slash = memchr(reader->text + start, '/', reader->size - start);
     return slash ? (size_t)(slash - reader->text) + 1 : 0;
 }
 
 /* TensorFlow 1 numbers a scope that it has seen before. Gives `end` less such a "_3". */
-static size_t less_number(const MfsScopeReader *reader, size_t start, size_t end)
+static size_t less_number(const MfsLegacyScopeReader *reader, size_t start, size_t end)
 {
     size_t at = end;
     while (at > start && g_ascii_isdigit(reader->text[at - 1]))
@@ -71,7 +71,7 @@ static size_t less_number(const MfsScopeReader *reader, size_t start, size_t end
 }
 
 /* Where the text goes on after the listing layer's name at `start`, or 0 if that is not there. */
-static size_t match_listing(const MfsScopeReader *reader, size_t start, bool numbered)
+static size_t match_listing(const MfsLegacyScopeReader *reader, size_t start, bool numbered)
 {
     size_t length = strlen(reader->layer_name);
     if (length == 0 || length >= reader->size - start ||
@@ -85,7 +85,7 @@ static size_t match_listing(const MfsScopeReader *reader, size_t start, bool num
 }
 
 /* Looks up the longest name at `start`, a numbered one failing that, and says where it ends. */
-static gpointer match_in(const MfsScopeReader *reader, GHashTable *names, size_t start,
+static gpointer match_in(const MfsLegacyScopeReader *reader, GHashTable *names, size_t start,
                          size_t *after)
 {
     size_t ends[MAX_ENDS];
@@ -108,10 +108,10 @@ static gpointer match_in(const MfsScopeReader *reader, GHashTable *names, size_t
 }
 
 /* Once a scope has named a model, it goes on through each layer down to the weight. */
-static MfsScope descend(const MfsScopeReader *reader, MfsKerasLayer *first, size_t start,
-                        size_t after)
+static MfsLegacyScope descend(const MfsLegacyScopeReader *reader, MfsKerasLayer *first,
+                              size_t start, size_t after)
 {
-    MfsScope scope = {start, after, reader->size, first, first};
+    MfsLegacyScope scope = {start, after, reader->size, first, first};
     for (MfsKerasLayer *layer = first ? first : reader->model; layer && layer->layers;) {
         layer = match_in(reader, layer->by_name, scope.own, &scope.own);
         scope.owner = layer ? layer : scope.owner;
@@ -119,7 +119,7 @@ static MfsScope descend(const MfsScopeReader *reader, MfsKerasLayer *first, size
     return scope;
 }
 
-static bool reaches_layer(const MfsScope *scope)
+static bool reaches_layer(const MfsLegacyScope *scope)
 {
     return scope->owner && !scope->owner->layers;
 }
@@ -145,14 +145,14 @@ static bool come_in_order(const GPtrArray *namesakes)
 }
 
 /* Whether the owner has had no such weight yet. */
-static bool claim(MfsScopeReader *reader, const MfsScope *scope)
+static bool claim(MfsLegacyScopeReader *reader, const MfsLegacyScope *scope)
 {
     return g_hash_table_add(reader->placed, g_strdup_printf("%p %.*s", (void *)scope->owner,
                                                             (int)(reader->size - scope->own),
                                                             reader->text + scope->own));
 }
 
-static bool read_inner(MfsScopeReader *reader, size_t start, MfsScope *scope)
+static bool read_inner(MfsLegacyScopeReader *reader, size_t start, MfsLegacyScope *scope)
 {
     size_t after = 0;
     const GPtrArray *namesakes = match_in(reader, reader->inner, start, &after);
@@ -166,7 +166,7 @@ static bool read_inner(MfsScopeReader *reader, size_t start, MfsScope *scope)
     return false;
 }
 
-static bool read_nested_at(MfsScopeReader *reader, size_t start, MfsScope *scope)
+static bool read_nested_at(MfsLegacyScopeReader *reader, size_t start, MfsLegacyScope *scope)
 {
     size_t exact = match_listing(reader, start, false);
     size_t after = exact ? exact : match_listing(reader, start, true);
@@ -183,14 +183,14 @@ static bool read_nested_at(MfsScopeReader *reader, size_t start, MfsScope *scope
     return read_inner(reader, start, scope);
 }
 
-static bool read_plain_at(const MfsScopeReader *reader, size_t start, bool numbered,
-                          MfsScope *scope)
+static bool read_plain_at(const MfsLegacyScopeReader *reader, size_t start, bool numbered,
+                          MfsLegacyScope *scope)
 {
-    *scope = (MfsScope){start, match_listing(reader, start, numbered), reader->size};
+    *scope = (MfsLegacyScope){start, match_listing(reader, start, numbered), reader->size};
     return scope->own != 0;
 }
 
-MfsScope mfs_scope_read(MfsScopeReader *reader, const char *listed)
+MfsLegacyScope mfs_legacy_scope_read(MfsLegacyScopeReader *reader, const char *listed)
 {
     size_t size = strlen(listed);
     reader->text = listed;
@@ -201,14 +201,14 @@ MfsScope mfs_scope_read(MfsScopeReader *reader, const char *listed)
     for (int way = reader->model ? NESTED : EXACT; reader->layer_name && way <= NUMBERED; way++) {
         size_t start = 0;
         for (int i = 0; i < MAX_STARTS && (i == 0 || start > 0); i++) {
-            MfsScope scope;
+            MfsLegacyScope scope;
             if (way == NESTED ? read_nested_at(reader, start, &scope)
                               : read_plain_at(reader, start, way == NUMBERED, &scope))
                 return scope;
             start = next_start(reader, start);
         }
     }
-    return (MfsScope){.suffix = reader->size};
+    return (MfsLegacyScope){.suffix = reader->size};
 }
 
 static void append_layers(GString *name, const MfsKerasLayer *outer, const MfsKerasLayer *layer)
@@ -220,8 +220,8 @@ static void append_layers(GString *name, const MfsKerasLayer *outer, const MfsKe
         mfs_name_append_key(name, layer->name, strlen(layer->name), '/');
 }
 
-void mfs_scope_append_name(GString *name, const MfsKerasLayer *layer, const char *listed,
-                           const MfsScope *scope)
+void mfs_legacy_scope_append_name(GString *name, const MfsKerasLayer *layer, const char *listed,
+                                  const MfsLegacyScope *scope)
 {
     if (scope->owner)
         append_layers(name, layer, scope->owner);

@@ -14,16 +14,16 @@ typedef struct {
     size_t suffix;        /* where ":0" begins, or the end */
     MfsKerasLayer *first; /* the inner layer named at `scope`; NULL for the listing layer */
     MfsKerasLayer *owner; /* the inner layer that has the weight; NULL likewise */
-} MfsScope;
+} MfsLegacyScope;
 
-typedef struct MfsScopeReader MfsScopeReader;
+typedef struct MfsLegacyScopeReader MfsLegacyScopeReader;
 
 /* For the weights of one layer, which are to be read in order. Both arguments may be NULL. */
-MfsScopeReader *mfs_scope_reader_new(const char *layer_name, MfsKerasLayer *layer);
-MfsScope mfs_scope_read(MfsScopeReader *reader, const char *listed);
-void mfs_scope_reader_free(MfsScopeReader *reader);
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(MfsScopeReader, mfs_scope_reader_free)
+MfsLegacyScopeReader *mfs_legacy_scope_reader_new(const char *layer_name, MfsKerasLayer *layer);
+MfsLegacyScope mfs_legacy_scope_read(MfsLegacyScopeReader *reader, const char *listed);
+void mfs_legacy_scope_reader_free(MfsLegacyScopeReader *reader);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(MfsLegacyScopeReader, mfs_legacy_scope_reader_free)
 
 /* Adds to `name` (see name.h) the weight's place within the folder of `layer`, which lists it. */
-void mfs_scope_append_name(GString *name, const MfsKerasLayer *layer, const char *listed,
-                           const MfsScope *scope);
+void mfs_legacy_scope_append_name(GString *name, const MfsKerasLayer *layer, const char *listed,
+                                  const MfsLegacyScope *scope);

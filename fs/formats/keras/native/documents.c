@@ -1,13 +1,29 @@
 /* Writing meta/name, meta/config.json and meta/metadata.json. */
 #include "native.h"
 
-#include "../renames.h"
-#include "modelfs/formats/documents.h"
+#include "../layer_edit.h"
 
-static MfsKerasRenames *held_renames(const MfsModel *model, const MfsEdits *edits)
+MfsKerasVersion mfs_keras_metadata_version(GBytes *metadata)
+{
+    g_autoptr(MfsJson) json = mfs_json_parse(metadata, NULL);
+    g_autofree char *version =
+        json ? mfs_json_string(mfs_json_get(mfs_json_root(json), "keras_version"), NULL) : NULL;
+    return mfs_keras_version_parse(version);
+}
+
+MfsKerasDocuments mfs_keras_native_documents(const MfsModel *model, const MfsEdits *edits)
 {
     const MfsKerasNative *native = model->state;
-    return mfs_keras_renames_from_edits(native->config, model->catalogue, edits);
+    /* Without metadata.json, only the layout of the weights shows that Keras 3 wrote them. */
+    bool is_some_keras3 = native->objects->is_keras3 && native->version.major < 3;
+    return (MfsKerasDocuments){
+        .catalogue = model->catalogue,
+        .edits = edits,
+        .stored = native->config,
+        .renames = mfs_keras_renames_from_edits(native->config, model->catalogue, edits),
+        .binding = MFS_KERAS_BOUND_BY_CLASS,
+        .version = is_some_keras3 ? (MfsKerasVersion){3, INT_MAX} : native->version,
+    };
 }
 
 static bool check_metadata(const MfsKerasNative *native, GBytes *text, GError **error)
@@ -17,7 +33,7 @@ static bool check_metadata(const MfsKerasNative *native, GBytes *text, GError **
         return false;
     if (!mfs_json_is(mfs_json_root(json), MFS_JSON_OBJECT))
         return mfs_refuse(error, "the metadata is no JSON object; write one");
-    if (mfs_keras_major_version(text) != native->major_version)
+    if (mfs_keras_metadata_version(text).major != native->version.major)
         return mfs_refuse(error, "the names of the weights depend on the major version in "
                                  "\"keras_version\"; leave that as it was");
     return true;
@@ -64,34 +80,22 @@ static bool check_pairing(const MfsKerasNative *native, GBytes *text, GError **e
     return true;
 }
 
-static GBytes *accept_config(const MfsModel *model, const MfsEdits *edits, GBytes *text,
-                             GError **error)
-{
-    const MfsKerasNative *native = model->state;
-    g_autoptr(MfsKerasRenames) renames = held_renames(model, edits);
-    g_autoptr(GBytes) held =
-        mfs_keras_accept_record(text, native->config, renames, MFS_KERAS_BOUND_BY_CLASS, error);
-    return held && check_pairing(native, held, error) ? g_steal_pointer(&held) : NULL;
-}
-
 GBytes *mfs_keras_native_accept(const MfsModel *model, const MfsEdits *edits,
                                 const MfsDocument *document, GBytes *text, GError **error)
 {
-    if (g_str_equal(document->name, MFS_KERAS_CONFIG))
-        return accept_config(model, edits, text, error);
-    const MfsKerasNative *native = model->state;
-    if (document->kind == MFS_DOCUMENT_MODEL_NAME)
-        return mfs_keras_accept_name(text, !native->objects->is_keras3, error);
-    return check_metadata(native, text, error) ? g_bytes_ref(text) : NULL;
+    if (g_str_equal(document->name, MFS_KERAS_METADATA))
+        return check_metadata(model->state, text, error) ? g_bytes_ref(text) : NULL;
+    g_auto(MfsKerasDocuments) documents = mfs_keras_native_documents(model, edits);
+    g_autoptr(GBytes) held = mfs_keras_documents_accept(&documents, document, text, error);
+    if (held && g_str_equal(document->name, MFS_KERAS_CONFIG) &&
+        !check_pairing(model->state, held, error))
+        return NULL;
+    return g_steal_pointer(&held);
 }
 
 GBytes *mfs_keras_native_render(const MfsModel *model, const MfsEdits *edits,
                                 const MfsDocument *document, GError **error)
 {
-    const MfsKerasNative *native = model->state;
-    if (!g_str_equal(document->name, MFS_KERAS_CONFIG))
-        return mfs_documents_load(edits, document, error);
-    GBytes *held = mfs_edits_document(edits, document);
-    g_autoptr(MfsKerasRenames) renames = held_renames(model, edits);
-    return mfs_keras_rename_record(held ? held : native->config_text, renames, error);
+    g_auto(MfsKerasDocuments) documents = mfs_keras_native_documents(model, edits);
+    return mfs_keras_documents_render(&documents, document, error);
 }

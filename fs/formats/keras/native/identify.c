@@ -94,8 +94,8 @@ static GHashTable *new_counts(void)
 static GHashTable *index_attributes(const MfsKerasObject *owner)
 {
     GHashTable *by_name = g_hash_table_new(g_str_hash, g_str_equal);
-    for (GList *link = owner->children.head; link; link = link->next) {
-        MfsKerasObject *child = link->data;
+    for (GList *item = owner->children.head; item; item = item->next) {
+        MfsKerasObject *child = item->data;
         if (child->stored_name && !g_str_has_suffix(child->attribute, "optimizer"))
             g_hash_table_insert(by_name, (gpointer)child->stored_name, child);
     }
@@ -104,9 +104,9 @@ static GHashTable *index_attributes(const MfsKerasObject *owner)
 
 static MfsKerasObject *find_layer_list(const MfsKerasObject *model)
 {
-    for (GList *link = model->children.head; link; link = link->next)
-        if (mfs_keras_object_is_layer_list(link->data))
-            return link->data;
+    for (GList *item = model->children.head; item; item = item->next)
+        if (mfs_keras_object_is_layer_list(item->data))
+            return item->data;
     return NULL;
 }
 
@@ -130,8 +130,8 @@ static void bind_layers(Identifier *identifier, MfsKerasObject *model)
             object = mfs_keras_objects_add_unstored(identifier->objects,
                                                     numbering.list ? numbering.list : model);
         /* Duplicates are marked in the config's order. */
-        g_queue_unlink(&object->parent->children, &object->link);
-        g_queue_push_tail_link(&object->parent->children, &object->link);
+        g_queue_unlink(&object->parent->children, &object->among_siblings);
+        g_queue_push_tail_link(&object->parent->children, &object->among_siblings);
         bind(identifier, object, layer->record, layer);
         identify(identifier, object);
     }
@@ -258,9 +258,9 @@ static void identify(Identifier *identifier, MfsKerasObject *object)
     if (object->layer && object->layer->layers)
         bind_layers(identifier, object);
     bind_attributes(identifier, object);
-    for (GList *link = object->children.head; link; link = link->next)
-        if (!((MfsKerasObject *)link->data)->is_identified)
-            identify(identifier, link->data);
+    for (GList *item = object->children.head; item; item = item->next)
+        if (!((MfsKerasObject *)item->data)->is_identified)
+            identify(identifier, item->data);
 }
 
 void mfs_keras_identify(MfsKerasObjects *objects, MfsKerasConfig *config)

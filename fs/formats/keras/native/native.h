@@ -6,9 +6,9 @@
 
 #include "objects.h"
 
+#include "../documents.h"
 #include "modelfs/containers/zip/archive.h"
 
-#define MFS_KERAS_CONFIG "config.json"
 #define MFS_KERAS_METADATA "metadata.json"
 #define MFS_KERAS_WEIGHTS "model.weights.h5"
 
@@ -21,8 +21,8 @@ typedef struct {
     MfsKerasShards *shards;
     MfsKerasConfig *config;
     GBytes *config_text;
-    int major_version;  /* of the Keras that metadata.json names, or 0 */
-    bool is_lone_shard; /* opened without its index */
+    MfsKerasVersion version; /* as in metadata.json */
+    bool is_lone_shard;      /* opened without its index */
     MfsKerasObjects *objects;
 } MfsKerasNative;
 
@@ -34,14 +34,16 @@ bool mfs_keras_open_shards(MfsModel *model, GError **error);
 /* The identified objects of the model's stores, as `config` would show them. */
 MfsKerasObjects *mfs_keras_native_objects(const MfsKerasNative *native, MfsKerasConfig *config,
                                           MfsCatalogue *catalogue, GError **error);
-/* The major version of Keras that a metadata.json names, or 0. */
-int mfs_keras_major_version(GBytes *metadata);
+/* The version of Keras that a metadata.json names. */
+MfsKerasVersion mfs_keras_metadata_version(GBytes *metadata);
+MfsKerasDocuments mfs_keras_native_documents(const MfsModel *model, const MfsEdits *edits);
 
 /* MfsBackend's functions. */
 bool mfs_keras_native_verify(const MfsModel *model, MfsDamageVisitor visit, void *context,
                              GError **error);
 bool mfs_keras_native_check_edit(const MfsModel *model, const MfsEdits *edits,
                                  const MfsEntry *entry, GError **error);
+bool mfs_keras_native_check_all_edits(const MfsModel *model, const MfsEdits *edits, GError **error);
 GBytes *mfs_keras_native_accept(const MfsModel *model, const MfsEdits *edits,
                                 const MfsDocument *document, GBytes *text, GError **error);
 GBytes *mfs_keras_native_render(const MfsModel *model, const MfsEdits *edits,

@@ -20,10 +20,10 @@ static gboolean is_same_object(gconstpointer first, gconstpointer second)
 MfsKerasObject *mfs_keras_objects_add_unstored(MfsKerasObjects *objects, MfsKerasObject *parent)
 {
     MfsKerasObject *object = mfs_catalogue_alloc(objects->catalogue, sizeof *object);
-    *object = (MfsKerasObject){.parent = parent, .attribute = "", .link.data = object};
+    *object = (MfsKerasObject){.parent = parent, .attribute = "", .among_siblings.data = object};
     if (parent) {
         object->depth = parent->depth + 1;
-        g_queue_push_tail_link(&parent->children, &object->link);
+        g_queue_push_tail_link(&parent->children, &object->among_siblings);
     }
     return object;
 }
@@ -69,14 +69,14 @@ bool mfs_keras_object_is_listed(const MfsKerasObject *object)
     return object->parent && object->parent->parent && !object->parent->vars;
 }
 
-MfsKerasLink *mfs_keras_place_beside(const MfsKerasLink *place, const MfsHdf5Node *node)
+MfsKerasLink *mfs_keras_link_beside(const MfsKerasLink *link, const MfsHdf5Node *node)
 {
-    return (MfsKerasLink *)place - place->node->index + node->index;
+    return (MfsKerasLink *)link - link->node->index + node->index;
 }
 
-bool mfs_keras_place_is_tensor(const MfsKerasLink *place)
+bool mfs_keras_link_is_tensor(const MfsKerasLink *link)
 {
-    return place->node->kind == MFS_HDF5_DATASET || place->node->kind == MFS_HDF5_EXTERNAL_LINK;
+    return link->node->kind == MFS_HDF5_DATASET || link->node->kind == MFS_HDF5_EXTERNAL_LINK;
 }
 
 int64_t mfs_keras_variable_number(const MfsHdf5Node *node)
@@ -88,54 +88,54 @@ int64_t mfs_keras_variable_number(const MfsHdf5Node *node)
     return is_number ? (int64_t)number : -1;
 }
 
-static void note_vars(MfsKerasObjects *objects, const MfsHdf5 *hdf5, const MfsKerasLink *place)
+static void note_vars(MfsKerasObjects *objects, const MfsHdf5 *hdf5, const MfsKerasLink *link)
 {
-    MfsKerasObject *object = place->object;
-    const MfsHdf5Text *name = mfs_hdf5_text(hdf5, place->node, "name");
+    MfsKerasObject *object = link->object;
+    const MfsHdf5Text *name = mfs_hdf5_text(hdf5, link->node, "name");
     if (name && !name->is_list && *name->items[0] && !object->stored_name) {
         object->stored_name = name->items[0];
-        object->vars = place;
+        object->vars = link;
         objects->has_names = true;
     } else if (!object->vars) {
-        object->vars = place;
+        object->vars = link;
     }
 }
 
-static void note_tensor(MfsKerasObjects *objects, const MfsKerasLink *place)
+static void note_tensor(MfsKerasObjects *objects, const MfsKerasLink *link)
 {
-    MfsKerasObject *object = place->object;
+    MfsKerasObject *object = link->object;
     for (MfsKerasObject *above = object; above && !above->holds_tensors; above = above->parent)
         above->holds_tensors = true;
-    int64_t number = mfs_keras_variable_number(place->node);
-    if (place->position != MFS_KERAS_AT_VARIABLE || number < 0)
+    int64_t number = mfs_keras_variable_number(link->node);
+    if (link->position != MFS_KERAS_AT_VARIABLE || number < 0)
         return;
     if (!object->weights)
         object->weights = mfs_catalogue_alloc(objects->catalogue, sizeof *object->weights);
     object->weights->count++;
     if (number < MFS_KERAS_MAX_WEIGHTS)
-        object->weights->tensors[number] = &place->node->tensor;
+        object->weights->tensors[number] = &link->node->tensor;
 }
 
-static bool settle(MfsKerasObjects *objects, const MfsHdf5 *hdf5, MfsKerasLink *place,
-                   GError **error)
+static bool classify_link(MfsKerasObjects *objects, const MfsHdf5 *hdf5, MfsKerasLink *link,
+                          GError **error)
 {
-    const MfsHdf5Node *node = place->node;
-    const MfsKerasLink *above = mfs_keras_place_beside(place, node->parent);
-    place->object = above->object;
+    const MfsHdf5Node *node = link->node;
+    const MfsKerasLink *above = mfs_keras_link_beside(link, node->parent);
+    link->object = above->object;
     if (above->position != MFS_KERAS_AT_OBJECT) {
-        place->position = MFS_KERAS_AT_VARIABLE;
+        link->position = MFS_KERAS_AT_VARIABLE;
     } else if (node->kind != MFS_HDF5_GROUP) {
-        place->position = MFS_KERAS_AT_EXTRA;
+        link->position = MFS_KERAS_AT_EXTRA;
     } else if (g_str_equal(node->leaf, "vars")) {
-        place->position = MFS_KERAS_AT_VARS;
-        note_vars(objects, hdf5, place);
+        link->position = MFS_KERAS_AT_VARS;
+        note_vars(objects, hdf5, link);
     } else {
         objects->has_backslashes |= strchr(node->leaf, '\\') != NULL;
-        place->object = mfs_keras_objects_reach(objects, above->object, node->leaf, error);
+        link->object = mfs_keras_objects_reach(objects, above->object, node->leaf, error);
     }
-    if (mfs_keras_place_is_tensor(place))
-        note_tensor(objects, place);
-    return place->object != NULL;
+    if (mfs_keras_link_is_tensor(link))
+        note_tensor(objects, link);
+    return link->object != NULL;
 }
 
 static bool add_store(MfsKerasObjects *objects, MfsHdf5 *hdf5, size_t store, GError **error)
@@ -143,9 +143,9 @@ static bool add_store(MfsKerasObjects *objects, MfsHdf5 *hdf5, size_t store, GEr
     if (!mfs_hdf5_load_texts(hdf5, error))
         return false;
     for (size_t i = 0; i < mfs_hdf5_count(hdf5); i++) {
-        MfsKerasLink *place = &objects->places[objects->place_count++];
-        *place = (MfsKerasLink){objects->root, MFS_KERAS_AT_OBJECT, mfs_hdf5_node(hdf5, i), store};
-        if (i > 0 && !settle(objects, hdf5, place, error))
+        MfsKerasLink *link = &objects->links[objects->link_count++];
+        *link = (MfsKerasLink){objects->root, MFS_KERAS_AT_OBJECT, mfs_hdf5_node(hdf5, i), store};
+        if (i > 0 && !classify_link(objects, hdf5, link, error))
             return false;
     }
     return true;
@@ -162,7 +162,7 @@ MfsKerasObjects *mfs_keras_objects_new(const GPtrArray *stores, MfsCatalogue *ca
     objects->catalogue = catalogue;
     objects->index = g_hash_table_new(hash_object, is_same_object);
     objects->root = mfs_keras_objects_add_unstored(objects, NULL);
-    objects->places = mfs_catalogue_alloc(catalogue, count * sizeof *objects->places);
+    objects->links = mfs_catalogue_alloc(catalogue, count * sizeof *objects->links);
     for (guint i = 0; i < stores->len; i++)
         if (!add_store(objects, stores->pdata[i], i, error))
             return NULL;

@@ -34,7 +34,7 @@ struct MfsKerasObject {
     MfsKerasObject *parent;
     const char *attribute; /* the last component of its path; "" if it is stored nowhere */
     GQueue children;
-    GList link; /* in its parent's `children` */
+    GList among_siblings; /* in its parent's `children` */
     size_t depth;
     const MfsKerasLink *vars; /* NULL for a list. Of several shards', the one with the name. */
     const char *stored_name;  /* in the attribute "name" of `vars`, which later Keras 3 writes */
@@ -61,8 +61,8 @@ typedef struct {
     MfsCatalogue *catalogue;
     MfsKerasObject *root;
     GHashTable *index;
-    MfsKerasLink *places; /* each store's nodes in their order, store after store */
-    size_t place_count;
+    MfsKerasLink *links; /* each store's nodes in their order, store after store */
+    size_t link_count;
     bool has_names;       /* some object has a `stored_name` */
     bool has_backslashes; /* Keras 2 on Windows joins a path's components so */
     bool is_keras3;
@@ -88,9 +88,9 @@ bool mfs_keras_object_is_layer_list(const MfsKerasObject *object);
 /* Whether it lies in a list, and so at its class and a count. */
 bool mfs_keras_object_is_listed(const MfsKerasObject *object);
 
-/* The place of another node in the store of `place`. */
-MfsKerasLink *mfs_keras_place_beside(const MfsKerasLink *place, const MfsHdf5Node *node);
-bool mfs_keras_place_is_tensor(const MfsKerasLink *place);
+/* The link of another node in the store of `link`. */
+MfsKerasLink *mfs_keras_link_beside(const MfsKerasLink *link, const MfsHdf5Node *node);
+bool mfs_keras_link_is_tensor(const MfsKerasLink *link);
 /* The N of "vars/N", or -1 for any other node. */
 int64_t mfs_keras_variable_number(const MfsHdf5Node *node);
 

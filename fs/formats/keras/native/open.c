@@ -27,10 +27,10 @@ static bool visit_attributes(const MfsModel *model, const MfsEntry *entry,
                              MfsAttributeVisitor visit, void *context, GError **error)
 {
     const MfsKerasNative *native = model->state;
-    const MfsKerasLink *place = entry ? entry->origin : native->objects->places;
-    return !place || !place->node ||
-           mfs_hdf5_visit_attributes(native->stores->pdata[place->store], place->node, visit,
-                                     context, error);
+    const MfsKerasLink *link = entry ? entry->origin : native->objects->links;
+    return !link || !link->node ||
+           mfs_hdf5_visit_attributes(native->stores->pdata[link->store], link->node, visit, context,
+                                     error);
 }
 
 static bool list_signatures(const MfsModel *model, GString *out, G_GNUC_UNUSED GError **error)
@@ -45,8 +45,10 @@ static bool list_signatures(const MfsModel *model, GString *out, G_GNUC_UNUSED G
     {                                                                                              \
         .kind = (name), .close = close_native, .attributes = visit_attributes,                     \
         .signatures = list_signatures, .verify = mfs_keras_native_verify,                          \
-        .check_edit = mfs_keras_native_check_edit, .accept_document = mfs_keras_native_accept,     \
-        .render_document = mfs_keras_native_render, .stage = mfs_keras_native_stage,               \
+        .check_edit = mfs_keras_native_check_edit,                                                 \
+        .check_all_edits = mfs_keras_native_check_all_edits,                                       \
+        .accept_document = mfs_keras_native_accept, .render_document = mfs_keras_native_render,    \
+        .stage = mfs_keras_native_stage,                                                           \
     }
 
 static const MfsBackend whole_backend = BACKEND("Keras .keras");
@@ -77,14 +79,6 @@ static bool open_store(MfsKerasNative *native, const char *name, const MfsData *
     return hdf5 != NULL;
 }
 
-int mfs_keras_major_version(GBytes *metadata)
-{
-    g_autoptr(MfsJson) json = mfs_json_parse(metadata, NULL);
-    g_autofree char *version =
-        json ? mfs_json_string(mfs_json_get(mfs_json_root(json), "keras_version"), NULL) : NULL;
-    return version ? (int)MIN(g_ascii_strtoull(version, NULL, 10), INT_MAX) : 0;
-}
-
 static bool add_config(MfsModel *model, const MfsData *data, GError **error)
 {
     MfsKerasNative *native = model->state;
@@ -106,25 +100,10 @@ static bool add_metadata(MfsModel *model, const MfsData *data, GError **error)
     if (!text)
         return mfs_fail_within(error, MFS_KERAS_METADATA ": ");
     g_autoptr(MfsJson) json = mfs_json_parse(text, NULL);
-    native->major_version = mfs_keras_major_version(text);
+    native->version = mfs_keras_metadata_version(text);
     mfs_catalogue_add_text(model->catalogue, json ? MFS_DOCUMENT_JSON : MFS_DOCUMENT_PLAIN,
                            MFS_KERAS_METADATA, text);
     return true;
-}
-
-MfsKerasObjects *mfs_keras_native_objects(const MfsKerasNative *native, MfsKerasConfig *config,
-                                          MfsCatalogue *catalogue, GError **error)
-{
-    g_autoptr(MfsKerasObjects) objects = mfs_keras_objects_new(native->stores, catalogue, error);
-    if (!objects ||
-        (native->shards && !mfs_keras_shards_mark_missing(native->shards, objects, error)))
-        return NULL;
-    objects->is_keras3 = native->major_version >= 3 || objects->has_names || native->shards;
-    for (size_t i = 0; native->is_lone_shard && i < objects->place_count; i++)
-        if (objects->places[i].position == MFS_KERAS_AT_VARS)
-            objects->places[i].object->is_incomplete = true;
-    mfs_keras_identify(objects, config);
-    return g_steal_pointer(&objects);
 }
 
 static bool fill_catalogue(MfsModel *model, GError **error)

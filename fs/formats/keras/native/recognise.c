@@ -36,7 +36,7 @@ static bool refuse_npz(const char *name, GError **error)
                     name);
 }
 
-static bool stake(MfsClaim *claim, const char *anchor)
+static bool claim_model(MfsClaim *claim, const char *anchor)
 {
     *claim = (MfsClaim){.strength = MFS_CLAIM_MODEL, .anchor = g_strdup(anchor)};
     return true;
@@ -47,13 +47,13 @@ static bool claim_archive(MfsFile *file, GBytes *head, MfsClaim *claim, GError *
     g_autoptr(MfsZip) zip = mfs_zip_list(file, NULL);
     bool has_config = zip && mfs_zip_find(zip, MFS_KERAS_CONFIG);
     if (has_config && mfs_zip_find(zip, MFS_KERAS_WEIGHTS))
-        return stake(claim, mfs_file_name(file));
+        return claim_model(claim, mfs_file_name(file));
     if (has_config && mfs_zip_find(zip, NPZ_WEIGHTS))
         return refuse_npz(mfs_file_name(file), error);
     /* One that is cut off, or whose save failed, still begins as Keras begins. */
     if (mfs_head_has_at(head, MFS_ZIP_FIRST_NAME_OFFSET, MFS_KERAS_METADATA) &&
         mfs_head_mentions(head, "\"keras_version\""))
-        return stake(claim, mfs_file_name(file));
+        return claim_model(claim, mfs_file_name(file));
     return true;
 }
 
@@ -71,7 +71,7 @@ static bool claim_folder(MfsFolder *folder, MfsClaim *claim, GError **error)
     if (!has_model_config(folder))
         return true;
     if (mfs_folder_has(folder, MFS_KERAS_WEIGHTS)) {
-        stake(claim, MFS_KERAS_CONFIG);
+        claim_model(claim, MFS_KERAS_CONFIG);
         claim->evidence = MFS_EVIDENCE_COMPANIONS;
         return true;
     }
@@ -92,7 +92,7 @@ static bool claim(MfsFolder *folder, MfsFile *file, GBytes *head, MfsClaim *clai
         return claim_folder(folder, claim, error);
     if (mfs_head_has_at(head, 0, MFS_ZIP_SIGNATURE))
         return claim_archive(file, head, claim, error);
-    return !is_shard_index(head) || stake(claim, mfs_file_name(file));
+    return !is_shard_index(head) || claim_model(claim, mfs_file_name(file));
 }
 
 static bool open_anchor(MfsModel *model, GError **error)

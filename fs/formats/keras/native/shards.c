@@ -204,16 +204,16 @@ static GHashTable *verify_variables(const MfsKerasNative *native, GHashTable *li
                                     MfsDamageVisitor visit, void *context)
 {
     GHashTable *stored = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
-    for (size_t i = 0; i < native->objects->place_count; i++) {
-        const MfsKerasLink *place = &native->objects->places[i];
-        if (place->position != MFS_KERAS_AT_VARIABLE || !mfs_keras_place_is_tensor(place))
+    for (size_t i = 0; i < native->objects->link_count; i++) {
+        const MfsKerasLink *link = &native->objects->links[i];
+        if (link->position != MFS_KERAS_AT_VARIABLE || !mfs_keras_link_is_tensor(link))
             continue;
-        const char *file = native->store_names->pdata[place->store];
-        char *found = pair(file, place->node->parent->path);
+        const char *file = native->store_names->pdata[link->store];
+        char *found = pair(file, link->node->parent->path);
         if (!g_hash_table_contains(listed, found)) {
             g_autofree char *problem = g_strdup_printf(
                 "%s does not list it in %s, so Keras misses it", native->shards->index, file);
-            visit(context, place->entry, problem);
+            visit(context, link->entry, problem);
         }
         g_hash_table_add(stored, found);
     }

@@ -1,30 +1,26 @@
 /* Stages the files, or the members of the archive, that a set of edits changes. */
-#include "plan.h"
 #include "shards.h"
+#include "store_edits.h"
 
 #include "modelfs/containers/zip/checksum.h"
 #include "modelfs/containers/zip/writer.h"
+#include "modelfs/formats/documents.h"
 
 static const char *const document_names[] = {MFS_KERAS_CONFIG, MFS_KERAS_METADATA};
 #define DOCUMENT_COUNT G_N_ELEMENTS(document_names)
 
 /* The new text of each of `document_names`, or NULL where there is none. */
-static GPtrArray *render_documents(const MfsModel *model, const MfsEdits *edits, GError **error)
+static GPtrArray *new_texts(const MfsModel *model, const MfsEdits *edits, GError **error)
 {
-    g_autoptr(GPtrArray) texts = g_ptr_array_new_with_free_func((GDestroyNotify)g_bytes_unref);
-    g_ptr_array_set_size(texts, DOCUMENT_COUNT);
-    for (size_t i = 0; i < DOCUMENT_COUNT; i++) {
-        const MfsDocument *document = mfs_catalogue_document(model->catalogue, document_names[i]);
-        if (!document)
-            continue;
-        g_autoptr(GBytes) was = mfs_data_load(&document->data, UINT64_MAX, error);
-        g_autoptr(GBytes) is = was ? mfs_keras_native_render(model, edits, document, error) : NULL;
-        if (!is)
-            return NULL;
-        if (!g_bytes_equal(was, is))
-            texts->pdata[i] = g_steal_pointer(&is);
-    }
-    return g_steal_pointer(&texts);
+    g_auto(MfsKerasDocuments) documents = mfs_keras_native_documents(model, edits);
+    g_auto(MfsKerasNewDocuments) new = {0};
+    if (!mfs_keras_documents_stage(&documents, &new, error))
+        return NULL;
+    GBytes *metadata = mfs_documents_written(model->catalogue, edits, MFS_KERAS_METADATA);
+    GPtrArray *texts = g_ptr_array_new_with_free_func((GDestroyNotify)g_bytes_unref);
+    g_ptr_array_add(texts, g_steal_pointer(&new.config_text));
+    g_ptr_array_add(texts, metadata ? g_bytes_ref(metadata) : NULL);
+    return texts;
 }
 
 static bool write_weights(void *batch, MfsCommit *commit, MfsFile *to, uint64_t offset,
@@ -51,7 +47,7 @@ static bool stage_member(MfsZipWriter *writer, const MfsZipMember *member, MfsZi
            mfs_zip_writer_replace(writer, member, NULL, fill, content, error);
 }
 
-static bool stage_archive(const MfsZip *zip, const MfsKerasPlan *plan, const GPtrArray *texts,
+static bool stage_archive(const MfsZip *zip, const MfsKerasStoreEdits *plan, const GPtrArray *texts,
                           MfsCommit *commit, GError **error)
 {
     MfsHdf5Batch *batch = plan->batches->pdata[0];
@@ -79,7 +75,7 @@ static bool stage_store(MfsHdf5Batch *batch, const char *name, MfsCommit *commit
     return mfs_hdf5_batch_is_empty(batch) || mfs_hdf5_batch_stage(batch, commit, name, error);
 }
 
-static bool stage_files(const MfsKerasNative *native, const MfsKerasPlan *plan,
+static bool stage_files(const MfsKerasNative *native, const MfsKerasStoreEdits *plan,
                         const GPtrArray *texts, MfsCommit *commit, GError **error)
 {
     /* First, so that a commit cut short leaves no index that lists what is gone. */
@@ -102,8 +98,8 @@ bool mfs_keras_native_stage(const MfsModel *model, const MfsEdits *edits, MfsCom
                             GError **error)
 {
     const MfsKerasNative *native = model->state;
-    g_autoptr(MfsKerasPlan) plan = mfs_keras_plan_new(model, edits, error);
-    g_autoptr(GPtrArray) texts = plan ? render_documents(model, edits, error) : NULL;
+    g_autoptr(MfsKerasStoreEdits) plan = mfs_keras_store_edits_new(model, edits);
+    g_autoptr(GPtrArray) texts = new_texts(model, edits, error);
     if (!texts)
         return false;
     return native->zip ? stage_archive(native->zip, plan, texts, commit, error)

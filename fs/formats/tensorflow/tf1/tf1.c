@@ -5,6 +5,8 @@
 #include "graph_file.h"
 #include "usage.h"
 
+#include "modelfs/formats/optimizer.h"
+
 #include <string.h>
 
 typedef struct {
@@ -94,21 +96,9 @@ static bool check_edit(const MfsModel *model, const MfsEdits *edits, const MfsEn
             mfs_tf1_graphs_check_rename(tf1->checked, edits, entry, error));
 }
 
-static bool check_whole_optimizer(const MfsCatalogue *catalogue, const MfsEdits *edits,
-                                  GError **error)
+static bool check_all_edits(const MfsModel *model, const MfsEdits *edits, GError **error)
 {
-    const MfsEntry *removed = NULL;
-    const MfsEntry *kept = NULL;
-    for (guint i = 0; i < catalogue->entries->len && !(removed && kept); i++) {
-        const MfsEntry *entry = catalogue->entries->pdata[i];
-        if (entry->role == MFS_ROLE_OPTIMIZER)
-            *(mfs_edits_get(edits, entry).removed ? &removed : &kept) = entry;
-    }
-    return !removed || !kept ||
-           mfs_refuse(error,
-                      "half an optimizer would be left: '%s' is removed but '%s' is not; remove "
-                      "all of its tensors (modelfs rm --optimizer) or none",
-                      removed->name, mfs_edits_name(edits, kept));
+    return mfs_check_whole_optimizers(model->catalogue, edits, NULL, NULL, error);
 }
 
 /* A name that check_name() has passed is its own key. An added tensor is kept in `added`. */
@@ -134,8 +124,6 @@ static void edit_bundle(MfsBundleEdit *edit, const MfsEdits *edits, const MfsEnt
 static bool stage(const MfsModel *model, const MfsEdits *edits, MfsCommit *commit, GError **error)
 {
     Tf1Model *tf1 = model->state;
-    if (!check_whole_optimizer(model->catalogue, edits, error))
-        return false;
     g_autoptr(GPtrArray) entry_edits = mfs_edits_list(edits);
     if (entry_edits->len == 0)
         return true;
@@ -166,6 +154,7 @@ static const MfsBackend checkpoint_backend = {
     .signatures = signatures,
     .verify = verify,
     .check_edit = check_edit,
+    .check_all_edits = check_all_edits,
     .stage = stage,
 };
 
@@ -175,6 +164,7 @@ static const MfsBackend saved_model_backend = {
     .signatures = signatures,
     .verify = verify,
     .check_edit = check_edit,
+    .check_all_edits = check_all_edits,
     .stage = stage,
 };
 

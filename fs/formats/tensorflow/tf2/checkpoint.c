@@ -184,6 +184,7 @@ static const MfsBackend backend = {
     .close = close_checkpoint,
     .verify = mfs_tf2_store_verify,
     .check_edit = check_edit,
+    .check_all_edits = mfs_tf2_store_check_all_edits,
     .stage = stage,
 };
 

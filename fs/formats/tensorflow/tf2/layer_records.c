@@ -1,14 +1,13 @@
 /* Shows the root's record under meta/, and carries edits into every record that they concern. */
 #include "layers.h"
 
+#include "../../keras/documents.h"
+#include "../../keras/rename_json.h"
 #include "modelfs/containers/protobuf/repeated.h"
 #include "modelfs/formats/documents.h"
 #include "saved_file.h"
 
 #include <string.h>
-
-#define CONFIG "config.json"
-#define TRAINING_CONFIG "training_config.json"
 
 /* The record as an .h5 file has it, without the loader's notes. */
 static GBytes *config_text(const MfsKerasLayer *model)
@@ -20,13 +19,9 @@ static GBytes *config_text(const MfsKerasLayer *model)
     return g_string_free_to_bytes(text);
 }
 
-/* The root's record in the form in which written text arrives, so that the two can be compared. */
-static MfsKerasConfig *parse_compact(const MfsSavedLayers *layers, GError **error)
+/* `config` is a parse of the root's record. */
+static void mark_weights(const MfsSavedLayers *layers, const MfsKerasConfig *config)
 {
-    g_autoptr(GBytes) text = mfs_json_compact(layers->config->json);
-    MfsKerasConfig *config = mfs_keras_config_parse(text, error);
-    if (!config)
-        return NULL;
     g_autoptr(GHashTable) pairs = mfs_saved_layers_pair(layers, layers->root, config);
     for (guint i = 0; i < config->all->len; i++) {
         const MfsSavedLayer *saved = g_hash_table_lookup(pairs, config->all->pdata[i]);
@@ -34,6 +29,15 @@ static MfsKerasConfig *parse_compact(const MfsSavedLayers *layers, GError **erro
         if (list && list->edge_count > 0)
             mfs_keras_layer_mark_weights(config->all->pdata[i]);
     }
+}
+
+/* The root's record in the form in which written text arrives, so that the two can be compared. */
+static MfsKerasConfig *parse_compact(const MfsSavedLayers *layers, GError **error)
+{
+    g_autoptr(GBytes) text = mfs_json_compact(layers->config->json);
+    MfsKerasConfig *config = mfs_keras_config_parse(text, error);
+    if (config)
+        mark_weights(layers, config);
     return config;
 }
 
@@ -42,17 +46,19 @@ void mfs_saved_layers_add_documents(MfsSavedLayers *layers)
     if (!layers->root)
         return;
     const MfsKerasLayer *model = layers->config->model;
+    mark_weights(layers, layers->config);
     mfs_documents_add_name(layers->catalogue, model->name);
     if (mfs_json_count(model->config) > 0) {
         g_autoptr(GBytes) text = config_text(model);
-        mfs_catalogue_add_text(layers->catalogue, MFS_DOCUMENT_JSON, CONFIG, text);
+        mfs_catalogue_add_text(layers->catalogue, MFS_DOCUMENT_JSON, MFS_KERAS_CONFIG, text);
     }
     const MfsJsonValue *training = mfs_json_get(model->record, "training_config");
     if (mfs_json_is(training, MFS_JSON_OBJECT)) {
         size_t size = 0;
         const char *span = mfs_json_span(training, &size);
         g_autoptr(GBytes) text = g_bytes_new(span, size);
-        mfs_catalogue_add_text(layers->catalogue, MFS_DOCUMENT_JSON, TRAINING_CONFIG, text);
+        mfs_catalogue_add_text(layers->catalogue, MFS_DOCUMENT_JSON, MFS_KERAS_TRAINING_CONFIG,
+                               text);
     }
 }
 
@@ -71,10 +77,27 @@ static MfsKerasRenames *renames_for(const MfsSavedLayers *layers, const MfsSaved
     return renames;
 }
 
-static MfsKerasRenames *root_renames(const MfsSavedLayers *layers, const MfsEdits *edits)
+/* Only the record of a model that has a config says which Keras wrote it. */
+static MfsKerasVersion keras_version(const MfsSavedLayers *layers)
+{
+    const MfsJsonValue *record = layers->config ? layers->config->model->record : NULL;
+    g_autofree char *text = mfs_json_string(mfs_json_get(record, "keras_version"), NULL);
+    return mfs_keras_version_parse(text);
+}
+
+/* `stored` is the root's record, or NULL if the root is not of Keras. */
+static MfsKerasDocuments documents_of(const MfsSavedLayers *layers, const MfsEdits *edits,
+                                      const MfsKerasConfig *stored)
 {
     g_autoptr(GHashTable) names = mfs_saved_layers_new_names(layers, edits);
-    return renames_for(layers, layers->root, layers->config, names);
+    return (MfsKerasDocuments){
+        .catalogue = layers->catalogue,
+        .edits = edits,
+        .stored = stored,
+        .renames = stored ? renames_for(layers, layers->root, stored, names) : NULL,
+        .binding = MFS_KERAS_BOUND_BY_NAME,
+        .version = keras_version(layers),
+    };
 }
 
 static bool check_only_config(GBytes *text, GError **error)
@@ -86,34 +109,27 @@ static bool check_only_config(GBytes *text, GError **error)
     if (mfs_json_count(record) == 2 && mfs_json_get(record, "class_name") &&
         mfs_json_get(record, "config"))
         return true;
-    return mfs_refuse(error, "a SavedModel keeps just class_name and config at the top of " CONFIG
-                             "; write those two");
+    return mfs_refuse(
+        error, "a SavedModel keeps just class_name and config at the top of " MFS_KERAS_CONFIG
+               "; write those two");
 }
 
 GBytes *mfs_saved_layers_accept(const MfsSavedLayers *layers, const MfsEdits *edits,
                                 const MfsDocument *document, GBytes *text, GError **error)
 {
-    if (document->kind == MFS_DOCUMENT_MODEL_NAME)
-        return mfs_keras_accept_name(text, true, error);
-    g_autoptr(MfsKerasRenames) renames = root_renames(layers, edits);
-    if (g_str_equal(document->name, TRAINING_CONFIG))
-        return mfs_keras_accept_compile(text, layers->config, renames, error);
     g_autoptr(MfsKerasConfig) stored = parse_compact(layers, error);
-    if (!stored || !check_only_config(text, error))
+    if (!stored ||
+        (g_str_equal(document->name, MFS_KERAS_CONFIG) && !check_only_config(text, error)))
         return NULL;
-    return mfs_keras_accept_record(text, stored, renames, MFS_KERAS_BOUND_BY_NAME, error);
+    g_auto(MfsKerasDocuments) documents = documents_of(layers, edits, stored);
+    return mfs_keras_documents_accept(&documents, document, text, error);
 }
 
 GBytes *mfs_saved_layers_render(const MfsSavedLayers *layers, const MfsEdits *edits,
                                 const MfsDocument *document, GError **error)
 {
-    g_autoptr(GBytes) text = mfs_documents_load(edits, document, error);
-    if (!text || document->kind != MFS_DOCUMENT_JSON)
-        return g_steal_pointer(&text);
-    g_autoptr(MfsKerasRenames) renames = root_renames(layers, edits);
-    if (g_str_equal(document->name, TRAINING_CONFIG))
-        return mfs_keras_rename_compile(text, layers->config->model, renames, error);
-    return mfs_keras_rename_record(text, renames, error);
+    g_auto(MfsKerasDocuments) documents = documents_of(layers, edits, layers->config);
+    return mfs_keras_documents_render(&documents, document, error);
 }
 
 /* Rewriting */
@@ -121,7 +137,7 @@ GBytes *mfs_saved_layers_render(const MfsSavedLayers *layers, const MfsEdits *ed
 typedef struct {
     const MfsSavedLayers *layers;
     GHashTable *names;
-    GBytes *training_config;
+    GBytes *training_config; /* the root's, with the renames; NULL to rename in the stored one */
     MfsKerasConfig *old_config;
     MfsKerasConfig *config; /* as written */
     GHashTable *written;    /* from a saved layer to its part of that, where it has changed */
@@ -132,6 +148,7 @@ typedef struct {
 static void rewriting_clear(Rewriting *rewriting)
 {
     g_hash_table_unref(rewriting->names);
+    g_bytes_unref(rewriting->training_config);
     g_clear_pointer(&rewriting->old_config, mfs_keras_config_free);
     g_clear_pointer(&rewriting->config, mfs_keras_config_free);
     g_hash_table_unref(rewriting->written);
@@ -188,24 +205,33 @@ static void splice_config(MfsJsonSplice *splice, const MfsJsonValue *record,
     }
 }
 
-static GBytes *apply_documents(const Rewriting *rewriting, const MfsSavedLayer *layer, GBytes *text,
-                               GError **error)
+static GBytes *apply_config(const Rewriting *rewriting, const MfsSavedLayer *layer, GBytes *text,
+                            GError **error)
 {
     const MfsKerasLayer *written = g_hash_table_lookup(rewriting->written, layer);
-    GBytes *training = layer == rewriting->layers->root ? rewriting->training_config : NULL;
-    if (!written && !training)
+    if (!written)
         return g_bytes_ref(text);
     g_autoptr(MfsJson) json = mfs_json_parse(text, error);
-    g_autoptr(MfsJson) settings = json && training ? mfs_json_parse(training, error) : NULL;
-    if (!json || (training && !settings))
+    if (!json)
         return NULL;
     g_autoptr(MfsJsonSplice) splice = mfs_json_splice_new(json);
-    if (written)
-        splice_config(splice, mfs_json_root(json), g_hash_table_lookup(rewriting->stored, layer),
-                      written);
-    if (settings)
-        splice_value(splice, mfs_json_get(mfs_json_root(json), "training_config"),
-                     mfs_json_root(settings));
+    splice_config(splice, mfs_json_root(json), g_hash_table_lookup(rewriting->stored, layer),
+                  written);
+    return mfs_json_splice_apply(splice);
+}
+
+static GBytes *apply_training_config(const Rewriting *rewriting, const MfsSavedLayer *layer,
+                                     GBytes *text, GError **error)
+{
+    if (layer != rewriting->layers->root || !rewriting->training_config)
+        return g_bytes_ref(text);
+    g_autoptr(MfsJson) json = mfs_json_parse(text, error);
+    g_autoptr(MfsJson) settings = json ? mfs_json_parse(rewriting->training_config, error) : NULL;
+    if (!settings)
+        return NULL;
+    g_autoptr(MfsJsonSplice) splice = mfs_json_splice_new(json);
+    splice_value(splice, mfs_json_get(mfs_json_root(json), "training_config"),
+                 mfs_json_root(settings));
     return mfs_json_splice_apply(splice);
 }
 
@@ -230,7 +256,7 @@ static bool rewrite_record(const Rewriting *rewriting, const MfsSavedLayer *laye
 {
     if (!old)
         return true;
-    g_autoptr(GBytes) text = apply_documents(rewriting, layer, old, error);
+    g_autoptr(GBytes) text = apply_config(rewriting, layer, old, error);
     const MfsSavedLayers *layers = rewriting->layers;
     bool is_parsed = layer == layers->root && text == mfs_saved_layer_record(layer);
     g_autoptr(MfsKerasConfig) fresh =
@@ -240,11 +266,12 @@ static bool rewrite_record(const Rewriting *rewriting, const MfsSavedLayer *laye
         return false;
     g_autoptr(MfsKerasRenames) renames = renames_for(layers, layer, config, rewriting->names);
     g_autoptr(MfsJsonSplice) splice = mfs_json_splice_new(config->json);
-    mfs_keras_splice_record(splice, mfs_json_root(config->json), renames);
+    mfs_keras_splice_record(splice, mfs_json_root(config->json), renames, keras_version(layers));
     g_autoptr(GBytes) renamed = mfs_json_splice_apply(splice);
-    if (!g_bytes_equal(renamed, old))
-        *new = g_steal_pointer(&renamed);
-    return true;
+    g_autoptr(GBytes) complete = apply_training_config(rewriting, layer, renamed, error);
+    if (complete && !g_bytes_equal(complete, old))
+        *new = g_bytes_ref(complete);
+    return complete != NULL;
 }
 
 static bool may_change(const Rewriting *rewriting, const MfsSavedLayer *layer)
@@ -292,18 +319,38 @@ static bool rewrite_file(const Rewriting *rewriting, GBytes **file, GError **err
     return *file || mfs_fail_within(error, MFS_KERAS_METADATA_FILE ": ");
 }
 
+/* The new config is only checked here, since each layer's record takes its own part of it. */
+static bool stage_documents(Rewriting *rewriting, const MfsEdits *edits, GError **error)
+{
+    const MfsSavedLayers *layers = rewriting->layers;
+    g_auto(MfsKerasDocuments) documents = documents_of(layers, edits, layers->config);
+    g_auto(MfsKerasNewDocuments) new = {0};
+    if (!mfs_keras_documents_stage(&documents, &new, error))
+        return false;
+    rewriting->training_config = g_steal_pointer(&new.training_config_text);
+    if (rewriting->training_config ||
+        !mfs_documents_written(layers->catalogue, edits, MFS_KERAS_TRAINING_CONFIG))
+        return true;
+    /* What was written and the renames cancel out, so the renames alone must not apply. */
+    const MfsDocument *stored =
+        mfs_catalogue_document(layers->catalogue, MFS_KERAS_TRAINING_CONFIG);
+    rewriting->training_config = mfs_data_load(&stored->data, UINT64_MAX, error);
+    return rewriting->training_config != NULL;
+}
+
 bool mfs_saved_layers_rewrite(const MfsSavedLayers *layers, const MfsEdits *edits,
                               MfsTf2Changes *changes, GBytes **file, GError **error)
 {
     g_auto(Rewriting) rewriting = {
         .layers = layers,
         .names = mfs_saved_layers_new_names(layers, edits),
-        .training_config = mfs_documents_written(layers->catalogue, edits, TRAINING_CONFIG),
         .written = g_hash_table_new(NULL, NULL),
         .stored = g_hash_table_new(NULL, NULL),
         .records = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_bytes_unref),
     };
-    GBytes *config = mfs_documents_written(layers->catalogue, edits, CONFIG);
+    GBytes *config = mfs_documents_written(layers->catalogue, edits, MFS_KERAS_CONFIG);
+    if (!stage_documents(&rewriting, edits, error))
+        return false;
     if (!config && !rewriting.training_config && g_hash_table_size(rewriting.names) == 0)
         return true;
     if (config && !find_written_layers(&rewriting, config, error))

@@ -6,7 +6,7 @@
 
 #include "object_changes.h"
 
-#include "../../keras/renames.h"
+#include "../../keras/layer_edit.h"
 
 #define MFS_KERAS_METADATA_FILE "keras_metadata.pb"
 

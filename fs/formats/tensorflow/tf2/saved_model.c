@@ -140,6 +140,7 @@ static const MfsBackend backend = {
     .signatures = signatures,
     .verify = mfs_tf2_store_verify,
     .check_edit = mfs_saved_model_check_edit,
+    .check_all_edits = mfs_tf2_store_check_all_edits,
     .accept_document = accept_document,
     .render_document = render_document,
     .stage = mfs_saved_model_stage,

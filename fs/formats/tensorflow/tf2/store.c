@@ -1,5 +1,6 @@
 #include "store.h"
 
+#include "modelfs/formats/optimizer.h"
 #include "modelfs/model/name.h"
 
 #include <string.h>
@@ -157,6 +158,30 @@ bool mfs_tf2_store_check_edit(const MfsModel *model, MfsEntryEdit entry_edit, GE
     return entry_edit.entry->kind != MFS_ENTRY_TENSOR || check_value_edit(model, entry_edit, error);
 }
 
+/* A slot that goes with its variable leaves the optimizer whole. */
+static const void *optimizer_of(const void *removed_objects, const MfsEntry *entry)
+{
+    if (entry->kind != MFS_ENTRY_TENSOR)
+        return NULL;
+    const MfsTf2Object *object = ((const MfsTf2Value *)entry->origin)->object;
+    bool goes_with_variable =
+        object->slot_of && g_hash_table_contains((GHashTable *)removed_objects, object->slot_of);
+    return goes_with_variable ? NULL : object->optimizer;
+}
+
+bool mfs_tf2_store_check_all_edits(const MfsModel *model, const MfsEdits *edits, GError **error)
+{
+    g_autoptr(GHashTable) removed_objects = g_hash_table_new(NULL, NULL);
+    g_autoptr(GPtrArray) entry_edits = mfs_edits_list(edits);
+    for (guint i = 0; i < entry_edits->len; i++) {
+        const MfsEntryEdit *edit = entry_edits->pdata[i];
+        if (edit->removed && edit->entry->kind == MFS_ENTRY_TENSOR)
+            g_hash_table_add(removed_objects, ((const MfsTf2Value *)edit->entry->origin)->object);
+    }
+    return mfs_check_whole_optimizers(model->catalogue, edits, optimizer_of, removed_objects,
+                                      error);
+}
+
 static bool is_removed(const MfsTf2Changes *changes, const MfsTf2Object *object)
 {
     return object && mfs_tf2_change_of(changes, object)->removed;
@@ -166,13 +191,6 @@ static bool is_removed(const MfsTf2Changes *changes, const MfsTf2Object *object)
 static bool check_removals(const MfsTf2Changes *changes, GHashTable *gone, GError **error)
 {
     const MfsTf2Objects *objects = changes->objects;
-    g_autofree bool *is_cut = g_new0(bool, objects->count);
-    for (size_t i = 0; i < objects->value_count; i++) {
-        const MfsTf2Object *object = objects->values[i].object;
-        if (is_removed(changes, object) && object->optimizer &&
-            !is_removed(changes, object->slot_of))
-            is_cut[mfs_tf2_object_id(objects, object->optimizer)] = true;
-    }
     for (size_t i = 0; i < objects->value_count; i++) {
         const MfsTf2Value *value = &objects->values[i];
         const MfsTf2Object *object = value->object;
@@ -186,11 +204,6 @@ static bool check_removals(const MfsTf2Changes *changes, GHashTable *gone, GErro
                               name);
         if (is_removed(changes, object->slot_of))
             return mfs_refuse(error, "the slot %s would outlive its variable; remove it too", name);
-        if (object->optimizer && is_cut[mfs_tf2_object_id(objects, object->optimizer)])
-            return mfs_refuse(error,
-                              "half an optimizer would be left, with %s in it; remove all "
-                              "of it, as 'modelfs rm --optimizer' does",
-                              name);
     }
     return true;
 }

@@ -26,6 +26,9 @@ bool mfs_tf2_store_verify(const MfsModel *model, MfsDamageVisitor visit, void *c
 /* The refusals that do not depend on the kind of model. */
 bool mfs_tf2_store_check_edit(const MfsModel *model, MfsEntryEdit edit, GError **error);
 
+/* MfsBackend.check_all_edits */
+bool mfs_tf2_store_check_all_edits(const MfsModel *model, const MfsEdits *edits, GError **error);
+
 /* Puts new values into `edit`, and removals into both; or refuses to remove part of a whole. */
 bool mfs_tf2_store_change_values(const MfsTf2Store *store, const GPtrArray *entry_edits,
                                  MfsTf2Changes *changes, MfsBundleEdit *edit, GError **error);

@@ -1,7 +1,9 @@
 /* Small Keras configs, written with ' for " so that they can be read. */
 #pragma once
 
-#include "formats/keras/renames.h"
+#include "formats/keras/layer_edit.h"
+#include "formats/keras/rename_json.h"
+#include "formats/keras/written_config.h"
 
 #include <criterion/criterion.h>
 
@@ -17,6 +19,8 @@
 #define MODEL(layers, outputs)                                                                     \
     "{'class_name':'Model','config':{'name':'net'" WIRING(INPUT("x") "," layers, "x", outputs) "}" \
                                                                                                "}"
+
+#define KERAS_2_15 ((MfsKerasVersion){2, 15})
 
 static inline GBytes *json_text(const char *text)
 {

@@ -1,3 +1,5 @@
+#include "formats/keras/compile.h"
+
 #include "configs.h"
 
 #define DROPOUT(name, input) LAYER("Dropout", name, "", FROM(input))
@@ -92,7 +94,9 @@ Test(fit, compile_keys_must_be_outputs)
 {
     g_autoptr(MfsKerasConfig) config = parse_config(STORED);
     g_autoptr(GBytes) text = json_text("{'loss':{'a':'mse','drop':'mse'}}");
+    g_autoptr(MfsJson) settings = mfs_json_parse(text, NULL);
     GError *error = NULL;
-    cr_expect_null(mfs_keras_accept_compile(text, config, NULL, &error));
+    MfsKerasCompiled model = {mfs_json_root(settings), config->model->record, KERAS_2_15};
+    cr_expect_not(mfs_keras_check_compile(model, &error));
     expect_refusal(error, "name 'drop', which is no output");
 }

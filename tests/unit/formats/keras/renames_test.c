@@ -17,10 +17,9 @@ static void expect_renamed(const char *before, const char *pairs, const char *af
     g_autoptr(MfsKerasConfig) config = parse_config(before);
     g_autoptr(MfsKerasRenames) renames = renames_for(config, pairs);
     g_autoptr(GBytes) text = json_text(before);
-    expect_json(mfs_keras_rename_record(text, renames, NULL), after);
+    expect_json(mfs_keras_rename_record(text, renames, KERAS_2_15, NULL), after);
     g_autoptr(GBytes) written = json_text(after);
-    expect_json(mfs_keras_accept_record(written, config, renames, MFS_KERAS_BOUND_BY_NAME, NULL),
-                before);
+    expect_json(mfs_keras_unrename_record(written, renames, KERAS_2_15, NULL), before);
 }
 
 static void expect_compiled(const char *model, const char *pairs, const char *before,
@@ -29,9 +28,10 @@ static void expect_compiled(const char *model, const char *pairs, const char *be
     g_autoptr(MfsKerasConfig) config = parse_config(model);
     g_autoptr(MfsKerasRenames) renames = renames_for(config, pairs);
     g_autoptr(GBytes) text = json_text(before);
-    expect_json(mfs_keras_rename_compile(text, config->model, renames, NULL), after);
+    expect_json(mfs_keras_rename_compile(text, config->model, renames, KERAS_2_15, NULL), after);
     g_autoptr(GBytes) written = json_text(after);
-    expect_json(mfs_keras_accept_compile(written, config, renames, NULL), before);
+    expect_json(mfs_keras_unrename_compile(written, config->model, renames, KERAS_2_15, NULL),
+                before);
 }
 
 #define CHAIN(first, second) MODEL(DENSE(first, "x") "," DENSE(second, first), "[" USE(second) "]")
@@ -140,8 +140,7 @@ Test(renames, a_text_from_before_a_held_rename_is_refused)
     g_autoptr(MfsKerasRenames) renames = renames_for(config, "a=c");
     g_autoptr(GBytes) stale = json_text(CHAIN("a", "b"));
     GError *error = NULL;
-    cr_expect_null(
-        mfs_keras_accept_record(stale, config, renames, MFS_KERAS_BOUND_BY_ORDER, &error));
+    cr_expect_null(mfs_keras_unrename_record(stale, renames, KERAS_2_15, &error));
     expect_refusal(error, "a pending rename has changed");
 }
 

@@ -6,13 +6,13 @@
 static void expect_places(const char *layer_name, MfsKerasLayer *layer, const char *listed,
                           const char *places)
 {
-    g_autoptr(MfsScopeReader) reader = mfs_scope_reader_new(layer_name, layer);
+    g_autoptr(MfsLegacyScopeReader) reader = mfs_legacy_scope_reader_new(layer_name, layer);
     g_auto(GStrv) texts = g_strsplit(listed, " ", -1);
     g_autoptr(GString) found = g_string_new(NULL);
     for (char **text = texts; *text; text++) {
-        MfsScope scope = mfs_scope_read(reader, *text);
+        MfsLegacyScope scope = mfs_legacy_scope_read(reader, *text);
         g_autoptr(GString) place = g_string_new(NULL);
-        mfs_scope_append_name(place, layer, *text, &scope);
+        mfs_legacy_scope_append_name(place, layer, *text, &scope);
         g_string_append_printf(found, "%s%s", found->len ? " " : "", place->str);
     }
     cr_expect_str_eq(found->str, places);

@@ -2,11 +2,12 @@
 #include "model.h"
 
 #include "../../hdf5/plain.h"
+#include "modelfs/formats/optimizer.h"
 #include "modelfs/model/name.h"
 
 bool mfs_legacy_allows_slash(const MfsLegacy *legacy)
 {
-    return g_ascii_strtoll(legacy->version, NULL, 10) < 3;
+    return mfs_keras_version_parse(legacy->version).major < 3;
 }
 
 static bool check_removal(const MfsLegacy *legacy, const MfsEntry *entry, GError **error)
@@ -136,23 +137,24 @@ bool mfs_legacy_check_edit(const MfsModel *model, const MfsEdits *edits, const M
     return !moves || check_rename(model, edits, entry, error);
 }
 
-/* Some entry that is optimizer state, and is removed or else is kept. */
-static const MfsEntry *find_slot(const MfsModel *model, const MfsEdits *edits, bool removed)
+/* Whether some of the optimizer's state is removed, or else whether some is kept. */
+static bool has_optimizer_state(const MfsModel *model, const MfsEdits *edits, bool removed)
 {
     const GPtrArray *entries = model->catalogue->entries;
     for (guint i = 0; i < entries->len; i++) {
         const MfsEntry *entry = entries->pdata[i];
         if (entry->role == MFS_ROLE_OPTIMIZER && mfs_edits_get(edits, entry).removed == removed)
-            return entry;
+            return true;
     }
-    return NULL;
+    return false;
 }
 
 bool mfs_legacy_drops_optimizer(const MfsModel *model, const MfsEdits *edits)
 {
-    return find_slot(model, edits, true) != NULL;
+    return has_optimizer_state(model, edits, true);
 }
 
+/* What Keras 1 calls a weight, before and after the edits. */
 typedef struct {
     char *was;
     char *is;
@@ -206,15 +208,11 @@ static bool check_slot_order(const MfsLegacy *legacy, const MfsEdits *edits, GEr
     return true;
 }
 
-bool mfs_legacy_check_edits(const MfsModel *model, const MfsEdits *edits, GError **error)
+bool mfs_legacy_check_all_edits(const MfsModel *model, const MfsEdits *edits, GError **error)
 {
     const MfsLegacy *legacy = model->state;
-    const MfsEntry *kept = find_slot(model, edits, false);
-    if (kept && mfs_legacy_drops_optimizer(model, edits))
-        return mfs_refuse(error,
-                          "Keras loads the optimizer's state whole or not at all, and '%s' would "
-                          "be left; remove the rest too",
-                          kept->name);
-    return !kept || !g_str_has_prefix(legacy->version, "1.") ||
+    if (!mfs_check_whole_optimizers(model->catalogue, edits, NULL, NULL, error))
+        return false;
+    return !g_str_has_prefix(legacy->version, "1.") || !has_optimizer_state(model, edits, false) ||
            check_slot_order(legacy, edits, error);
 }

@@ -1,33 +1,18 @@
-/* Whether a config that a user wrote can stand in for the stored one. */
-#include "config.h"
+#include "written_config.h"
 
 #include "graph.h"
-#include "modelfs/base/text.h"
-#include "record.h"
-
-/* Keras's own layers that are sure to have weights. Of a custom class we cannot know. */
-static bool class_has_weights(const char *class_name)
-{
-    return mfs_text_is_one_of(
-        class_name,
-        "Dense EinsumDense Embedding PReLU MultiHeadAttention Normalization BatchNormalization "
-        "LayerNormalization GroupNormalization SimpleRNN GRU LSTM CuDNNGRU CuDNNLSTM Bidirectional "
-        "Conv1D Conv2D Conv3D Conv1DTranspose Conv2DTranspose Conv3DTranspose Convolution1D "
-        "Convolution2D Convolution3D SeparableConv1D SeparableConv2D DepthwiseConv1D "
-        "DepthwiseConv2D ConvLSTM1D ConvLSTM2D ConvLSTM3D LocallyConnected1D LocallyConnected2D");
-}
 
 static bool has_weights(const MfsKerasLayer *layer)
 {
-    return layer->has_weights || class_has_weights(layer->class_name);
+    return layer->has_weights || mfs_keras_layer_must_have_weights(layer);
 }
 
-static bool spans_equal(const MfsJsonValue *a, const MfsJsonValue *b)
+static bool values_equal(const MfsJsonValue *a, const MfsJsonValue *b)
 {
     if (mfs_json_is(a, MFS_JSON_ARRAY) && mfs_json_is(b, MFS_JSON_ARRAY)) {
         for (a = mfs_json_first(a), b = mfs_json_first(b); a && b;
              a = mfs_json_next(a), b = mfs_json_next(b))
-            if (!spans_equal(a, b))
+            if (!values_equal(a, b))
                 return false;
         return !a && !b;
     }
@@ -63,7 +48,7 @@ static bool check_settings(const MfsKerasLayer *written, const MfsKerasLayer *st
         const MfsJsonValue *is = mfs_json_get(written->config, shaping[i].key);
         if (!was && !is)
             continue;
-        if (was && is ? !spans_equal(was, is)
+        if (was && is ? !values_equal(was, is)
                       : same_class && !is_assumed(was ? was : is, shaping[i].assumed))
             return mfs_refuse(error,
                               "the stored weights of the layer '%s' depend on its \"%s\"; leave "
@@ -78,7 +63,7 @@ static bool check_layer(const MfsKerasLayer *written, const MfsKerasLayer *store
 
 static bool check_new_layer(const MfsKerasLayer *layer, MfsKerasBinding binding, GError **error)
 {
-    if (binding == MFS_KERAS_BOUND_BY_NAME || class_has_weights(layer->class_name))
+    if (binding == MFS_KERAS_BOUND_BY_NAME || mfs_keras_layer_must_have_weights(layer))
         return mfs_refuse(error,
                           "the model stores nothing for the layer '%s'; rename a layer with mv, "
                           "and add one in Keras",
@@ -166,7 +151,8 @@ static bool check_class(const MfsKerasLayer *written, const MfsKerasLayer *store
     if (!stored->parent || g_str_equal(written->class_name, stored->class_name))
         return true;
     if (!has_weights(stored))
-        return !class_has_weights(written->class_name) || check_new_layer(written, binding, error);
+        return !mfs_keras_layer_must_have_weights(written) ||
+               check_new_layer(written, binding, error);
     if (binding != MFS_KERAS_BOUND_BY_CLASS)
         return true;
     return mfs_refuse(error,
@@ -175,12 +161,14 @@ static bool check_class(const MfsKerasLayer *written, const MfsKerasLayer *store
                       stored->name, stored->class_name);
 }
 
-/* A list of weights has the trainable ones first. Only in a plain layer is that one order anyway.
+/*
+ * An .h5 file lists a layer's trainable weights first. Only for a built-in layer of the top model
+ * is that order the same whether or not the layer is frozen.
  */
 static bool check_frozen(const MfsKerasLayer *written, const MfsKerasLayer *stored, GError **error)
 {
     bool is_plain =
-        stored->parent && !stored->parent->parent && class_has_weights(stored->class_name);
+        stored->parent && !stored->parent->parent && mfs_keras_layer_must_have_weights(stored);
     if (is_plain || !has_weights(stored) ||
         mfs_keras_layer_is_frozen(written) == mfs_keras_layer_is_frozen(stored))
         return true;
@@ -227,32 +215,6 @@ bool mfs_keras_check_fit(const MfsKerasConfig *written, const MfsKerasConfig *st
         return mfs_refuse(error, "the config names no class for the model; keep its class_name");
     if (!g_str_equal(written->model->name, stored->model->name))
         return mfs_refuse(error, "the config changes the model's name; write that to meta/name");
-    const MfsJsonValue *compile = mfs_json_get(written->model->record, "compile_config");
     return mfs_keras_check_references(written, error) &&
-           check_layer(written->model, stored->model, binding, error) &&
-           (!mfs_json_is(compile, MFS_JSON_OBJECT) ||
-            mfs_keras_check_compile(compile, written, error));
-}
-
-bool mfs_keras_check_compile(const MfsJsonValue *settings, const MfsKerasConfig *config,
-                             GError **error)
-{
-    if (!mfs_json_is(settings, MFS_JSON_OBJECT))
-        return mfs_refuse(error, "the compile settings are no JSON object; write one");
-    g_autoptr(GPtrArray) layers = mfs_keras_output_layers(config->model->record);
-    g_autoptr(GPtrArray) names = mfs_keras_output_names(layers);
-    g_autoptr(GHashTable) outputs = g_hash_table_new(g_str_hash, g_str_equal);
-    for (guint i = 0; i < names->len; i++)
-        g_hash_table_add(outputs, names->pdata[i]);
-    g_autoptr(GPtrArray) keys = mfs_keras_compile_keys(settings, config->model->record);
-    /* A subclassed model's config does not say what its outputs are. */
-    for (guint i = 0; names->len > 0 && i < keys->len; i++) {
-        g_autofree char *key = mfs_json_string(keys->pdata[i], NULL);
-        if (!g_hash_table_contains(outputs, key))
-            return mfs_refuse(error,
-                              "the compile settings name '%s', which is no output of the model; "
-                              "use the names in .modelfs/signatures",
-                              key);
-    }
-    return true;
+           check_layer(written->model, stored->model, binding, error);
 }

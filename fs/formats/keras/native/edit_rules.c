@@ -1,8 +1,9 @@
 /* Which edits of tensors and folders these formats can take. */
 #include "native.h"
 
-#include "../renames.h"
+#include "../layer_edit.h"
 #include "modelfs/containers/hdf5/batch.h"
+#include "modelfs/formats/optimizer.h"
 #include "modelfs/model/name.h"
 
 #include <string.h>
@@ -38,10 +39,10 @@ bool mfs_keras_rename_is_move(const MfsModel *model, const MfsKerasObject *objec
 
 static bool check_tensor(const MfsEntry *entry, const MfsEdits *edits, GError **error)
 {
-    const MfsKerasLink *place = entry->origin;
+    const MfsKerasLink *link = entry->origin;
     MfsEntryEdit edit = mfs_edits_get(edits, entry);
     if (edit.removed)
-        return entry->role == MFS_ROLE_OPTIMIZER || place->position == MFS_KERAS_AT_EXTRA ||
+        return entry->role == MFS_ROLE_OPTIMIZER || link->position == MFS_KERAS_AT_EXTRA ||
                mfs_refuse(error,
                           "Keras counts the variables of each layer and metric, and needs '%s'; "
                           "only the optimizer can be removed",
@@ -51,7 +52,7 @@ static bool check_tensor(const MfsEntry *entry, const MfsEdits *edits, GError **
                           "this format numbers a layer's weights and stores no name for '%s'; "
                           "rename its layer instead",
                           entry->name);
-    return !edit.values || mfs_hdf5_check_overwrite(place->node, error);
+    return !edit.values || mfs_hdf5_check_overwrite(link->node, error);
 }
 
 static bool is_attribute_name(const char *name)
@@ -139,4 +140,16 @@ bool mfs_keras_native_check_edit(const MfsModel *model, const MfsEdits *edits,
                           entry->name);
     return entry->kind == MFS_ENTRY_TENSOR ? check_tensor(entry, edits, error)
                                            : check_folder(model, entry, edits, error);
+}
+
+static const void *optimizer_of(G_GNUC_UNUSED const void *context, const MfsEntry *entry)
+{
+    const MfsKerasLink *link = entry->origin;
+    return link->position == MFS_KERAS_AT_VARIABLE ? link->object->optimizer : NULL;
+}
+
+/* With another count of variables, Keras would quietly start the optimizer afresh. */
+bool mfs_keras_native_check_all_edits(const MfsModel *model, const MfsEdits *edits, GError **error)
+{
+    return mfs_check_whole_optimizers(model->catalogue, edits, optimizer_of, NULL, error);
 }

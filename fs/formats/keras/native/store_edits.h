@@ -10,9 +10,8 @@ typedef struct {
     GPtrArray *batches; /* an MfsHdf5Batch for each store; NULL for a shard that is dropped */
     GHashTable *groups; /* of variables, from the old path to the new one, or to NULL */
     uint64_t removed_bytes;
-} MfsKerasPlan;
+} MfsKerasStoreEdits;
 
-/* Refuses to remove part of an optimizer. */
-MfsKerasPlan *mfs_keras_plan_new(const MfsModel *model, const MfsEdits *edits, GError **error);
-void mfs_keras_plan_free(MfsKerasPlan *plan);
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(MfsKerasPlan, mfs_keras_plan_free)
+MfsKerasStoreEdits *mfs_keras_store_edits_new(const MfsModel *model, const MfsEdits *edits);
+void mfs_keras_store_edits_free(MfsKerasStoreEdits *plan);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(MfsKerasStoreEdits, mfs_keras_store_edits_free)

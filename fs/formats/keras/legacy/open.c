@@ -25,7 +25,6 @@ static void close_legacy(void *state)
     MfsLegacy *legacy = state;
     mfs_keras_config_free(legacy->config);
     g_clear_pointer(&legacy->config_text, g_bytes_unref);
-    g_clear_pointer(&legacy->compile_text, g_bytes_unref);
     g_ptr_array_unref(legacy->layers);
     g_free(legacy->items);
     g_free(legacy->shown_as);
@@ -58,6 +57,7 @@ static const MfsBackend backend = {
     .signatures = append_signatures,
     .verify = mfs_hdf5_verify_model,
     .check_edit = mfs_legacy_check_edit,
+    .check_all_edits = mfs_legacy_check_all_edits,
     .accept_document = mfs_legacy_accept_document,
     .render_document = mfs_legacy_render_document,
     .stage = mfs_legacy_stage,

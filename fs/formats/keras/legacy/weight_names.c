@@ -34,7 +34,7 @@ static const char *place_of(const Speller *speller, const MfsLegacyItem *weight)
 }
 
 /* Appends the new names from the scope's first layer to `layer`. True if any of them differs. */
-static bool append_scope(GString *out, const Speller *speller, const MfsScope *scope,
+static bool append_scope(GString *out, const Speller *speller, const MfsLegacyScope *scope,
                          const MfsKerasLayer *layer, char separator)
 {
     if (!layer || layer == speller->list->layer) {
@@ -50,7 +50,7 @@ static bool append_scope(GString *out, const Speller *speller, const MfsScope *s
 
 static char *spell_alike(const Speller *speller, const MfsLegacyItem *weight)
 {
-    const MfsScope *scope = &weight->scope;
+    const MfsLegacyScope *scope = &weight->scope;
     const char *listed = weight->listed;
     GString *text = g_string_new_len(listed, (gssize)scope->scope);
     if (scope->own > scope->scope &&
@@ -125,14 +125,15 @@ static const MfsEntry *mark_misread(const Speller *speller, const GPtrArray *tex
 {
     const MfsEntry *misread = NULL;
     g_autoptr(GHashTable) uses = count_paths(speller, texts);
-    g_autoptr(MfsScopeReader) reader = mfs_scope_reader_new(speller->layer_name, speller->layer);
+    g_autoptr(MfsLegacyScopeReader) reader =
+        mfs_legacy_scope_reader_new(speller->layer_name, speller->layer);
     for (guint i = 0; i < texts->len; i++) {
         const MfsLegacyItem *weight = &speller->list->weights[i];
-        MfsScope scope = mfs_scope_read(reader, texts->pdata[i]);
+        MfsLegacyScope scope = mfs_legacy_scope_read(reader, texts->pdata[i]);
         if (!weight->entry)
             continue;
         g_autoptr(GString) place = g_string_new(NULL);
-        mfs_scope_append_name(place, speller->layer, texts->pdata[i], &scope);
+        mfs_legacy_scope_append_name(place, speller->layer, texts->pdata[i], &scope);
         if (!g_str_equal(place->str, place_of(speller, weight)) ||
             GPOINTER_TO_UINT(g_hash_table_lookup(uses, texts->pdata[i])) > 1) {
             speller->in_full[i] = true;
@@ -142,8 +143,8 @@ static const MfsEntry *mark_misread(const Speller *speller, const GPtrArray *tex
     return misread;
 }
 
-GPtrArray *mfs_legacy_spell(const MfsLegacy *legacy, const MfsLegacyList *list,
-                            const MfsEdits *edits, MfsKerasLayer *layer, GError **error)
+GPtrArray *mfs_legacy_new_weight_names(const MfsLegacy *legacy, const MfsLegacyList *list,
+                                       const MfsEdits *edits, MfsKerasLayer *layer, GError **error)
 {
     g_autofree char *layer_name = mfs_legacy_layer_name(list, edits);
     g_autofree bool *in_full = g_new0(bool, list->count + 1);
