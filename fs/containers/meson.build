@@ -3,6 +3,7 @@ container_libraries = []
 
 subdir('hdf5')
 subdir('protobuf')
+subdir('shard_index')
 subdir('zip')
 
 containers_layer = declare_dependency(link_with: container_libraries, dependencies: values_layer)

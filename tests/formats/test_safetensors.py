@@ -155,3 +155,64 @@ def test_many_edits_cost_one_pass(tmp_path, mount, run):
     assert bytes_read_by(mnt.daemon.pid) - before < 1.2 * one_pass
     assert set(files.read_header(model)[0]) == {f"{n}.w" for n in range(200) if n % 10 != 5}
     assert (mnt / "199/w").read_bytes() == arrays["_orig_mod.199.w"].tobytes()
+
+
+def test_an_index_may_name_a_subfolder(tmp_path, modelfs):
+    (tmp_path / "sub").mkdir()
+    files.write(tmp_path / "a.safetensors", {"w": np.uint8([2]), "junk": np.uint8([0])})
+    files.write(tmp_path / "sub/a.safetensors", {"v": np.uint8([1])})
+    top = dict.fromkeys(["w", "junk"], "./a.safetensors")
+    index = files.write_index(tmp_path, {"v": "sub/a.safetensors", **top})
+    modelfs("rm", tmp_path, "junk")
+    modelfs("mv", tmp_path, "v", "x")
+    weight_map = json.loads(index.read_text())["weight_map"]
+    assert weight_map == {"x": "sub/a.safetensors", "w": "a.safetensors"}
+    assert modelfs("cat", tmp_path, "x").stdout == "\1"
+    refusal = modelfs("mv", tmp_path / "sub/a.safetensors", "x", "y", status=1).stderr
+    assert "is one shard of a model" in refusal
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [("", "is empty"), ("oops", "invalid JSON"), ('{"weight_map": {}}', "weight_map is empty")],
+)
+def test_an_index_that_names_no_shard_is_the_cause(text, cause, copy_model, modelfs):
+    model = copy_model("sharded")
+    (model / INDEX).write_text(text)
+    message = modelfs("ls", model, status=2).stderr
+    assert INDEX in message
+    assert cause in message
+
+
+def test_removing_every_shard_is_refused_for_what_it_is(copy_model, modelfs):
+    model = copy_model("sharded")
+    assert "no tensors left" in modelfs("rm", model, "_orig_mod", status=1).stderr
+    assert snapshot(model) == snapshot(fixture("sharded"))
+
+
+@pytest.mark.parametrize(
+    ("expression", "notes"),
+    [
+        ("s,^_orig_mod/,,", {"out.weight": "emb.weight"}),
+        ("s,^,ema/,", {"ema._orig_mod.out.weight": "ema._orig_mod.emb.weight"}),
+        ("s,/emb/,/table/,", {"_orig_mod.out.weight": "_orig_mod.table.weight"}),
+    ],
+)
+def test_notes_of_tied_weights_follow_a_rename(expression, notes, tmp_path, modelfs):
+    arrays = {"_orig_mod.emb.weight": np.zeros(1), "_orig_mod.norm.weight": np.zeros(1)}
+    others = {"format": "pt", "modelspec.title": "emb"}
+    metadata = {"_orig_mod.out.weight": "_orig_mod.emb.weight", **others}
+    model = files.write(tmp_path / "tied.safetensors", arrays, metadata)
+    modelfs("rename", model, expression)
+    assert files.read_header(model)[0]["__metadata__"] == {**notes, **others}
+
+
+def test_notes_that_are_written_between_two_renames_follow_both(tmp_path, mount, run):
+    arrays = {"a.w": np.zeros(1), "b.w": np.zeros(1)}
+    model = files.write(tmp_path / "tied.safetensors", arrays, {"out.w": "a.w"})
+    with mount(model, "edit") as mnt:
+        run("sh", "-c", "mv a t && mv b a && mv t b", cwd=mnt)
+        assert json.loads(mnt.report("meta/metadata.json")) == {"out.w": "b.w"}
+        run("sed", "-i", "s/out/head/", mnt / ".modelfs/meta/metadata.json")
+        run("mv", mnt / "b", mnt / "c")
+    assert files.read_header(model)[0]["__metadata__"] == {"head.w": "c.w"}

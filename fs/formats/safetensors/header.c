@@ -14,7 +14,7 @@ typedef struct {
     GString *name;
 } Reader;
 
-/* The format has no magic number: it is a length, which is no text, and then an object. */
+/* The format has no magic number: a file starts with a length, which is not text, and a "{". */
 bool mfs_safetensors_is_file(MfsFile *file)
 {
     char bytes[64];
@@ -84,17 +84,17 @@ static bool read_metadata(MfsShard *shard, const MfsJsonValue *metadata, GError 
 {
     if (mfs_json_is(metadata, MFS_JSON_NULL))
         return true;
-    if (shard->metadata)
+    if (shard->state)
         return mfs_damaged(error, "the header has " METADATA_KEY " twice");
     if (!mfs_safetensors_check_metadata(metadata, MFS_ERROR_DAMAGED, error))
         return false;
     size_t size;
     const char *text = mfs_json_span(metadata, &size);
-    shard->metadata = g_bytes_new(text, size);
+    shard->state = g_bytes_new(text, size);
     return true;
 }
 
-/* Gives how many there are, or -1 unless it is an array of sizes. Stores at most `room`. */
+/* Gives the number of items, or -1 unless `array` is an array of sizes. Stores at most `room`. */
 static int read_sizes(const MfsJsonValue *array, uint64_t *sizes, int room)
 {
     if (!mfs_json_is(array, MFS_JSON_ARRAY))
@@ -173,17 +173,15 @@ static bool add_tensor(const Reader *reader, const MfsJsonValue *key, GError **e
     if (!mfs_safetensors_name(reader->model, key, reader->name))
         return mfs_damaged(error, "tensor %s: its key is not UTF-8", text);
     uint64_t dims[MFS_MAX_RANK];
-    MfsShardRecord *record = mfs_catalogue_alloc(catalogue, sizeof *record);
     MfsEntry entry = {
         .kind = MFS_ENTRY_TENSOR,
         .name = reader->name->str,
         .key = mfs_catalogue_key(catalogue, text, size),
         .duplicate_harm = "loaders refuse the model, or keep only one of them",
-        .origin = record,
+        .origin = (void *)extra_fields(catalogue, mfs_json_value_of(key)),
     };
     if (!read_tensor(reader, mfs_json_value_of(key), &entry.tensor, dims, error))
         return mfs_fail_within(error, "tensor %s: ", text);
-    *record = (MfsShardRecord){reader->shard, extra_fields(catalogue, mfs_json_value_of(key))};
     MfsEntry *added = mfs_catalogue_add(catalogue, &entry, error);
     if (added)
         g_ptr_array_add(reader->shard->entries, added);
@@ -199,7 +197,7 @@ static int by_range(const void *left, const void *right)
     return (a->size > b->size) - (a->size < b->size);
 }
 
-/* The reference library sees only the last of a repeated key, so it takes such a pair. */
+/* The reference library sees only the last of a repeated key, so it accepts two on one range. */
 static bool is_repeat(const MfsEntry *a, const MfsEntry *b)
 {
     return by_range(&a, &b) == 0 && strcmp(a->key, b->key) == 0;
@@ -240,8 +238,10 @@ static bool read_members(const Reader *reader, const MfsJsonValue *header, GErro
     return true;
 }
 
-bool mfs_safetensors_read_header(MfsModel *model, MfsShard *shard, GError **error)
+bool mfs_safetensors_read_header(void *model, MfsShard *shard, GError **error)
 {
+    if (!mfs_safetensors_is_file(shard->file))
+        return mfs_damaged(error, "%s: not a safetensors file", shard->name);
     g_autoptr(GString) name = g_string_new(NULL);
     Reader reader = {.model = model, .shard = shard, .name = name};
     g_autoptr(MfsJson) header = load_header(shard->file, &reader.data_start, error);

@@ -52,7 +52,7 @@ unsigned mfs_safetensors_parse_dtype(const MfsJsonValue *code, MfsDtype *dtype)
     return 0;
 }
 
-static char separator_of(const MfsModel *model)
+char mfs_safetensors_separator(const MfsModel *model)
 {
     return model->layout != MFS_LAYOUT_STORED ? '.' : '/';
 }
@@ -62,12 +62,6 @@ bool mfs_safetensors_name(const MfsModel *model, const MfsJsonValue *key, GStrin
     size_t size;
     g_autofree char *text = mfs_json_string(key, &size);
     g_string_truncate(name, 0);
-    mfs_name_append_key(name, text, size, separator_of(model));
+    mfs_name_append_key(name, text, size, mfs_safetensors_separator(model));
     return g_utf8_validate(name->str, -1, NULL);
-}
-
-void mfs_safetensors_append_key(GString *out, const MfsModel *model, const char *name)
-{
-    g_autoptr(GString) key = mfs_name_to_key(name, separator_of(model));
-    mfs_json_append_string(out, key->str, key->len);
 }

@@ -1,12 +1,11 @@
 format_libraries += static_library(
   'safetensors',
-  'claim.c',
+  'create.c',
   'edit.c',
   'header.c',
-  'index.c',
-  'index_write.c',
   'keys.c',
   'safetensors.c',
-  'shard_write.c',
+  'tied_notes.c',
+  'write.c',
   dependencies: containers_layer,
 )

@@ -1,9 +1,11 @@
-/* Writes one file: a new header, then the data in as few copies as will do. */
+/* Writes one file: a new header, then the data in as few copies as possible. */
 #include "safetensors.h"
 
 #include "modelfs/base/limits.h"
+#include "modelfs/model/name.h"
 
 #include <inttypes.h>
+#include <string.h>
 
 enum { HEADER_ALIGNMENT = 8 };
 
@@ -13,29 +15,38 @@ typedef struct {
     uint64_t begin;
 } Run;
 
-static uint64_t old_offset(const MfsTensorSlot *tensor)
+bool mfs_safetensors_check_tensor(const char *name, const MfsTensor *tensor, GError **error)
 {
-    return tensor->entry->added ? UINT64_MAX : tensor->entry->tensor.data.offset;
+    if (!mfs_safetensors_dtype_code(tensor->dtype))
+        return mfs_refuse(error, "safetensors cannot hold %s; convert it to another dtype",
+                          mfs_dtype_name(tensor->dtype));
+    if (tensor->shape.rank == MFS_RANK_NULL)
+        return mfs_refuse(error, "safetensors cannot hold a tensor with no shape");
+    if (strcmp(name, METADATA_KEY) == 0)
+        return mfs_refuse(error, "safetensors reserves this key; choose another name");
+    return g_utf8_validate(name, -1, NULL) ||
+           mfs_refuse(error, "a safetensors key must be UTF-8; choose another name");
 }
 
-static size_t width_of(const MfsTensorSlot *tensor)
+static size_t width_of(const MfsSafetensorsSlot *slot)
 {
-    return MAX(mfs_dtype_width(tensor->entry->tensor.dtype), 1);
+    return MAX(mfs_dtype_width(slot->tensor.dtype), 1);
 }
 
 /* An empty tensor comes before the one that starts where it does. */
 static int by_old_place(const void *left, const void *right)
 {
-    const MfsTensorSlot *a = *(MfsTensorSlot *const *)left;
-    const MfsTensorSlot *b = *(MfsTensorSlot *const *)right;
-    if (old_offset(a) != old_offset(b))
-        return old_offset(a) < old_offset(b) ? -1 : 1;
-    return (a->values->size > 0) - (b->values->size > 0);
+    const MfsSafetensorsSlot *a = *(MfsSafetensorsSlot *const *)left;
+    const MfsSafetensorsSlot *b = *(MfsSafetensorsSlot *const *)right;
+    if (a->old_offset != b->old_offset)
+        return a->old_offset < b->old_offset ? -1 : 1;
+    return (a->tensor.data.size > 0) - (b->tensor.data.size > 0);
 }
 
 static int widest_first(const void *a, const void *b)
 {
-    return (int)width_of(*(MfsTensorSlot *const *)b) - (int)width_of(*(MfsTensorSlot *const *)a);
+    return (int)width_of(*(MfsSafetensorsSlot *const *)b) -
+           (int)width_of(*(MfsSafetensorsSlot *const *)a);
 }
 
 /* Lays the tensors end to end, and says whether each is then aligned to its elements. */
@@ -44,10 +55,10 @@ static bool place_all(GPtrArray *order)
     bool aligned = true;
     uint64_t end = 0;
     for (guint i = 0; i < order->len; i++) {
-        MfsTensorSlot *tensor = order->pdata[i];
-        aligned = aligned && end % width_of(tensor) == 0;
-        tensor->begin = end;
-        end += tensor->values->size;
+        MfsSafetensorsSlot *slot = order->pdata[i];
+        aligned = aligned && end % width_of(slot) == 0;
+        slot->begin = end;
+        end += slot->tensor.data.size;
     }
     return aligned;
 }
@@ -59,55 +70,54 @@ static bool continues(const Run *run, const MfsData *data)
 }
 
 /* The format allows no gaps, so only the order can align tensors. GLib's sort is stable. */
-static GArray *lay_out(MfsShardPlan *plan)
+static GArray *lay_out(const MfsSafetensorsContents *contents)
 {
-    g_autoptr(GPtrArray) order = g_ptr_array_sized_new(plan->tensors->len);
-    for (guint i = 0; i < plan->tensors->len; i++)
-        g_ptr_array_add(order, &g_array_index(plan->tensors, MfsTensorSlot, i));
+    g_autoptr(GPtrArray) order = g_ptr_array_sized_new((guint)contents->count);
+    for (size_t i = 0; i < contents->count; i++)
+        g_ptr_array_add(order, &contents->slots[i]);
     g_ptr_array_sort(order, by_old_place);
-    if (!place_all(order) && plan->gains_or_loses) {
+    if (!place_all(order) && contents->may_reorder) {
         g_ptr_array_sort(order, widest_first);
         place_all(order);
     }
 
     GArray *runs = g_array_new(false, false, sizeof(Run));
     for (guint i = 0; i < order->len; i++) {
-        const MfsTensorSlot *tensor = order->pdata[i];
+        const MfsSafetensorsSlot *slot = order->pdata[i];
         Run *last = runs->len ? &g_array_index(runs, Run, runs->len - 1) : NULL;
-        if (last && continues(last, tensor->values))
-            last->data.size += tensor->values->size;
-        else if (tensor->values->size > 0)
-            g_array_append_vals(runs, &(Run){*tensor->values, tensor->begin}, 1);
+        if (last && continues(last, &slot->tensor.data))
+            last->data.size += slot->tensor.data.size;
+        else if (slot->tensor.data.size > 0)
+            g_array_append_vals(runs, &(Run){slot->tensor.data, slot->begin}, 1);
     }
     return runs;
 }
 
-static void append_tensor(GString *out, const MfsModel *model, const MfsTensorSlot *tensor)
+static void append_tensor(GString *out, const MfsSafetensorsSlot *slot, char separator)
 {
-    const MfsEntry *entry = tensor->entry;
-    const MfsShardRecord *record = entry->origin;
-    mfs_safetensors_append_key(out, model, tensor->name);
+    g_autoptr(GString) key = mfs_name_to_key(slot->name, separator);
+    mfs_json_append_string(out, key->str, key->len);
     g_string_append_printf(
-        out, ":{\"dtype\":\"%s\",\"shape\":", mfs_safetensors_dtype_code(entry->tensor.dtype));
-    mfs_shape_append(out, entry->tensor.shape);
-    g_string_append_printf(out, ",\"data_offsets\":[%" PRIu64 ",%" PRIu64 "]%s}", tensor->begin,
-                           tensor->begin + tensor->values->size,
-                           record ? record->extra_fields : "");
+        out, ":{\"dtype\":\"%s\",\"shape\":", mfs_safetensors_dtype_code(slot->tensor.dtype));
+    mfs_shape_append(out, slot->tensor.shape);
+    g_string_append_printf(out, ",\"data_offsets\":[%" PRIu64 ",%" PRIu64 "]%s}", slot->begin,
+                           slot->begin + slot->tensor.data.size,
+                           slot->extra_fields ? slot->extra_fields : "");
 }
 
-static GString *render_header(const MfsModel *model, const MfsShardPlan *plan)
+static GString *render_header(const MfsSafetensorsContents *contents)
 {
     GString *out = g_string_new("{");
-    if (plan->metadata) {
+    if (contents->metadata) {
         size_t size;
-        const char *text = g_bytes_get_data(plan->metadata, &size);
+        const char *text = g_bytes_get_data(contents->metadata, &size);
         g_string_append(out, "\"" METADATA_KEY "\":");
         g_string_append_len(out, text, (gssize)size);
     }
-    for (guint i = 0; i < plan->tensors->len; i++) {
+    for (size_t i = 0; i < contents->count; i++) {
         if (out->len > 1)
             g_string_append_c(out, ',');
-        append_tensor(out, model, &g_array_index(plan->tensors, MfsTensorSlot, i));
+        append_tensor(out, &contents->slots[i], contents->separator);
     }
     return g_string_append_c(out, '}');
 }
@@ -131,17 +141,16 @@ static size_t padded_length(size_t length, const GArray *runs)
     return (length + HEADER_ALIGNMENT - 1) / HEADER_ALIGNMENT * HEADER_ALIGNMENT;
 }
 
-bool mfs_safetensors_write_shard(const MfsModel *model, MfsShardPlan *plan, MfsFile *out,
-                                 GError **error)
+bool mfs_safetensors_write(const MfsSafetensorsContents *contents, MfsFile *out, GError **error)
 {
-    g_autoptr(GArray) runs = lay_out(plan);
-    g_autoptr(GString) header = render_header(model, plan);
+    g_autoptr(GArray) runs = lay_out(contents);
+    g_autoptr(GString) header = render_header(contents);
     size_t length = padded_length(header->len, runs);
     if (length > MFS_MAX_JSON_BYTES)
         return mfs_refuse(error,
                           "%s: the header would pass the format's limit of %d bytes; use shorter "
                           "names or less metadata",
-                          plan->shard->name, MFS_MAX_JSON_BYTES);
+                          mfs_file_name(out), MFS_MAX_JSON_BYTES);
     while (header->len < length)
         g_string_append_c(header, ' ');
 
