@@ -3,6 +3,7 @@
 
 #include "modelfs/base/progress.h"
 #include "modelfs/base/publish.h"
+#include "modelfs/base/text.h"
 
 #include <string.h>
 
@@ -33,11 +34,18 @@ static bool goes_by_prefix(const MfsModel *model)
     return shared;
 }
 
-static CopyKind choose_kind(const MfsModel *model, bool as_folder)
+/* Such weights are of no use without the config and the tokenizer that lie beside them. */
+static bool is_pretrained_folder(const MfsModel *model, const char *path)
+{
+    return (count_members(model) > 1 || g_file_test(path, G_FILE_TEST_IS_DIR)) &&
+           !goes_by_prefix(model) && mfs_location_has_config(model->folder);
+}
+
+static CopyKind choose_kind(const MfsModel *model, const char *path, bool as_folder)
 {
     if (!as_folder && count_members(model) == 1)
         return COPY_FILE;
-    if (model->is_whole_folder)
+    if (model->is_whole_folder || is_pretrained_folder(model, path))
         return COPY_WHOLE_FOLDER;
     return !as_folder && goes_by_prefix(model) ? COPY_PREFIX : COPY_MEMBERS;
 }
@@ -79,8 +87,9 @@ static bool copy_model(MfsPublication *copy, const MfsModel *model, const char *
     if (!mfs_commit_check_complete(model->folder, model->anchor, error) ||
         !mfs_location_find(path, &location, error))
         return false;
-    CopyKind kind = choose_kind(model, location.pointer || g_file_test(path, G_FILE_TEST_IS_DIR) ||
-                                           g_str_has_suffix(new_path, "/"));
+    CopyKind kind = choose_kind(model, path,
+                                location.pointer || g_file_test(path, G_FILE_TEST_IS_DIR) ||
+                                    g_str_has_suffix(new_path, "/"));
     bool copied = kind == COPY_WHOLE_FOLDER
                       ? mfs_publication_copy_folder(copy, model->folder, NULL, NULL, error)
                       : copy_members(copy, model, location.pointer, error);
@@ -90,6 +99,22 @@ static bool copy_model(MfsPublication *copy, const MfsModel *model, const char *
         return finish_under_prefix(copy, model, new_path, made, error);
     g_ptr_array_add(made, g_strdup(new_path));
     return mfs_publication_finish(copy, kind == COPY_FILE ? model->anchor : NULL, error);
+}
+
+static void warn_of_suffix(const MfsModel *model, const char *new_path)
+{
+    const char *dot = strrchr(new_path, '.');
+    g_autofree char *suffix = g_ascii_strdown(dot ? dot : "", -1);
+    if (mfs_text_is_one_of(suffix, model->format->suffixes))
+        return;
+    for (const MfsFormat *const *format = mfs_formats; *format; format++) {
+        if (mfs_text_is_one_of(suffix, (*format)->suffixes)) {
+            mfs_task_warn("output= never converts, so despite its suffix, %s has the format of the "
+                          "original (%s); to change formats, use modelfs convert",
+                          new_path, model->backend->kind);
+            return;
+        }
+    }
 }
 
 GPtrArray *mfs_model_copy(const char *path, const char *new_path, GError **error)
@@ -103,8 +128,10 @@ GPtrArray *mfs_model_copy(const char *path, const char *new_path, GError **error
     mfs_progress_begin("Copying", mfs_model_size(model));
     bool done = copy && copy_model(copy, model, path, new_path, made, &cause);
     mfs_progress_end();
-    if (done)
+    if (done) {
+        warn_of_suffix(model, new_path);
         return g_steal_pointer(&made);
+    }
     if (!copy && cause->domain == MFS_ERROR)
         g_propagate_prefixed_error(error, g_steal_pointer(&cause), "output=");
     else

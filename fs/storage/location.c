@@ -14,7 +14,7 @@ typedef struct {
     bool admits_yielding; /* see MfsFormat.yields_in_folder */
     GError *failure;      /* of the disk, which may have hidden a candidate */
     GError *refusal;      /* from the first file that is of a format but leads to no model */
-    GError *near_miss;    /* from the first that we can name */
+    GError *near_miss;    /* from the first file that is no model but can be named */
 } Search;
 
 void mfs_location_clear(MfsModelLocation *location)
@@ -161,10 +161,15 @@ static bool fail_with_none(Search *search, int stat_errno, bool is_folder, GErro
     return false;
 }
 
+bool mfs_location_has_config(MfsFolder *folder)
+{
+    return mfs_folder_has(folder, "config.json") || mfs_folder_has(folder, "adapter_config.json");
+}
+
 /* The file that transformers would load from a Hugging Face folder, or NULL. */
 static char *hugging_face_choice(MfsFolder *folder)
 {
-    if (!mfs_folder_has(folder, "config.json") && !mfs_folder_has(folder, "adapter_config.json"))
+    if (!mfs_location_has_config(folder))
         return NULL;
     for (const MfsFormat *const *format = mfs_formats; *format; format++) {
         const char *listed = (*format)->hugging_face_names;

@@ -16,6 +16,8 @@ bool mfs_location_find(const char *path, MfsModelLocation *location, GError **er
 void mfs_location_clear(MfsModelLocation *location);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(MfsModelLocation, mfs_location_clear)
 
+/* Whether the folder is a pretrained model's, as Hugging Face and KerasHub save one. */
+bool mfs_location_has_config(MfsFolder *folder);
 /* Whether the model's format would recognise its anchor, were that named. */
 bool mfs_location_is_claimed(const MfsModel *model);
 /* Takes no lock. */

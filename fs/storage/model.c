@@ -21,13 +21,13 @@ void mfs_model_unref(MfsModel *model)
     g_free(model);
 }
 
-MfsModel *mfs_location_open(const MfsModelLocation *place, MfsLayout layout, GError **error)
+MfsModel *mfs_location_open(const MfsModelLocation *location, MfsLayout layout, GError **error)
 {
     g_autoptr(MfsModel) model = g_new0(MfsModel, 1);
     model->references = 1;
-    model->format = place->format;
-    model->folder = mfs_folder_ref(place->folder);
-    model->anchor = g_strdup(place->anchor);
+    model->format = location->format;
+    model->folder = mfs_folder_ref(location->folder);
+    model->anchor = g_strdup(location->anchor);
     model->layout = layout;
     model->catalogue = mfs_catalogue_new();
     bool opened =
@@ -37,11 +37,11 @@ MfsModel *mfs_location_open(const MfsModelLocation *place, MfsLayout layout, GEr
 }
 
 /* An interrupted commit, or a failed download of one of the files, says more than a parser can. */
-static void find_deeper_cause(const MfsModelLocation *place, GError **error)
+static void find_deeper_cause(const MfsModelLocation *location, GError **error)
 {
     g_autoptr(GError) cause = NULL;
-    const GPtrArray *files = mfs_folder_files(place->folder);
-    mfs_commit_check_complete(place->folder, place->anchor, &cause);
+    const GPtrArray *files = mfs_folder_files(location->folder);
+    mfs_commit_check_complete(location->folder, location->anchor, &cause);
     for (guint i = 0; !cause && i < files->len; i++) {
         const char *failure = mfs_foreign_failed_download(files->pdata[i]);
         if (failure)
@@ -56,17 +56,16 @@ static void find_deeper_cause(const MfsModelLocation *place, GError **error)
 
 static MfsModel *load(const char *path, MfsLayout layout, MfsLockKind lock, GError **error)
 {
-    g_auto(MfsModelLocation) place = {0};
-    if (!mfs_location_find(path, &place, error))
+    g_auto(MfsModelLocation) location = {0};
+    if (!mfs_location_find(path, &location, error))
         return NULL;
-    mfs_lock_await_unmounted_edits(place.folder, place.anchor);
-    if (!mfs_lock(place.folder, lock, error))
+    if (!mfs_lock_await_unmounted_edits(location.folder, location.anchor, error) ||
+        !mfs_lock(location.folder, location.anchor, lock, error))
         return NULL;
-    MfsModel *model = mfs_location_open(&place, layout, error);
+    MfsModel *model = mfs_location_open(&location, layout, error);
     if (!model)
-        find_deeper_cause(&place, error);
-    if (lock == MFS_LOCK_TO_READ)
-        mfs_unlock(place.folder);
+        find_deeper_cause(&location, error);
+    mfs_unlock(location.folder, MFS_LOCK_TO_READ);
     return model;
 }
 
@@ -85,8 +84,7 @@ static char *lone_target(const char *path, const MfsModel *model)
 
 MfsModel *mfs_model_load(const char *path, MfsLayout layout, MfsLockKind lock, GError **error)
 {
-    /* The link's own folder comes first: in a Hugging Face cache, only there are the shards named.
-     */
+    /* The link's own folder comes first: a Hugging Face cache names the shards only there. */
     MfsModel *model = load(path, layout, lock, error);
     g_autofree char *target = lone_target(path, model);
     if (model && target) {

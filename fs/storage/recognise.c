@@ -3,8 +3,7 @@
 #include "foreign.h"
 #include "modelfs/formats/head.h"
 
-/* A model that is stored in an archive must not pass for the archive: an edit would destroy that.
- */
+/* An archive must not pass for a model that is stored in it: an edit would destroy the rest. */
 static bool yields_to_archive(const MfsClaim *claim, MfsFile *file, GBytes *head)
 {
     if (claim->evidence == MFS_EVIDENCE_WEAK)

@@ -13,8 +13,8 @@ void mfs_saved_clear(MfsSaved *saved)
 static MfsModel *open_staged(MfsCommit *commit, const MfsFormat *format, char *anchor,
                              MfsLayout layout, GError **error)
 {
-    MfsModelLocation place = {format, mfs_commit_preview(commit, error), anchor};
-    MfsModel *model = place.folder ? mfs_location_open(&place, layout, error) : NULL;
+    MfsModelLocation location = {format, mfs_commit_preview(commit), anchor};
+    MfsModel *model = mfs_location_open(&location, layout, error);
     if (!model)
         g_prefix_error(error, "the edited model does not open: ");
     return model;
@@ -67,14 +67,29 @@ bool mfs_model_check_edits(const MfsModel *model, const MfsEdits *edits, GError 
     return !model->backend->check_all_edits || model->backend->check_all_edits(model, edits, error);
 }
 
-bool mfs_model_save(const MfsModel *model, const MfsEdits *edits, MfsSaved *saved, GError **error)
+static MfsCommit *begin_commit(const MfsModel *model, GError **error)
 {
     g_autoptr(MfsCommit) commit = mfs_commit_begin(model->folder, model->anchor, error);
+    g_autofree char *why = commit ? mfs_model_why_read_only(model, false) : NULL;
+    if (!why)
+        return g_steal_pointer(&commit);
+    g_set_error_literal(error, MFS_ERROR, MFS_ERROR_REFUSED, why);
+    return NULL;
+}
+
+bool mfs_model_reserve(const MfsModel *model, const char *mount_point, dev_t mount, GError **error)
+{
+    if (mfs_lock_has_announced_edits(model->folder))
+        return true;
+    g_autoptr(MfsCommit) commit = begin_commit(model, error);
+    return commit && mfs_lock_announce_edits(model->folder, mount_point, mount, error);
+}
+
+bool mfs_model_save(const MfsModel *model, const MfsEdits *edits, MfsSaved *saved, GError **error)
+{
+    g_autoptr(MfsCommit) commit = begin_commit(model, error);
     if (!commit)
         return false;
-    g_autofree char *why = mfs_model_why_read_only(model, false);
-    if (why)
-        return mfs_refuse(error, "%s", why);
 
     mfs_progress_begin("Saving", mfs_model_size(model));
     bool done = stage_and_switch(model, edits, commit, saved, error);
@@ -89,15 +104,15 @@ bool mfs_model_save(const MfsModel *model, const MfsEdits *edits, MfsSaved *save
 
 bool mfs_model_recover(const char *path, bool *was_interrupted, GError **error)
 {
-    g_auto(MfsModelLocation) place = {0};
-    if (!mfs_location_find(path, &place, error))
+    g_auto(MfsModelLocation) location = {0};
+    if (!mfs_location_find(path, &location, error))
         return mfs_fail_within(error, "%s: ", path);
-    g_autoptr(MfsCommit) commit = mfs_commit_resume(place.folder, place.anchor, error);
+    g_autoptr(MfsCommit) commit = mfs_commit_resume(location.folder, location.anchor, error);
     *was_interrupted = commit ? mfs_commit_has_steps(commit)
-                              : !mfs_commit_check_complete(place.folder, place.anchor, NULL);
+                              : !mfs_commit_check_complete(location.folder, location.anchor, NULL);
     g_autoptr(MfsModel) staged = NULL;
     if (commit && *was_interrupted)
-        staged = open_staged(commit, place.format, place.anchor, MFS_LAYOUT_STORED, error);
+        staged = open_staged(commit, location.format, location.anchor, MFS_LAYOUT_STORED, error);
     if (!commit || (*was_interrupted && !staged) || !mfs_commit_finish(commit, error))
         return mfs_fail_within(error, "%s: ", path);
     return true;

@@ -42,6 +42,8 @@ static void decide_mode(MfsSession *session)
 
 MfsSession *mfs_session_open(const char *path, const MfsSessionOptions *options, GError **error)
 {
+    if (options->mount_point)
+        mfs_file_watch_all();
     bool exclusive = !options->mount_point && options->mode == MFS_MODE_EDIT;
     MfsModel *model = mfs_model_load(path, options->layout,
                                      exclusive ? MFS_LOCK_TO_COMMIT : MFS_LOCK_TO_READ, error);
@@ -57,7 +59,6 @@ MfsSession *mfs_session_open(const char *path, const MfsSessionOptions *options,
         .editing = PTHREAD_MUTEX_INITIALIZER,
         .removed = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free),
         .warnings = g_ptr_array_new_with_free_func(g_free),
-        .announcement = -1,
         .lock = PTHREAD_MUTEX_INITIALIZER,
         .model = model,
         .edits = mfs_edits_new(),
@@ -83,7 +84,6 @@ void mfs_session_free(MfsSession *session)
     mfs_file_unref(session->spool);
     mfs_model_unref(session->replaced);
     mfs_model_unref(session->model);
-    mfs_close_fd(&session->announcement);
     g_string_free(session->log, TRUE);
     g_free(session->warning);
     g_free(session->why_read_only);

@@ -20,13 +20,12 @@ struct MfsSession {
 
     pthread_mutex_t editing; /* guards what follows */
     GHashTable *removed;     /* path -> MfsRemoved; see edits/removed.h */
-    MfsFile *spool;          /* small held values, which would each cost a descriptor */
+    MfsFile *spool;          /* held values that are too small or too many for a file each */
     MfsModel *replaced;      /* by the last commit; kept until mfs_session_release_replaced() */
     GPtrArray *warnings;     /* the format's, about the edit under way */
     uint64_t commits;
     bool discard;
     dev_t device;
-    int announcement;
 
     pthread_mutex_t lock; /* guards what follows, and every node */
     MfsModel *model;

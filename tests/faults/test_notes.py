@@ -66,7 +66,7 @@ def test_a_commit_under_version_1_is_completed(modelfs, model, tf219):
 
 def test_a_later_version_is_left_to_a_later_release(modelfs, model):
     note = model / f"{OURS}intent"
-    note.write_text(note.read_text().replace("intent 1", "intent 2"))
+    note.write_text(note.read_text().replace("intent 1", "intent 99"))
     assert_refused(modelfs, model, "written by a later release")
 
 

@@ -1,7 +1,7 @@
 /* A note of intent survives being written again, and resuming it changes only the model. */
 #include "fuzz.h"
 
-#include "base/commit/intent.h"
+#include "base/commit/note.h"
 #include "modelfs/base/commit.h"
 
 #include <fcntl.h>
@@ -11,17 +11,17 @@
 static const char *const members[] = {ANCHOR, "sub/second"};
 static const char *const bystanders[] = {"outside", "model/bystander"};
 
-static void check_round_trip(const GArray *steps)
+static void check_round_trip(const MfsNote *note)
 {
-    g_autoptr(GString) text = mfs_intent_format(steps);
-    g_autoptr(GArray) again = mfs_intent_parse(text->str, text->len, NULL);
+    g_autoptr(GString) text = mfs_note_format(note);
+    g_autoptr(MfsNote) again = mfs_note_parse(text->str, text->len, NULL);
     g_assert_nonnull(again);
-    g_assert_cmpuint(again->len, ==, steps->len);
-    g_autoptr(GString) text_again = mfs_intent_format(again);
+    g_assert_cmpuint(again->steps->len, ==, note->steps->len);
+    g_autoptr(GString) text_again = mfs_note_format(again);
     g_assert_cmpstr(text_again->str, ==, text->str);
 }
 
-/* Its state in a note is "SIZE 0 0". */
+/* Its state in a note of version 1 is "SIZE 0 0". */
 static void put_dated(const char *top, const char *name, const char *text)
 {
     g_autofree char *path = g_build_filename(top, name, NULL);
@@ -32,9 +32,9 @@ static void put_dated(const char *top, const char *name, const char *text)
 /* The first file is switched, and the second is staged. */
 static void put_interrupted_commit(const char *top, GBytes *note)
 {
-    g_autofree char *staged_leaf = mfs_intent_staged_name(ANCHOR, 1);
+    g_autofree char *staged_leaf = mfs_note_staged_name(ANCHOR, 1);
     g_autofree char *staged = g_strconcat("model/", staged_leaf, NULL);
-    g_autofree char *note_leaf = mfs_intent_note_name(ANCHOR);
+    g_autofree char *note_leaf = mfs_note_name(ANCHOR);
     g_autofree char *note_name = g_strconcat("model/", note_leaf, NULL);
     put_dated(top, "model/" ANCHOR, "newer");
     put_dated(top, "model/sub/second", "old");
@@ -54,7 +54,7 @@ static void resume(const char *top)
     if (!fuzz_outcome(commit, &error))
         return;
     for (size_t i = 0; i < G_N_ELEMENTS(members); i++)
-        mfs_folder_open(mfs_commit_preview(commit, NULL), members[i], NULL);
+        mfs_folder_open(mfs_commit_preview(commit), members[i], NULL);
     if (fuzz_outcome(mfs_commit_finish(commit, &error), &error))
         g_assert_true(mfs_commit_check_complete(folder, ANCHOR, NULL));
 }
@@ -62,11 +62,11 @@ static void resume(const char *top)
 void fuzz_intent(GBytes *input)
 {
     GError *error = NULL;
-    g_autoptr(GArray) steps =
-        mfs_intent_parse(g_bytes_get_data(input, NULL), g_bytes_get_size(input), &error);
-    if (!fuzz_outcome(steps, &error) || steps->len == 0)
+    g_autoptr(MfsNote) note =
+        mfs_note_parse(g_bytes_get_data(input, NULL), g_bytes_get_size(input), &error);
+    if (!fuzz_outcome(note, &error) || note->steps->len == 0)
         return;
-    check_round_trip(steps);
+    check_round_trip(note);
 
     const char *top = fuzz_empty_folder();
     put_interrupted_commit(top, input);

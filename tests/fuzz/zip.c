@@ -46,7 +46,7 @@ static void rewrite(const MfsZip *zip, const MfsZipMember *changed, MfsFolder *f
     g_autoptr(MfsCommit) commit = mfs_commit_begin(folder, NAME, &error);
     g_assert_no_error(error);
     if (fuzz_outcome(stage(zip, changed, commit, &error), &error))
-        check_copy(zip, changed, mfs_folder_open(mfs_commit_preview(commit, NULL), NAME, NULL));
+        check_copy(zip, changed, mfs_folder_open(mfs_commit_preview(commit), NAME, NULL));
 }
 
 void fuzz_zip(GBytes *input)

@@ -89,17 +89,6 @@ def test_commands_that_edit_at_once_take_turns(modelfs, copy_model, name):
     }
 
 
-def test_the_second_of_two_mounts_to_commit_is_refused(mount, copy_model, run, modelfs):
-    model = copy_model("net.safetensors")
-    first, second = mount(model, "edit"), mount(model, "edit")
-    run("mv", first / "head", first / "top")
-    run("mv", second / "conv", second / "bottom")
-    modelfs("umount", first)
-    assert "was replaced by another program" in modelfs("umount", second, status=1).stderr
-    modelfs("umount", "--discard", second)
-    assert {"top/bias", "conv/bias"} <= set(modelfs("ls", model).stdout.split())
-
-
 def test_the_models_files_are_never_locked(mount, copy_model, run):
     model = copy_model("net.h5")
     mnt = mount(model)
@@ -145,15 +134,6 @@ def test_a_model_rewritten_in_place_is_stale(mount, run, tmp_path, kind, rewrite
     assert os.strerror(errno.ESTALE) in run("cp", mnt / "a/t0", tmp_path, status=1).stderr
     run("mv", mnt / "a", mnt / "b", status=1)
     assert "rewritten by another program" in mnt.log().splitlines()[-1]
-
-
-def test_a_chmod_or_a_new_hard_link_is_no_rewrite(mount, copy_model, run):
-    model = copy_model("net.safetensors")
-    mnt = mount(model)
-    model.chmod(0o600)
-    os.link(model, model.with_name("backup"))
-    run("mv", mnt / "head", mnt / "top")
-    assert len(mnt.tree()) == 10
 
 
 def busy_round(mnt, number):

@@ -1,4 +1,7 @@
-/* What beginning a commit afresh and resuming one have in common. */
+/*
+ * A commit is a list of steps (commit.c). They come from a format (stage.c) or from the note of a
+ * killed commit (resume.c), and switch.c carries them out.
+ */
 #pragma once
 
 #include "modelfs/base/commit.h"
@@ -12,12 +15,14 @@ typedef struct {
     MfsFile *old;      /* none for CREATE */
     MfsFile *writer;   /* none for REMOVE, or when resumed */
     MfsFile *reader;   /* the new content, read-only */
+    bool is_copy; /* when resumed: `old` has the content that the note gives, but another inode */
 } MfsStep;
 
 struct MfsCommit {
     MfsFolder *folder;
     char *anchor;
     GPtrArray *steps;
+    size_t replacements; /* among the steps */
     GPtrArray *scratch_files;
     MfsFolder *preview;
     bool has_note;
@@ -25,14 +30,8 @@ struct MfsCommit {
     bool took_effect;
 };
 
-/* A commit with no steps, once it has the lock. */
+/* Waits for the lock, and gives a commit with no steps. */
 MfsCommit *mfs_commit_new(MfsFolder *folder, const char *anchor, GError **error);
 MfsStep *mfs_commit_add_step(MfsCommit *commit, MfsStepKind kind, const char *name, MfsFile *old);
-/* Creates one of our own files beside the model. Never follows a symlink. */
-MfsFile *mfs_commit_create_file(const MfsCommit *commit, const char *our_name,
-                                const char *name_in_messages, GError **error);
-/* Opens one for reading. */
-MfsFile *mfs_commit_open_file(const MfsFolder *folder, const char *our_name,
-                              const char *name_in_messages, GError **error);
-/* Removes what killed commits to this model have left. Only if none is interrupted. */
-void mfs_commit_sweep(const MfsCommit *commit);
+/* Once the preview is open as a model, keeps a resumed commit from touching any other file. */
+bool mfs_commit_vet_resumed_steps(MfsCommit *commit, GError **error);

@@ -145,7 +145,7 @@ static MfsFile *create_file(MfsPublication *publication, const char *name, mode_
         mfs_error_set_errno(error, errno, "cannot write %s", name);
         return NULL;
     }
-    return mfs_file_adopt(fd, name, error);
+    return mfs_file_set_path(mfs_file_adopt(fd, name, error), NULL, path);
 }
 
 MfsFile *mfs_publication_create(MfsPublication *publication, const char *name, GError **error)

@@ -11,7 +11,9 @@
 
 #include "../files/file_private.h"
 #include "../files/folder_private.h"
-#include "intent.h"
+#include "../files/lock_private.h"
+#include "digest.h"
+#include "leftovers.h"
 #include "modelfs/base/progress.h"
 #include "modelfs/base/scope.h"
 
@@ -29,34 +31,54 @@ static bool make_durable(const MfsCommit *commit, const MfsStep *step, GError **
     return !step->writer || mfs_file_sync(step->writer, error);
 }
 
-static bool describe(GArray *note, const MfsStep *step, GError **error)
+static bool measure(MfsFile *file, MfsFileState *state, GError **error)
 {
-    struct stat old = mfs_file_stat(step->old);
-    struct stat staged = {0};
-    if (step->writer && fstat(mfs_file_fd(step->writer), &staged) != 0)
-        return mfs_fail_errno(error, errno, "%s", step->name);
-    MfsIntentStep line = {g_strdup(step->name), step->kind == MFS_STEP_REMOVE,
-                          mfs_file_state_of(&old), mfs_file_state_of(&staged), old.st_ino};
-    g_array_append_val(note, line);
+    state->size = mfs_file_size(file);
+    return mfs_digest_file(file, &state->digest, error);
+}
+
+static bool describe(MfsNote *note, const MfsStep *step, GError **error)
+{
+    MfsNoteStep line = {step->kind == MFS_STEP_REMOVE ? MFS_NOTE_REMOVE : MFS_NOTE_REPLACE,
+                        .inode = mfs_file_stat(step->old).st_ino};
+    if (!measure(step->old, &line.old_state, error) ||
+        (step->reader && !measure(step->reader, &line.new_state, error)))
+        return false;
+    line.name = g_strdup(step->name);
+    g_array_append_val(note->steps, line);
     return true;
 }
 
-static bool write_note(MfsCommit *commit, GError **error)
+static bool takes_a_file_away(const MfsStep *step)
 {
-    g_autoptr(GArray) note = mfs_intent_new();
-    for (MfsStepKind kind = MFS_STEP_REPLACE; kind <= MFS_STEP_REMOVE; kind++) {
+    return step->kind == MFS_STEP_REPLACE || step->kind == MFS_STEP_REMOVE;
+}
+
+/* Leaves the note empty if one rename is the whole switch. */
+static bool fill_note(const MfsCommit *commit, MfsNote *note, GError **error)
+{
+    size_t switches = 0;
+    for (guint i = 0; i < commit->steps->len; i++)
+        switches += takes_a_file_away(commit->steps->pdata[i]);
+    for (MfsStepKind kind = MFS_STEP_REPLACE; switches > 1 && kind <= MFS_STEP_REMOVE; kind++) {
         for (guint i = 0; i < commit->steps->len; i++) {
             const MfsStep *step = commit->steps->pdata[i];
             if (step->kind == kind && !describe(note, step, error))
                 return false;
         }
     }
-    if (note->len < 2)
+    return true;
+}
+
+static bool write_note(MfsCommit *commit, const MfsNote *note, GError **error)
+{
+    if (note->steps->len == 0)
         return true;
-    g_autofree char *name = mfs_intent_note_name(commit->anchor);
-    g_autoptr(GString) text = mfs_intent_format(note);
+    g_autofree char *name = mfs_note_name(commit->anchor);
+    g_autoptr(GString) text = mfs_note_format(note);
     commit->has_note = true;
-    g_autoptr(MfsFile) file = mfs_commit_create_file(commit, name, "the note of intent", error);
+    g_autoptr(MfsFile) file = mfs_folder_open_exactly(
+        commit->folder, name, O_RDWR | O_CREAT | O_EXCL, "the note of intent", error);
     MfsFile *anchor = file ? mfs_folder_open(commit->folder, commit->anchor, error) : NULL;
     /* Whoever can read the model must be able to learn that it is half switched. */
     return anchor && mfs_file_write(file, 0, text->str, text->len, error) &&
@@ -88,6 +110,7 @@ static bool perform(MfsCommit *commit, MfsStep *step, GError **error)
         return mfs_fail_errno(error, errno, "cannot put the new %s into place", step->name);
     }
     g_clear_pointer(&step->staged_name, g_free);
+    mfs_file_set_path(step->reader, commit->folder->shared_fd, step->name);
     commit->took_effect |= step->kind != MFS_STEP_CREATE;
     return mfs_folder_sync_parent(commit->folder, step->name, error);
 }
@@ -102,40 +125,43 @@ static bool perform_all(MfsCommit *commit, MfsStepKind kind, GError **error)
     return true;
 }
 
-static bool prepare(MfsCommit *commit, GError **error)
+/* All that takes long, so that nobody waits for it. */
+static bool prepare(MfsCommit *commit, MfsNote *note, GError **error)
 {
     for (guint i = 0; i < commit->steps->len; i++)
         if (!make_durable(commit, commit->steps->pdata[i], error))
             return false;
-    /* The look at the model comes last, as syncing takes long and a framework does not lock. */
-    return mfs_folder_take_io_error(commit->folder, error) && mfs_progress_advance(0, error) &&
-           perform_all(commit, MFS_STEP_CREATE, error) && write_note(commit, error) &&
-           mfs_folder_check_unchanged(commit->folder, error);
+    return fill_note(commit, note, error) && mfs_folder_take_io_error(commit->folder, error) &&
+           mfs_progress_advance(0, error);
 }
 
-/* A note may have come with a download, so it can replace only what proves to be the model. */
-static bool check_resumed_steps(const MfsCommit *commit, GError **error)
+/* A framework takes no lock, so this look at the model comes just before the first switch. */
+static bool check_undisturbed(const MfsCommit *commit, GError **error)
 {
     for (guint i = 0; i < commit->steps->len; i++) {
         const MfsStep *step = commit->steps->pdata[i];
-        if (step->kind == MFS_STEP_REPLACE &&
-            !(commit->preview && mfs_folder_is_member(commit->preview, step->name)))
-            return mfs_refuse(error, "the note of intent names %s, which is not part of the model",
-                              step->name);
+        if (takes_a_file_away(step) && !mfs_file_check_no_writer(step->old, error))
+            return false;
     }
-    return true;
+    return mfs_folder_check_unchanged(commit->folder, error);
 }
 
 bool mfs_commit_finish(MfsCommit *commit, GError **error)
 {
-    if (commit->resumed ? !check_resumed_steps(commit, error) : !prepare(commit, error))
+    g_autoptr(MfsNote) note = mfs_note_new();
+    if (commit->resumed ? !mfs_commit_vet_resumed_steps(commit, error)
+                        : !prepare(commit, note, error))
         return false;
-    if (!perform_all(commit, MFS_STEP_REPLACE, error) ||
+    MFS_AUTO_FD lock = mfs_lock_to_switch(commit->folder, error);
+    if (lock < 0 || !perform_all(commit, MFS_STEP_CREATE, error) ||
+        !write_note(commit, note, error) || !check_undisturbed(commit, error) ||
+        !perform_all(commit, MFS_STEP_REPLACE, error) ||
         !perform_all(commit, MFS_STEP_REMOVE, error))
         return false;
     commit->took_effect = true;
-    /* A note that outlives its last step is a harmless leftover, so this needs no sync. */
-    if (commit->has_note)
-        mfs_commit_sweep(commit);
+    /* A note that outlives its last step is harmless, so its removal needs no sync. */
+    if (commit->has_note &&
+        (mfs_commit_has_steps(commit) || mfs_leftovers_sync(commit->folder, commit->anchor)))
+        mfs_leftovers_remove(commit->folder, commit->anchor);
     return true;
 }

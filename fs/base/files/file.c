@@ -1,7 +1,8 @@
 #include "file_private.h"
 
-#include "modelfs/base/folder.h"
+#include "disk.h"
 #include "modelfs/base/scope.h"
+#include "watch.h"
 
 #include <fcntl.h>
 #include <inttypes.h>
@@ -9,37 +10,42 @@
 
 struct MfsFile {
     atomic_int references;
-    int fd;
+    MfsDescriptor *descriptor;
     char *name;
     MfsIoErrorLatch *io_errors;
+    MfsWatch *watch;
     pthread_mutex_t lock; /* guards what follows */
     struct stat expected;
+    MfsWatchCounts expected_counts;
     char *location;
     bool writing;
-    bool settling; /* the writing is over, but the state that it left is not yet known */
+    bool
+        state_unknown; /* our writes are over, but the disk failed to tell how they left the file */
 };
-
-bool mfs_stat_same_file(const struct stat *a, const struct stat *b)
-{
-    return a->st_dev == b->st_dev && a->st_ino == b->st_ino;
-}
 
 static bool same_time(struct timespec a, struct timespec b)
 {
     return a.tv_sec == b.tv_sec && a.tv_nsec == b.tv_nsec;
 }
 
-static char *present_location(const MfsFile *file)
+static char *present_location(MfsFile *file)
 {
-    g_autofree char *link = g_strdup_printf("/proc/self/fd/%d", file->fd);
+    g_auto(MfsBorrowedFd) borrowed = mfs_file_borrow_fd(file, NULL);
+    g_autofree char *link = g_strdup_printf("/proc/self/fd/%d", borrowed.fd);
     return g_file_read_link(link, NULL);
 }
 
-static void expect(MfsFile *file, const struct stat *state)
+static void expect(MfsFile *file, const struct stat *state, MfsWatchCounts counts)
 {
     file->expected = *state;
+    file->expected_counts = counts;
     g_free(file->location);
     file->location = present_location(file);
+}
+
+void mfs_file_watch_all(void)
+{
+    mfs_watches_enable();
 }
 
 MfsFile *mfs_file_adopt(int fd, const char *name, GError **error)
@@ -57,57 +63,27 @@ MfsFile *mfs_file_adopt(int fd, const char *name, GError **error)
     }
     MfsFile *file = g_new0(MfsFile, 1);
     file->references = 1;
-    file->fd = mfs_steal_fd(&owned);
+    file->descriptor = mfs_descriptor_new(mfs_steal_fd(&owned), flags, &state);
     file->name = g_strdup(name);
     file->writing = (flags & O_ACCMODE) != O_RDONLY;
+    file->watch = file->writing ? NULL : mfs_watch_new(fd);
     pthread_mutex_init(&file->lock, NULL);
-    expect(file, &state);
+    expect(file, &state, mfs_watch_count(file->watch));
     return file;
 }
 
-MfsFile *mfs_file_watch(MfsFile *file, MfsIoErrorLatch *io_errors)
+MfsFile *mfs_file_set_latch(MfsFile *file, MfsIoErrorLatch *io_errors)
 {
     if (file)
         file->io_errors = mfs_io_error_latch_ref(io_errors);
     return file;
 }
 
-/* Network filesystems lack O_TMPFILE. */
-static int create_and_unlink(int folder_fd)
+MfsFile *mfs_file_set_path(MfsFile *file, MfsSharedFd *folder, const char *path)
 {
-    g_autofree char *unique = g_uuid_string_random();
-    g_autofree char *name = g_strconcat(MFS_OUR_PREFIX, unique, NULL);
-    int fd = openat(folder_fd, name, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
-    if (fd >= 0)
-        unlinkat(folder_fd, name, 0);
-    return fd;
-}
-
-MfsFile *mfs_file_new_unnamed(int folder_fd, const char *folder_path, GError **error)
-{
-    int fd = openat(folder_fd, ".", O_RDWR | O_TMPFILE | O_CLOEXEC, 0600);
-    if (fd < 0 && (errno == EOPNOTSUPP || errno == EISDIR))
-        fd = create_and_unlink(folder_fd);
-    if (fd < 0) {
-        mfs_error_set_errno(error, errno, "cannot make a working file in %s", folder_path);
-        return NULL;
-    }
-    g_autofree char *name = g_strconcat("a working file in ", folder_path, NULL);
-    return mfs_file_adopt(fd, name, error);
-}
-
-MfsFile *mfs_file_new_scratch(GError **error)
-{
-    /* /tmp is often memory, and a scratch file can be as large as a model. */
-    const char *path = g_getenv("TMPDIR");
-    if (!path || !*path)
-        path = access("/var/tmp", W_OK) == 0 ? "/var/tmp" : "/tmp";
-    MFS_AUTO_FD folder_fd = open(path, O_PATH | O_DIRECTORY | O_CLOEXEC);
-    if (folder_fd < 0) {
-        mfs_error_set_errno(error, errno, "cannot make a working file in %s", path);
-        return NULL;
-    }
-    return mfs_file_new_unnamed(folder_fd, path, error);
+    if (file)
+        mfs_descriptor_set_path(file->descriptor, folder, path);
+    return file;
 }
 
 MfsFile *mfs_file_ref(MfsFile *file)
@@ -120,7 +96,8 @@ void mfs_file_unref(MfsFile *file)
 {
     if (!file || --file->references > 0)
         return;
-    close(file->fd);
+    mfs_watch_free(file->watch);
+    mfs_descriptor_free(file->descriptor);
     pthread_mutex_destroy(&file->lock);
     g_free(file->location);
     g_free(file->name);
@@ -128,9 +105,31 @@ void mfs_file_unref(MfsFile *file)
     g_free(file);
 }
 
-int mfs_file_fd(const MfsFile *file)
+/* After a failure of the file's descriptor. */
+static bool fail_to_reach(const MfsFile *file, GError **error)
 {
-    return file->fd;
+    if (errno == ESTALE)
+        return mfs_fail(error, MFS_ERROR_STALE,
+                        "%s was replaced or removed by another program; open the model again",
+                        file->name);
+    return mfs_fail_errno(error, errno, "%s", file->name);
+}
+
+MfsBorrowedFd mfs_file_borrow_fd(MfsFile *file, GError **error)
+{
+    int fd = mfs_descriptor_borrow(file->descriptor);
+    if (fd < 0) {
+        mfs_io_error_latch_note(file->io_errors, file->name);
+        fail_to_reach(file, error);
+    }
+    return (MfsBorrowedFd){fd, fd < 0 ? NULL : file};
+}
+
+void mfs_file_return_fd(MfsBorrowedFd *borrowed)
+{
+    if (borrowed->file)
+        mfs_descriptor_return(borrowed->file->descriptor);
+    *borrowed = (MfsBorrowedFd){-1};
 }
 
 const char *mfs_file_name(const MfsFile *file)
@@ -142,7 +141,7 @@ uint64_t mfs_file_size(MfsFile *file)
 {
     MFS_LOCK_SCOPE(&file->lock);
     struct stat now;
-    bool ask = file->writing && fstat(file->fd, &now) == 0;
+    bool ask = file->writing && mfs_descriptor_stat(file->descriptor, &now);
     if (file->writing && !ask)
         mfs_io_error_latch_note(file->io_errors, file->name);
     return (uint64_t)(ask ? now.st_size : file->expected.st_size);
@@ -160,27 +159,27 @@ struct stat mfs_file_stat(MfsFile *file)
     return file->expected;
 }
 
-void mfs_file_unsettle(MfsFile *file)
+void mfs_file_begin_own_writes(MfsFile *file)
 {
     MFS_LOCK_SCOPE(&file->lock);
     file->writing = true;
 }
 
-static bool settle(MfsFile *file, GError **error)
+static bool expect_present_state(MfsFile *file, GError **error)
 {
     struct stat now;
-    file->settling = fstat(file->fd, &now) != 0;
-    if (file->settling)
-        return mfs_fail_errno(error, errno, "%s", file->name);
-    expect(file, &now);
+    file->state_unknown = !mfs_descriptor_stat(file->descriptor, &now);
+    if (file->state_unknown)
+        return fail_to_reach(file, error);
+    expect(file, &now, mfs_watch_count(file->watch));
     file->writing = false;
     return true;
 }
 
-void mfs_file_settle(MfsFile *file)
+void mfs_file_end_own_writes(MfsFile *file)
 {
     MFS_LOCK_SCOPE(&file->lock);
-    settle(file, NULL);
+    expect_present_state(file, NULL);
 }
 
 bool mfs_file_check_range(MfsFile *file, uint64_t offset, uint64_t size, GError **error)
@@ -194,12 +193,25 @@ bool mfs_file_check_range(MfsFile *file, uint64_t offset, uint64_t size, GError 
                        file->name, length, size, offset);
 }
 
+static bool is_on_local_disk(MfsFile *file)
+{
+    g_auto(MfsBorrowedFd) borrowed = mfs_file_borrow_fd(file, NULL);
+    return mfs_disk_kind(borrowed.fd) == MFS_DISK_LOCAL;
+}
+
 /*
  * `cp -p` can rewrite a file and leave its size and mtime, so a new ctime counts as a rewrite too,
- * unless something else explains it: a link, an unlink, a move, a chmod or a chown.
+ * unless the watch vouches for the file or its state shows a link, a move, a chmod or a chown.
  */
-static bool ctime_is_explained(const MfsFile *file, const struct stat *now)
+static bool is_ctime_harmless(MfsFile *file, const struct stat *now, MfsWatchCounts counts)
 {
+    const MfsWatchCounts *counted = &file->expected_counts;
+    if (counts.writes != counted->writes)
+        return false;
+    /* A watch does not see other machines, so on a shared disk it must have seen the cause. */
+    if (file->watch && counts.overflows == counted->overflows &&
+        (counts.attribute_changes != counted->attribute_changes || is_on_local_disk(file)))
+        return true;
     const struct stat *then = &file->expected;
     g_autofree char *location = present_location(file);
     return now->st_nlink != then->st_nlink || now->st_mode != then->st_mode ||
@@ -217,17 +229,18 @@ bool mfs_file_check_unchanged(MfsFile *file, GError **error)
 {
     MFS_LOCK_SCOPE(&file->lock);
     if (file->writing)
-        return !file->settling || settle(file, error);
+        return !file->state_unknown || expect_present_state(file, error);
     struct stat now;
-    if (fstat(file->fd, &now) != 0)
-        return mfs_fail_errno(error, errno, "%s", file->name);
+    if (!mfs_descriptor_stat(file->descriptor, &now))
+        return fail_to_reach(file, error);
     if (now.st_size != file->expected.st_size || !same_time(now.st_mtim, file->expected.st_mtim))
         return fail_rewritten(file, error);
-    if (same_time(now.st_ctim, file->expected.st_ctim))
+    if (same_time(now.st_ctim, file->expected.st_ctim) && now.st_nlink == file->expected.st_nlink)
         return true;
-    if (!ctime_is_explained(file, &now))
+    MfsWatchCounts counts = mfs_watch_count(file->watch);
+    if (!is_ctime_harmless(file, &now, counts))
         return fail_rewritten(file, error);
-    expect(file, &now);
+    expect(file, &now, counts);
     return true;
 }
 
@@ -235,8 +248,12 @@ bool mfs_file_read(MfsFile *file, uint64_t offset, void *buffer, size_t size, GE
 {
     if (offset > INT64_MAX || size > INT64_MAX - offset)
         return mfs_file_check_range(file, offset, size, error);
+    g_auto(MfsBorrowedFd) borrowed = mfs_file_borrow_fd(file, error);
+    if (borrowed.fd < 0)
+        return false;
     for (size_t done = 0; done < size;) {
-        ssize_t got = pread(file->fd, (char *)buffer + done, size - done, (off_t)(offset + done));
+        ssize_t got =
+            pread(borrowed.fd, (char *)buffer + done, size - done, (off_t)(offset + done));
         if (got < 0 && errno != EINTR) {
             mfs_io_error_latch_note(file->io_errors, file->name);
             return mfs_fail_errno(error, errno, "cannot read %s", file->name);
@@ -265,9 +282,12 @@ GBytes *mfs_file_load(MfsFile *file, uint64_t offset, uint64_t size, GError **er
 
 bool mfs_file_write(MfsFile *file, uint64_t offset, const void *bytes, size_t size, GError **error)
 {
+    g_auto(MfsBorrowedFd) borrowed = mfs_file_borrow_fd(file, error);
+    if (borrowed.fd < 0)
+        return false;
     for (size_t done = 0; done < size;) {
         ssize_t put =
-            pwrite(file->fd, (const char *)bytes + done, size - done, (off_t)(offset + done));
+            pwrite(borrowed.fd, (const char *)bytes + done, size - done, (off_t)(offset + done));
         if (put < 0 && errno != EINTR)
             return mfs_fail_errno(error, errno, "cannot write %s", file->name);
         done += (size_t)MAX(put, 0);
@@ -277,11 +297,19 @@ bool mfs_file_write(MfsFile *file, uint64_t offset, const void *bytes, size_t si
 
 bool mfs_file_truncate(MfsFile *file, uint64_t size, GError **error)
 {
-    return ftruncate(file->fd, (off_t)size) == 0 ||
-           mfs_fail_errno(error, errno, "cannot write %s", file->name);
+    g_auto(MfsBorrowedFd) borrowed = mfs_file_borrow_fd(file, error);
+    return borrowed.fd >= 0 && (ftruncate(borrowed.fd, (off_t)size) == 0 ||
+                                mfs_fail_errno(error, errno, "cannot write %s", file->name));
+}
+
+void mfs_file_start_sync(MfsFile *file)
+{
+    g_auto(MfsBorrowedFd) borrowed = mfs_file_borrow_fd(file, NULL);
+    sync_file_range(borrowed.fd, 0, 0, SYNC_FILE_RANGE_WRITE);
 }
 
 bool mfs_file_sync(MfsFile *file, GError **error)
 {
-    return fsync(file->fd) == 0 || mfs_fail_errno(error, errno, "cannot write %s", file->name);
+    return mfs_descriptor_sync(file->descriptor) ||
+           mfs_fail_errno(error, errno, "cannot write %s", file->name);
 }

@@ -1,4 +1,4 @@
-/* Copying between files: shared blocks where the disk has them, and never more than is there. */
+/* Copying between files: blocks are shared where the disk allows, and holes stay holes. */
 #include "modelfs/base/file.h"
 
 #include "modelfs/base/progress.h"
@@ -7,7 +7,6 @@
 #include <fcntl.h>
 
 enum {
-    BLOCK_SIZE = 4096,
     BUFFER_SIZE = 256 << 10,
     LARGE_SIZE = 1 << 20,
     STEP_SIZE = 32 << 20, /* between reports of progress */
@@ -19,6 +18,8 @@ typedef struct {
     uint64_t to_offset;
     uint64_t from_offset;
     uint64_t left;
+    int to_fd;
+    int from_fd;
 } Copy;
 
 static bool advance(Copy *copy, uint64_t size, GError **error)
@@ -41,28 +42,28 @@ static bool copy_through_buffer(Copy *copy, uint64_t wanted, GError **error)
 static bool copy_some(Copy *copy, uint64_t wanted, GError **error)
 {
     /* Only whole blocks can be shared, so a large range is first brought to a block's edge. */
-    uint64_t past_edge = copy->from_offset % BLOCK_SIZE;
+    uint64_t past_edge = copy->from_offset % MFS_DISK_BLOCK;
     if (past_edge > 0 && wanted >= LARGE_SIZE)
-        wanted = BLOCK_SIZE - past_edge;
+        wanted = MFS_DISK_BLOCK - past_edge;
 
     off_t from = (off_t)copy->from_offset;
     off_t to = (off_t)copy->to_offset;
-    ssize_t size = copy_file_range(mfs_file_fd(copy->from), &from, mfs_file_fd(copy->to), &to,
-                                   MIN(wanted, STEP_SIZE), 0);
+    ssize_t size =
+        copy_file_range(copy->from_fd, &from, copy->to_fd, &to, MIN(wanted, STEP_SIZE), 0);
     if (size < 0 && (errno == EIO || errno == ENOSPC || errno == EDQUOT || errno == EFBIG))
         return mfs_fail_errno(error, errno, "cannot write %s", mfs_file_name(copy->to));
     if (size <= 0)
         return copy_through_buffer(copy, wanted, error);
     /* The disk starts on this piece while we copy the next, which shortens the final sync. */
     if (size >= LARGE_SIZE)
-        sync_file_range(mfs_file_fd(copy->to), (off_t)copy->to_offset, size, SYNC_FILE_RANGE_WRITE);
+        sync_file_range(copy->to_fd, (off_t)copy->to_offset, size, SYNC_FILE_RANGE_WRITE);
     return advance(copy, (uint64_t)size, error);
 }
 
 /* How far it is to the next SEEK_DATA or SEEK_HOLE. */
 static uint64_t distance_to(const Copy *copy, int whence)
 {
-    off_t found = lseek(mfs_file_fd(copy->from), (off_t)copy->from_offset, whence);
+    off_t found = lseek(copy->from_fd, (off_t)copy->from_offset, whence);
     if (found < 0)
         return whence == SEEK_HOLE || errno == ENXIO ? copy->left : 0;
     return MIN((uint64_t)found - copy->from_offset, copy->left);
@@ -82,10 +83,10 @@ static bool copy_around_holes(Copy *copy, GError **error)
     return mfs_file_check_unchanged(copy->from, error);
 }
 
-static bool is_sparse(MfsFile *file)
+static bool is_sparse(int fd)
 {
     struct stat state;
-    return fstat(mfs_file_fd(file), &state) == 0 && state.st_blocks < state.st_size / 512;
+    return fstat(fd, &state) == 0 && state.st_blocks < state.st_size / 512;
 }
 
 bool mfs_file_copy(MfsFile *to, uint64_t to_offset, MfsFile *from, uint64_t from_offset,
@@ -93,8 +94,14 @@ bool mfs_file_copy(MfsFile *to, uint64_t to_offset, MfsFile *from, uint64_t from
 {
     if (!mfs_file_check_range(from, from_offset, size, error))
         return false;
-    Copy copy = {to, from, to_offset, from_offset, size};
-    if (size >= LARGE_SIZE && is_sparse(from) && to_offset >= mfs_file_size(to))
+    g_auto(MfsBorrowedFd) source = mfs_file_borrow_fd(from, error);
+    if (source.fd < 0)
+        return false;
+    g_auto(MfsBorrowedFd) target = mfs_file_borrow_fd(to, error);
+    if (target.fd < 0)
+        return false;
+    Copy copy = {to, from, to_offset, from_offset, size, target.fd, source.fd};
+    if (size >= LARGE_SIZE && is_sparse(source.fd) && to_offset >= mfs_file_size(to))
         return copy_around_holes(&copy, error);
     while (copy.left > 0)
         if (!copy_some(&copy, copy.left, error))

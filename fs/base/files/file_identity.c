@@ -58,19 +58,27 @@ static bool fail_to_keep(MfsFile *file, const char *what, GError **error)
                           mfs_file_name(file), what);
 }
 
-bool mfs_file_take_identity(MfsFile *file, MfsFile *like, GError **error)
+static bool copy_identity(MfsFile *file, int fd, int like, GError **error)
 {
-    int fd = mfs_file_fd(file);
     struct stat wanted;
     struct stat present;
-    if (fstat(mfs_file_fd(like), &wanted) != 0 || fstat(fd, &present) != 0)
+    if (fstat(like, &wanted) != 0 || fstat(fd, &present) != 0)
         return fail_to_keep(file, "owner", error);
     bool same_owner = wanted.st_uid == present.st_uid && wanted.st_gid == present.st_gid;
     if (!same_owner && fchown(fd, wanted.st_uid, wanted.st_gid) != 0)
         return fail_to_keep(file, "owner", error);
-    if (!copy_attributes(fd, mfs_file_fd(like)))
+    if (!copy_attributes(fd, like))
         return fail_to_keep(file, "extended attributes", error);
     if (wanted.st_mode != present.st_mode && fchmod(fd, wanted.st_mode & ALLPERMS) != 0)
         return fail_to_keep(file, "mode", error);
     return true;
+}
+
+bool mfs_file_take_identity(MfsFile *file, MfsFile *like, GError **error)
+{
+    g_auto(MfsBorrowedFd) source = mfs_file_borrow_fd(like, error);
+    if (source.fd < 0)
+        return false;
+    g_auto(MfsBorrowedFd) target = mfs_file_borrow_fd(file, error);
+    return target.fd >= 0 && copy_identity(file, target.fd, source.fd, error);
 }

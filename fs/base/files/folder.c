@@ -8,18 +8,17 @@
 #include <stdlib.h>
 #include <string.h>
 
-static MfsFolder *folder_of(int fd, const char *path, MfsIoErrorLatch *io_errors, GError **error)
+/* Takes over the three references. */
+static MfsFolder *folder_of(const char *path, MfsSharedFd *shared_fd, MfsIoErrorLatch *io_errors,
+                            MfsLockBytes *locks)
 {
-    if (fd < 0) {
-        mfs_error_set_errno(error, errno, "%s", path);
-        return NULL;
-    }
     MfsFolder *folder = g_new0(MfsFolder, 1);
     folder->references = 1;
-    folder->fd = fd;
     folder->path = g_strdup(path);
-    folder->io_errors = io_errors ? mfs_io_error_latch_ref(io_errors) : mfs_io_error_latch_new();
-    folder->lock_fd = -1;
+    folder->fd = shared_fd->fd;
+    folder->shared_fd = shared_fd;
+    folder->io_errors = io_errors;
+    folder->locks = locks;
     pthread_mutex_init(&folder->mutex, NULL);
     folder->files = g_ptr_array_new_with_free_func((GDestroyNotify)mfs_file_unref);
     folder->by_name = g_hash_table_new(g_str_hash, g_str_equal);
@@ -32,15 +31,21 @@ static MfsFolder *folder_of(int fd, const char *path, MfsIoErrorLatch *io_errors
 MfsFolder *mfs_folder_new(const char *path, GError **error)
 {
     g_autofree char *absolute = realpath(path, NULL);
+    const char *shown = absolute ? absolute : path;
     int fd = open(path, O_PATH | O_DIRECTORY | O_CLOEXEC);
-    return folder_of(fd, absolute ? absolute : path, NULL, error);
+    if (fd < 0) {
+        mfs_error_set_errno(error, errno, "%s", shown);
+        return NULL;
+    }
+    return folder_of(shown, mfs_shared_fd_new(fd), mfs_io_error_latch_new(), mfs_lock_bytes_new());
 }
 
-MfsFolder *mfs_folder_new_preview(MfsFolder *folder, GError **error)
+MfsFolder *mfs_folder_new_preview(MfsFolder *folder)
 {
     MfsFolder *preview =
-        folder_of(fcntl(folder->fd, F_DUPFD_CLOEXEC, 0), folder->path, folder->io_errors, error);
-    for (guint i = 0; preview && i < folder->files->len; i++)
+        folder_of(folder->path, mfs_shared_fd_ref(folder->shared_fd),
+                  mfs_io_error_latch_ref(folder->io_errors), mfs_lock_bytes_ref(folder->locks));
+    for (guint i = 0; i < folder->files->len; i++)
         mfs_folder_overlay(preview, mfs_file_name(folder->files->pdata[i]),
                            folder->files->pdata[i]);
     return preview;
@@ -61,8 +66,8 @@ void mfs_folder_unref(MfsFolder *folder)
     g_hash_table_unref(folder->by_name);
     g_ptr_array_unref(folder->files);
     pthread_mutex_destroy(&folder->mutex);
-    mfs_close_fd(&folder->lock_fd);
-    close(folder->fd);
+    mfs_lock_bytes_unref(folder->locks);
+    mfs_shared_fd_unref(folder->shared_fd);
     mfs_io_error_latch_unref(folder->io_errors);
     g_free(folder->path);
     g_free(folder);
@@ -151,19 +156,39 @@ static MfsFile *open_regular(int parent, const char *leaf, const char *name, boo
     return mfs_file_adopt(fd, name, error);
 }
 
-static MfsFile *open_watched(const MfsFolder *folder, int parent, const char *leaf,
+static MfsFile *open_latched(const MfsFolder *folder, int parent, const char *leaf,
                              const char *name, bool follow, GError **error)
 {
     GError *cause = NULL;
     MfsFile *file = open_regular(parent, leaf, name, follow, &cause);
     if (file)
-        return mfs_file_watch(file, folder->io_errors);
+        return mfs_file_set_path(mfs_file_set_latch(file, folder->io_errors), folder->shared_fd,
+                                 name);
     if (cause->domain == MFS_SYSTEM_ERROR) {
         errno = cause->code;
         mfs_io_error_latch_note(folder->io_errors, name);
     }
     g_propagate_error(error, cause);
     return NULL;
+}
+
+MfsFile *mfs_folder_open_exactly(const MfsFolder *folder, const char *name, int flags,
+                                 const char *name_in_messages, GError **error)
+{
+    const char *leaf = name;
+    bool is_below = strchr(name, '/');
+    MFS_AUTO_FD parent = is_below ? mfs_folder_open_parent(folder, name, &leaf, error) : -1;
+    if (is_below ? parent < 0 : !mfs_folder_check_confined(name, error))
+        return NULL;
+    flags |= O_NOFOLLOW | O_NONBLOCK | O_NOCTTY | O_CLOEXEC;
+    int fd = openat(is_below ? parent : folder->fd, leaf, flags, 0600);
+    if (fd < 0) {
+        mfs_error_set_errno(error, errno, "cannot %s %s", flags & O_CREAT ? "stage" : "open",
+                            name_in_messages);
+        return NULL;
+    }
+    MfsFile *file = mfs_file_adopt(fd, name_in_messages, error);
+    return mfs_file_set_path(mfs_file_set_latch(file, folder->io_errors), folder->shared_fd, name);
 }
 
 static MfsFile *find_or_open(MfsFolder *folder, const char *name, bool follow, GError **error)
@@ -176,11 +201,11 @@ static MfsFile *find_or_open(MfsFolder *folder, const char *name, bool follow, G
     }
     if (follow)
         return mfs_folder_check_confined(name, error)
-                   ? open_watched(folder, folder->fd, name, name, true, error)
+                   ? open_latched(folder, folder->fd, name, name, true, error)
                    : NULL;
     const char *leaf;
     MFS_AUTO_FD parent = mfs_folder_open_parent(folder, name, &leaf, error);
-    return parent < 0 ? NULL : open_watched(folder, parent, leaf, name, false, error);
+    return parent < 0 ? NULL : open_latched(folder, parent, leaf, name, false, error);
 }
 
 static MfsFile *open_member(MfsFolder *folder, const char *name, bool is_asset, GError **error)
@@ -243,5 +268,6 @@ bool mfs_folder_has(MfsFolder *folder, const char *name)
 
 MfsFile *mfs_folder_new_scratch(MfsFolder *folder, GError **error)
 {
-    return mfs_file_watch(mfs_file_new_unnamed(folder->fd, folder->path, error), folder->io_errors);
+    return mfs_file_set_latch(mfs_file_new_unnamed(folder->fd, folder->path, error),
+                              folder->io_errors);
 }

@@ -1,6 +1,7 @@
 /* Whether a model's files are still as we found them, and whether they may be replaced. */
 #include "folder_private.h"
 
+#include "disk.h"
 #include "file_private.h"
 #include "modelfs/base/scope.h"
 
@@ -40,7 +41,26 @@ bool mfs_folder_check_unchanged(MfsFolder *folder, GError **error)
     return true;
 }
 
-/* Root may write anything, so the bits are asked too: they say what the owner wants. */
+/* Making a working file tests the disk. Only FUSE is known to fail the test. */
+static bool check_disk_can_stage(MfsFolder *folder, GError **error)
+{
+    if (mfs_disk_kind(folder->fd) != MFS_DISK_FUSE)
+        return true;
+    g_autoptr(MfsFile) trial = mfs_folder_new_scratch(folder, error);
+    return trial != NULL;
+}
+
+bool mfs_folder_check_replaceable(MfsFolder *folder, GError **error)
+{
+    MFS_LOCK_SCOPE(&folder->mutex);
+    for (guint i = 0; i < folder->files->len; i++)
+        if (!g_hash_table_contains(folder->assets, folder->files->pdata[i]) &&
+            !mfs_file_check_no_writer(folder->files->pdata[i], error))
+            return false;
+    return check_disk_can_stage(folder, error);
+}
+
+/* Root may write anything, so the mode is checked too: it says what the owner wants. */
 static bool is_writable(int parent, const char *name)
 {
     struct stat state;

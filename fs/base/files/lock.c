@@ -1,4 +1,8 @@
-#include "modelfs/base/lock.h"
+/*
+ * To exclude another process, each shows its own state first and then looks for the other's. Of
+ * two that do so at once, at least one sees the other, and steps back.
+ */
+#include "lock_private.h"
 
 #include "folder_private.h"
 #include "modelfs/base/progress.h"
@@ -6,110 +10,115 @@
 
 #include <fcntl.h>
 #include <sys/file.h>
-#include <sys/sysmacros.h>
 
-enum {
-    MOUNT_BITS = 30,
-    DEVICE_FIELD = 2, /* of /proc/self/mountinfo */
-    MOUNT_POINT_FIELD = 4,
-    POLL_MICROSECONDS = 2000,
-    /* A mount in another namespace looks just like one that is gone, so the wait has an end. */
-    MAX_POLLS = 1500,
-};
+enum { MAX_PAUSE_MICROSECONDS = 4000 };
 
-static int open_for_locking(const MfsFolder *folder)
+static bool fail_to_lock(const MfsFolder *folder, GError **error)
 {
-    return openat(folder->fd, ".", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    return mfs_fail_errno(error, errno, "cannot lock %s", folder->path);
 }
 
-bool mfs_lock(MfsFolder *folder, MfsLockKind kind, GError **error)
+static bool show(MfsFolder *folder, MfsLockState state, GError **error)
 {
-    if (folder->lock_depth == 0) {
-        MFS_AUTO_FD fd = open_for_locking(folder);
-        int result = -1;
-        while (fd >= 0 && (result = flock(fd, kind == MFS_LOCK_TO_READ ? LOCK_SH : LOCK_EX)) != 0 &&
-               errno == EINTR)
-            if (!mfs_progress_advance(0, error))
-                return false;
-        /* A folder that cannot be listed cannot be locked either, yet its files can be read. */
-        if (result != 0 && kind == MFS_LOCK_TO_COMMIT)
-            return mfs_fail_errno(error, errno, "cannot lock %s", folder->path);
-        folder->lock_fd = mfs_steal_fd(&fd);
-    }
-    folder->lock_depth++;
+    return mfs_lock_bytes_is_shown(folder->locks, state) ||
+           mfs_lock_bytes_show(folder->locks, state, (MfsLockRange){getpid(), 1}) ||
+           fail_to_lock(folder, error);
+}
+
+static bool look_for(const MfsFolder *folder, MfsLockState state, bool *found, GError **error)
+{
+    MfsLockRange range;
+    if (!mfs_lock_bytes_find(folder->locks, state, &range))
+        return fail_to_lock(folder, error);
+    *found = range.length > 0;
     return true;
 }
 
-void mfs_unlock(MfsFolder *folder)
+/* The pause is random, so that two who step back together do not return together. */
+static bool pause_briefly(GError **error)
 {
-    if (--folder->lock_depth > 0 || folder->lock_fd < 0)
-        return;
-    flock(folder->lock_fd, LOCK_UN); /* a child may hold a copy of the descriptor */
-    mfs_close_fd(&folder->lock_fd);
+    g_usleep(g_random_int_range(1, MAX_PAUSE_MICROSECONDS));
+    return mfs_progress_advance(0, error);
 }
 
-/* An announcement is a lock on one byte of the folder: a hash of the anchor, then of the mount. */
-static off_t announcements_of(const char *anchor)
+static bool await_end_of(const MfsFolder *folder, MfsLockState state, GError **error)
 {
-    return (off_t)g_str_hash(anchor) << MOUNT_BITS;
-}
-
-/*
- * The hash of the mount that has this device, or else this hash; -1 if there is none. It covers
- * the mount point too, since the kernel gives a device's number to the very next mount.
- */
-static off_t find_mount(const char *device, off_t wanted)
-{
-    g_autofree char *table = NULL;
-    g_file_get_contents("/proc/self/mountinfo", &table, NULL, NULL);
-    g_auto(GStrv) lines = g_strsplit(table ? table : "", "\n", -1);
-    for (char **line = lines; *line; line++) {
-        g_auto(GStrv) fields = g_strsplit(*line, " ", MOUNT_POINT_FIELD + 2);
-        if (g_strv_length(fields) <= MOUNT_POINT_FIELD)
-            continue;
-        off_t hash =
-            (g_str_hash(fields[DEVICE_FIELD]) * 31 + g_str_hash(fields[MOUNT_POINT_FIELD])) %
-            (1 << MOUNT_BITS);
-        if (device ? g_str_equal(device, fields[DEVICE_FIELD]) : hash == wanted)
-            return hash;
-    }
-    return -1;
-}
-
-int mfs_lock_announce_edits(MfsFolder *folder, const char *anchor, dev_t mount)
-{
-    g_autofree char *device = g_strdup_printf("%u:%u", major(mount), minor(mount));
-    off_t hash = find_mount(device, -1);
-    struct flock byte = {.l_type = F_RDLCK, .l_start = announcements_of(anchor) + hash, .l_len = 1};
-    MFS_AUTO_FD fd = hash < 0 ? -1 : open_for_locking(folder);
-    return fd >= 0 && fcntl(fd, F_OFD_SETLK, &byte) == 0 ? mfs_steal_fd(&fd) : -1;
-}
-
-static bool is_mounted(off_t announcement)
-{
-    return find_mount(NULL, announcement % (1 << MOUNT_BITS)) >= 0;
-}
-
-static bool has_unmounted_edits(int fd, off_t start, off_t end)
-{
-    while (start < end) {
-        struct flock found = {.l_type = F_WRLCK, .l_start = start, .l_len = end - start};
-        if (fcntl(fd, F_OFD_GETLK, &found) != 0 || found.l_type == F_UNLCK || found.l_len != 1)
-            return false;
-        if (!is_mounted(found.l_start) || has_unmounted_edits(fd, start, found.l_start))
+    for (bool found; look_for(folder, state, &found, error);) {
+        if (!found)
             return true;
-        start = found.l_start + 1;
+        if (!pause_briefly(error))
+            break;
     }
     return false;
 }
 
-void mfs_lock_await_unmounted_edits(MfsFolder *folder, const char *anchor)
+/* Enters `state` at a moment when no other process is in `rival`. */
+static bool enter(MfsFolder *folder, MfsLockState state, MfsLockState rival, GError **error)
 {
-    MFS_AUTO_FD fd = open_for_locking(folder);
-    off_t start = announcements_of(anchor);
-    for (int polls = 0; polls < MAX_POLLS; polls++) {
-        if (fd < 0 || !has_unmounted_edits(fd, start, start + (1 << MOUNT_BITS)))
-            return;
-        g_usleep(POLL_MICROSECONDS);
+    for (;;) {
+        bool found = false;
+        bool looked = show(folder, state, error) && look_for(folder, rival, &found, error);
+        if (looked && !found)
+            return true;
+        mfs_lock_bytes_hide(folder->locks, state);
+        if (!looked || !pause_briefly(error) || !await_end_of(folder, rival, error))
+            return false;
     }
+}
+
+static bool lock(MfsFolder *folder, const char *anchor, MfsLockKind kind, GError **error)
+{
+    if (!mfs_lock_bytes_attach(folder->locks, folder->fd, anchor))
+        return fail_to_lock(folder, error);
+    bool entered = kind == MFS_LOCK_TO_READ
+                       ? enter(folder, MFS_STATE_OPENING, MFS_STATE_SWITCHING, error)
+                       : mfs_lock_bytes_is_shown(folder->locks, MFS_STATE_EDITING) ||
+                             enter(folder, MFS_STATE_EDITING, MFS_STATE_EDITING, error);
+    return entered && show(folder, MFS_STATE_OPEN, error);
+}
+
+bool mfs_lock(MfsFolder *folder, const char *anchor, MfsLockKind kind, GError **error)
+{
+    /* A folder that cannot be listed cannot be locked either, yet its files can be read. */
+    if (kind == MFS_LOCK_TO_READ)
+        return lock(folder, anchor, kind, NULL) || mfs_progress_advance(0, error);
+    return lock(folder, anchor, kind, error);
+}
+
+void mfs_unlock(MfsFolder *folder, MfsLockKind kind)
+{
+    if (kind == MFS_LOCK_TO_READ) {
+        mfs_lock_bytes_hide(folder->locks, MFS_STATE_OPENING);
+        return;
+    }
+    mfs_lock_bytes_hide(folder->locks, MFS_STATE_SWITCHING);
+    mfs_lock_bytes_hide(folder->locks, MFS_STATE_EDITING);
+}
+
+static bool keep_readers_out(MfsFolder *folder, GError **error)
+{
+    return show(folder, MFS_STATE_SWITCHING, error) &&
+           await_end_of(folder, MFS_STATE_OPENING, error);
+}
+
+bool mfs_lock_if_sole_user(MfsFolder *folder, bool *is_sole, GError **error)
+{
+    bool has_company = false;
+    if (!keep_readers_out(folder, error) || !look_for(folder, MFS_STATE_OPEN, &has_company, error))
+        return false;
+    if (has_company)
+        mfs_lock_bytes_hide(folder->locks, MFS_STATE_SWITCHING);
+    *is_sole = !has_company;
+    return true;
+}
+
+int mfs_lock_to_switch(MfsFolder *folder, GError **error)
+{
+    if (!keep_readers_out(folder, error))
+        return -1;
+    MFS_AUTO_FD fd = openat(folder->fd, ".", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    while (fd < 0 || flock(fd, LOCK_EX | LOCK_NB) != 0)
+        if (errno == EWOULDBLOCK ? !pause_briefly(error) : !fail_to_lock(folder, error))
+            return -1;
+    return mfs_steal_fd(&fd);
 }

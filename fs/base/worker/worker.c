@@ -174,14 +174,28 @@ static bool take_progress(MfsCursor *body, GError **error)
     return !bytes || mfs_progress_advance(bytes, error);
 }
 
-static bool converse(MfsWorker *worker, const MfsWorkerCall *call, GError **error)
+static bool send_request(MfsWorker *worker, const MfsWorkerCall *call, GError **error)
 {
+    MfsBorrowedFd borrowed[MFS_WORKER_MAX_FILES];
     int fds[MFS_WORKER_MAX_FILES];
     size_t count = 0;
-    for (; count < MFS_WORKER_MAX_FILES && call->files[count]; count++)
-        fds[count] = mfs_file_fd(call->files[count]);
-    if (!mfs_frame_send(worker->socket, MFS_FRAME_REQUEST, call->message, fds, count))
-        return fail_as_dead(worker, error);
+    bool sent = true;
+    for (; sent && count < MFS_WORKER_MAX_FILES && call->files[count]; count++) {
+        borrowed[count] = mfs_file_borrow_fd(call->files[count], error);
+        fds[count] = borrowed[count].fd;
+        sent = fds[count] >= 0;
+    }
+    if (sent && !mfs_frame_send(worker->socket, MFS_FRAME_REQUEST, call->message, fds, count))
+        sent = fail_as_dead(worker, error);
+    while (count > 0)
+        mfs_file_return_fd(&borrowed[--count]);
+    return sent;
+}
+
+static bool converse(MfsWorker *worker, const MfsWorkerCall *call, GError **error)
+{
+    if (!send_request(worker, call, error))
+        return false;
 
     g_autoptr(GByteArray) frame = g_byte_array_new();
     for (MfsFrameType type; mfs_frame_receive(worker->socket, &type, frame, NULL);) {

@@ -59,11 +59,12 @@ static bool edit(const Writer *writer, MfsWorker *worker, MfsFile *file, uint64_
 static void punch_out_removed(const Writer *writer)
 {
     const MfsHdf5 *hdf5 = writer->batch->hdf5;
+    g_auto(MfsBorrowedFd) to = mfs_file_borrow_fd(writer->to, NULL);
     for (guint i = 0; !hdf5->has_shared_groups && i < writer->steps->removed_datasets->len; i++) {
         const MfsHdf5Node *dataset = writer->steps->removed_datasets->pdata[i];
         const MfsData *data = &dataset->tensor.data;
         if (mfs_hdf5_link(dataset)->is_only_link && mfs_data_is_range(data))
-            (void)fallocate(mfs_file_fd(writer->to), FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE,
+            (void)fallocate(to.fd, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE,
                             (off_t)(writer->offset + data->offset - hdf5->offset),
                             (off_t)data->size);
     }

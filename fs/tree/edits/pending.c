@@ -20,7 +20,9 @@ bool mfs_session_check_mode(MfsSession *session, MfsMode needed, GError **error)
                                  "-o output=NEW to edit a copy");
     const MfsModel *model = session->model;
     return (mfs_commit_check_complete(model->folder, model->anchor, error) &&
-            mfs_folder_check_unchanged(model->folder, error)) ||
+            mfs_folder_check_unchanged(model->folder, error) &&
+            (session->mode == MFS_MODE_PREVIEW ||
+             mfs_lock_check_no_held_edits(model->folder, model->anchor, error))) ||
            mfs_fail_as_refusal(error);
 }
 
@@ -169,11 +171,15 @@ static bool save(MfsSession *session, MfsTreeChange change, void *context, bool 
     return done;
 }
 
-static void announce(MfsSession *session)
+/* While a mount holds edits, any other editor of the model is refused. */
+static bool reserve_model(MfsSession *session, GError **error)
 {
-    if (session->announcement < 0 && session->device != 0)
-        session->announcement = mfs_lock_announce_edits(session->model->folder,
-                                                        session->model->anchor, session->device);
+    if (mfs_edits_is_empty(session->edits)) {
+        mfs_lock_withdraw_edits(session->model->folder);
+        return true;
+    }
+    return session->device == 0 ||
+           mfs_model_reserve(session->model, session->mount_point, session->device, error);
 }
 
 bool mfs_session_apply(MfsSession *session, MfsTreeChange change, void *context, GError **error)
@@ -186,8 +192,10 @@ bool mfs_session_apply(MfsSession *session, MfsTreeChange change, void *context,
         mfs_session_give_warnings(session);
         return done;
     }
-    if (session->mode == MFS_MODE_EDIT)
-        announce(session);
+    if (!reserve_model(session, error)) {
+        mfs_session_undo(session);
+        return false;
+    }
     session->discard = false;
     mfs_session_give_warnings(session);
     MFS_LOCK_SCOPE(&session->lock);
@@ -210,7 +218,6 @@ bool mfs_session_commit(MfsSession *session, GError **error)
     release_replaced(session);
     if (!done)
         return mfs_fail_within(error, "cannot save %s: ", session->path);
-    mfs_close_fd(&session->announcement);
     mfs_session_log(session, "saved the held edits to %s", session->path);
     return true;
 }

@@ -189,8 +189,10 @@ bool mfs_handle_read(MfsHandle *handle, uint64_t offset, size_t *size, MfsRangeT
     *size = MIN(*size, total - offset);
 
     g_autoptr(GError) cause = NULL;
-    if (!take || !mfs_data_is_range(data) ||
-        !take(context, mfs_file_fd(data->file), data->offset + offset, *size)) {
+    g_auto(MfsBorrowedFd) source = {-1};
+    if (take && mfs_data_is_range(data))
+        source = mfs_file_borrow_fd(data->file, NULL);
+    if (source.fd < 0 || !take(context, source.fd, data->offset + offset, *size)) {
         *bytes = g_malloc(*size);
         mfs_data_read(data, offset, *bytes, *size, &cause);
     }

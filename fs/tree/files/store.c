@@ -95,7 +95,7 @@ bool mfs_store_check_piece(MfsSession *session, MfsNodeView item, uint64_t offse
 static bool keep_values(MfsSession *session, MfsFile *content, MfsData *values, GError **error)
 {
     *values = mfs_data_of_file(content);
-    if (values->size >= SMALL_SIZE)
+    if (values->size >= SMALL_SIZE && mfs_file_can_keep_scratch())
         return true;
     if (!session->spool &&
         !(session->spool = mfs_folder_new_scratch(session->model->folder, error)))

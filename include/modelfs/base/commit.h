@@ -17,7 +17,8 @@ bool mfs_commit_write(MfsCommit *commit, const char *name, const void *bytes, si
                       GError **error);
 /*
  * `name` itself, to be written only from its present size on, for bytes that nothing refers to
- * until another staged file is in place. A file with other hard links is copied instead.
+ * until another staged file is in place. A file that has other hard links, or that another modelfs
+ * has open, is copied instead.
  */
 MfsFile *mfs_commit_extend(MfsCommit *commit, const char *name, GError **error);
 /* Removes `name` once all the staged files are in place. */
@@ -27,10 +28,13 @@ MfsFile *mfs_commit_scratch(MfsCommit *commit, GError **error);
 
 /* For the one caller that drives a commit. `anchor` is the model's main file. */
 
-/* Waits for other commits, and fails if the model is not as `folder` found it. */
+/*
+ * Takes MFS_LOCK_TO_COMMIT, which freeing the commit ends. Fails if the model is not as `folder`
+ * found it, another mount holds edits, a program is writing the model, or its disk cannot stage.
+ */
 MfsCommit *mfs_commit_begin(MfsFolder *folder, const char *anchor, GError **error);
 /* The folder as it will be. Once the commit is finished, it is the folder as it is. */
-MfsFolder *mfs_commit_preview(MfsCommit *commit, GError **error);
+MfsFolder *mfs_commit_preview(MfsCommit *commit);
 bool mfs_commit_finish(MfsCommit *commit, GError **error);
 /* Whether files have begun to change, so that a failed finish has not left the old model. */
 bool mfs_commit_took_effect(const MfsCommit *commit);

@@ -20,20 +20,40 @@ MfsFile *mfs_file_ref(MfsFile *file);
 void mfs_file_unref(MfsFile *file);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(MfsFile, mfs_file_unref)
 
-int mfs_file_fd(const MfsFile *file);
+/*
+ * Whether one more scratch file may be kept for long. Unlike a file with a name, a scratch file
+ * holds its descriptor throughout, so past a share of the limit, their bytes must share a file.
+ */
+bool mfs_file_can_keep_scratch(void);
+
+/* A file is closed while descriptors are scarce, so its descriptor is only lent, for a scope. */
+typedef struct {
+    int fd; /* -1 if the file could not be opened again */
+    MfsFile *file;
+} MfsBorrowedFd;
+
+MfsBorrowedFd mfs_file_borrow_fd(MfsFile *file, GError **error);
+void mfs_file_return_fd(MfsBorrowedFd *borrowed);
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(MfsBorrowedFd, mfs_file_return_fd)
+
 /* For a file of a model, its path within the model's folder. */
 const char *mfs_file_name(const MfsFile *file);
 /* The size when opened; for a file that we are writing, the size now. */
 uint64_t mfs_file_size(MfsFile *file);
 /* The same, but at most `limit`. MIN() would ask twice, and could get two answers. */
 uint64_t mfs_file_size_up_to(MfsFile *file, uint64_t limit);
-/* The state when opened, or when last settled. */
+/* The state when opened, or when last found unchanged. */
 struct stat mfs_file_stat(MfsFile *file);
 
 /* Fails as cut off unless the file holds the whole range. */
 bool mfs_file_check_range(MfsFile *file, uint64_t offset, uint64_t size, GError **error);
 /* Fails as stale if another program has rewritten the file in place. */
 bool mfs_file_check_unchanged(MfsFile *file, GError **error);
+/*
+ * Watches the files that are opened from now on, so that no change to their attributes passes for
+ * a rewrite. This is for mounts: watching adds milliseconds to the end of a process.
+ */
+void mfs_file_watch_all(void);
 
 /* Reads exactly `size` bytes. */
 bool mfs_file_read(MfsFile *file, uint64_t offset, void *buffer, size_t size, GError **error);

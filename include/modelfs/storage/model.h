@@ -6,7 +6,7 @@
 
 /*
  * Opens the model that `path` names, in any of the ways that users name one. With
- * MFS_LOCK_TO_COMMIT, other modelfs processes wait until the model is released.
+ * MFS_LOCK_TO_COMMIT, its other editors wait until the model is saved or released.
  */
 MfsModel *mfs_model_load(const char *path, MfsLayout layout, MfsLockKind lock, GError **error);
 MfsModel *mfs_model_ref(MfsModel *model);
@@ -17,6 +17,12 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(MfsModel, mfs_model_unref)
 char *mfs_model_why_read_only(const MfsModel *model, bool even_a_copy);
 /* The bytes in all its files. */
 uint64_t mfs_model_size(const MfsModel *model);
+
+/*
+ * For a mount that is about to hold its first edit. Fails if a commit would. From then on other
+ * editors are refused, until the model is saved or mfs_lock_withdraw_edits() is called.
+ */
+bool mfs_model_reserve(const MfsModel *model, const char *mount_point, dev_t mount, GError **error);
 
 typedef struct {
     MfsModel *model;        /* what is on disk now */

@@ -95,7 +95,8 @@ Test(worker, has_a_file_only_during_the_request)
 {
     g_autoptr(MfsFile) file = mfs_file_new_scratch(NULL);
     cr_assert(mfs_file_truncate(file, 1234, NULL));
-    int inheritable = dup(mfs_file_fd(file));
+    g_auto(MfsBorrowedFd) borrowed = mfs_file_borrow_fd(file, NULL);
+    int inheritable = dup(borrowed.fd);
     cr_assert_eq(ask("size", file, NULL), 1234);
     cr_assert_eq(ask("descriptors", NULL, NULL), 4);
     close(inheritable);

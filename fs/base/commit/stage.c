@@ -1,0 +1,115 @@
+/* Staging: the part of a commit that changes nothing a reader of the model can see. */
+#include "commit_private.h"
+
+#include "../files/file_private.h"
+#include "../files/folder_private.h"
+#include "../files/lock_private.h"
+#include "leftovers.h"
+
+#include <fcntl.h>
+
+MfsCommit *mfs_commit_begin(MfsFolder *folder, const char *anchor, GError **error)
+{
+    g_autoptr(MfsCommit) commit = mfs_commit_new(folder, anchor, error);
+    if (!commit || !mfs_commit_check_complete(folder, anchor, error) ||
+        !mfs_folder_check_unchanged(folder, error) ||
+        !mfs_lock_check_no_held_edits(folder, anchor, error) ||
+        !mfs_folder_check_replaceable(folder, error))
+        return NULL;
+    if (mfs_leftovers_sync(folder, anchor))
+        mfs_leftovers_remove(folder, anchor);
+    return g_steal_pointer(&commit);
+}
+
+static bool check_same_file(MfsFile *a, MfsFile *b, GError **error)
+{
+    struct stat a_state = mfs_file_stat(a);
+    struct stat b_state = mfs_file_stat(b);
+    return mfs_stat_same_file(&a_state, &b_state) ||
+           mfs_fail(error, MFS_ERROR_STALE, "%s was replaced by another program", mfs_file_name(a));
+}
+
+/* The note numbers the files that it switches, and so do their staged names. */
+static char *next_staged_name(const MfsCommit *commit, MfsStepKind kind)
+{
+    if (kind == MFS_STEP_REPLACE)
+        return mfs_note_staged_name(commit->anchor, commit->replacements);
+    g_autofree char *prefix = mfs_note_prefix(commit->anchor);
+    return g_strdup_printf("%snew%u", prefix, commit->steps->len);
+}
+
+MfsFile *mfs_commit_replace(MfsCommit *commit, const char *name, GError **error)
+{
+    MfsFile *old = NULL;
+    if (mfs_folder_has(commit->folder, name)) {
+        old = mfs_folder_open(commit->folder, name, error);
+        if (!old)
+            return NULL;
+    }
+    MfsStepKind kind = old ? MFS_STEP_REPLACE : MFS_STEP_CREATE;
+    char *staged_name = next_staged_name(commit, kind);
+    MfsStep *step = mfs_commit_add_step(commit, kind, name, old);
+    step->staged_name = staged_name;
+    step->writer = mfs_folder_open_exactly(commit->folder, staged_name, O_RDWR | O_CREAT | O_EXCL,
+                                           name, error);
+    if (step->writer)
+        step->reader = mfs_folder_open_exactly(commit->folder, staged_name, O_RDONLY, name, error);
+    if (!step->reader || !check_same_file(step->reader, step->writer, error))
+        return NULL;
+    mfs_file_begin_own_writes(step->reader);
+    return step->writer;
+}
+
+bool mfs_commit_write(MfsCommit *commit, const char *name, const void *bytes, size_t size,
+                      GError **error)
+{
+    MfsFile *file = mfs_commit_replace(commit, name, error);
+    return file && mfs_file_write(file, 0, bytes, size, error);
+}
+
+static MfsFile *replace_by_copy(MfsCommit *commit, MfsFile *old, GError **error)
+{
+    MfsFile *file = mfs_commit_replace(commit, mfs_file_name(old), error);
+    return file && mfs_file_copy(file, 0, old, 0, mfs_file_size(old), error) ? file : NULL;
+}
+
+/* A second link is another model's file, and a reader would take the growth for a rewrite. */
+static bool can_extend_in_place(MfsCommit *commit, MfsFile *file, bool *can, GError **error)
+{
+    *can = false;
+    return mfs_file_check_unchanged(file, error) &&
+           (mfs_file_stat(file).st_nlink != 1 || mfs_lock_if_sole_user(commit->folder, can, error));
+}
+
+MfsFile *mfs_commit_extend(MfsCommit *commit, const char *name, GError **error)
+{
+    MfsFile *old = mfs_folder_open(commit->folder, name, error);
+    bool in_place;
+    if (!old || !can_extend_in_place(commit, old, &in_place, error))
+        return NULL;
+    if (!in_place)
+        return replace_by_copy(commit, old, error);
+
+    g_autoptr(MfsFile) writer = mfs_folder_open_exactly(commit->folder, name, O_RDWR, name, error);
+    if (!writer || !check_same_file(writer, old, error))
+        return NULL;
+    MfsStep *step = mfs_commit_add_step(commit, MFS_STEP_EXTEND, name, old);
+    step->writer = g_steal_pointer(&writer);
+    step->reader = mfs_file_ref(old);
+    mfs_file_begin_own_writes(old);
+    return step->writer;
+}
+
+bool mfs_commit_remove(MfsCommit *commit, const char *name, GError **error)
+{
+    MfsFile *old = mfs_folder_open(commit->folder, name, error);
+    return old && mfs_commit_add_step(commit, MFS_STEP_REMOVE, name, old);
+}
+
+MfsFile *mfs_commit_scratch(MfsCommit *commit, GError **error)
+{
+    MfsFile *file = mfs_folder_new_scratch(commit->folder, error);
+    if (file)
+        g_ptr_array_add(commit->scratch_files, file);
+    return file;
+}

@@ -1,0 +1,30 @@
+#include "disk.h"
+
+#include <linux/magic.h>
+#include <stdint.h>
+#include <sys/vfs.h>
+
+#define ZFS_SUPER_MAGIC 0x2fc12fc1
+
+MfsDiskKind mfs_disk_kind(int fd)
+{
+    struct statfs disk;
+    switch (fstatfs(fd, &disk) == 0 ? (uint32_t)disk.f_type : 0) {
+    case BTRFS_SUPER_MAGIC:
+    case EXT4_SUPER_MAGIC:
+    case F2FS_SUPER_MAGIC:
+    case OVERLAYFS_SUPER_MAGIC:
+    case TMPFS_MAGIC:
+    case XFS_SUPER_MAGIC:
+    case ZFS_SUPER_MAGIC:
+        return MFS_DISK_LOCAL;
+    case CIFS_SUPER_MAGIC:
+    case NFS_SUPER_MAGIC:
+    case SMB2_SUPER_MAGIC:
+        return MFS_DISK_NETWORK;
+    case FUSE_SUPER_MAGIC:
+        return MFS_DISK_FUSE;
+    default:
+        return MFS_DISK_OTHER;
+    }
+}
