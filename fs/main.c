@@ -44,12 +44,13 @@ static const MfsCommand *find_command(const char *name)
     return NULL;
 }
 
-/* The first word may also be a model, or a checkpoint's prefix. */
-static const char *mistyped_command(const char *word)
+static bool may_be_model(const char *word)
 {
-    g_autofree char *index = g_strconcat(word, ".index", NULL);
-    if (g_file_test(word, G_FILE_TEST_EXISTS) || g_file_test(index, G_FILE_TEST_EXISTS))
-        return NULL;
+    return g_file_test(word, G_FILE_TEST_EXISTS) || mfs_model_is_at(word);
+}
+
+static const char *closest_command(const char *word)
+{
     MfsSuggestion closest = {word};
     for (size_t i = 0; i < G_N_ELEMENTS(commands); i++)
         mfs_suggestion_consider(&closest, commands[i]->name);
@@ -82,11 +83,26 @@ static MfsExit dispatch(int count, char **words)
         print_help(stdout);
         return MFS_EXIT_OK;
     }
-    const char *meant = mistyped_command(first);
+    if (may_be_model(first))
+        return mfs_command_run(&mfs_command_mount, count, words);
+    const char *meant = closest_command(first);
     if (meant)
         return mfs_complain_of_usage(NULL, "%s is no command and no model; did you mean %s?", first,
                                      meant);
+    if (*first != '-' && !strpbrk(first, "./"))
+        return mfs_complain_of_usage(NULL, "%s is no command and no model", first);
     return mfs_command_run(&mfs_command_mount, count, words);
+}
+
+/* glibc would reserve 8 MiB for each thread, which `ulimit -v` counts. */
+static void shrink_thread_stacks(void)
+{
+    enum { STACK_SIZE = 2 << 20 };
+    pthread_attr_t attributes;
+    pthread_attr_init(&attributes);
+    pthread_attr_setstacksize(&attributes, STACK_SIZE);
+    pthread_setattr_default_np(&attributes);
+    pthread_attr_destroy(&attributes);
 }
 
 static void prepare_process(void)
@@ -105,6 +121,7 @@ static void prepare_process(void)
         files.rlim_cur = files.rlim_max;
         setrlimit(RLIMIT_NOFILE, &files);
     }
+    shrink_thread_stacks();
     mfs_show_progress();
 }
 

@@ -100,6 +100,31 @@ static MfsExit print_stats(const GArray *tensors, const char *model)
     return status;
 }
 
+/* A listing of a half-downloaded model must not pass for that of a whole one. */
+static void warn_if_incomplete(const MfsSession *session, const GArray *tensors, const char *model)
+{
+    const GPtrArray *findings = mfs_session_model(session)->catalogue->findings;
+    const MfsFinding *first = NULL;
+    size_t missing = 0;
+    for (guint i = 0; i < findings->len; i++)
+        if (((const MfsFinding *)findings->pdata[i])->kind == MFS_FINDING_MISSING && missing++ == 0)
+            first = findings->pdata[i];
+    if (first)
+        mfs_complain("warning: %s: %zu missing tensor%s not listed: %s", model, missing,
+                     mfs_plural(missing), first->problem);
+
+    const char *cause = NULL;
+    size_t unreadable = 0;
+    for (guint i = 0; !with_stats && i < tensors->len; i++) { /* --stats names each of them */
+        const char *why = g_array_index(tensors, MfsListed, i).entry->tensor.data.unreadable;
+        if (why && unreadable++ == 0)
+            cause = why;
+    }
+    if (cause)
+        mfs_complain("warning: %s: %zu tensor%s cannot be read: %s", model, unreadable,
+                     mfs_plural(unreadable), cause);
+}
+
 static MfsExit run(const MfsInvocation *invocation)
 {
     g_autoptr(MfsSession) session = mfs_command_open(invocation, invocation->operands[0]);
@@ -110,6 +135,7 @@ static MfsExit run(const MfsInvocation *invocation)
         mfs_summary_tensors(session, invocation->count > 1 ? invocation->operands[1] : "", &error);
     if (!tensors)
         return mfs_complain_of(error, MFS_EXIT_TROUBLE);
+    warn_if_incomplete(session, tensors, invocation->operands[0]);
     if (with_stats)
         return print_stats(tensors, invocation->operands[0]);
     if (json)
@@ -125,7 +151,7 @@ static MfsExit run(const MfsInvocation *invocation)
 const MfsCommand mfs_command_ls = {
     .name = "ls",
     .usage = "[-l] [--stats] [--json] MODEL [PATH]",
-    .summary = "List the tensors.",
+    .summary = "List the tensors. PATH may also be a storage key or a glob.",
     .flags =
         (const MfsFlag[]){
             {'l', "long", NULL, "with dtype, shape, bytes and totals", &long_form},

@@ -2,6 +2,7 @@
 
 #include "background.h"
 #include "modelfs/base/escape.h"
+#include "modelfs/fuse/remote.h"
 #include "modelfs/tree/summary.h"
 #include "terminal.h"
 #include "utab.h"
@@ -37,9 +38,11 @@ static char *summarise(MfsSession *session, const char *folder)
     if (summary.missing > 0)
         g_string_append_printf(text, " %zu missing tensor%s", summary.missing,
                                mfs_plural(summary.missing));
-    g_autofree char *report = g_build_filename(folder, ".modelfs/collisions", NULL);
+    g_autofree char *reports = g_build_filename(folder, ".modelfs", NULL);
     if (summary.collisions + summary.missing > 0)
-        g_string_append_printf(text, ": see %s", report);
+        g_string_append_printf(text, ": see %s/collisions", reports);
+    else
+        g_string_append_printf(text, " Reports are in %s", reports);
     if (mfs_session_why_read_only(session))
         g_string_append_printf(text, " (read-only: %s)", mfs_session_why_read_only(session));
     return mfs_printable(text->str);
@@ -54,6 +57,33 @@ static void announce(void *context)
     mfs_background_detach();
 }
 
+#define DIFF_HINT "to compare two models, use modelfs diff"
+
+static bool refuse_file(const Job *job, GError **error)
+{
+    if (mfs_model_is_at(job->folder))
+        return mfs_refuse(error, "cannot mount on %s: it is a model, not a directory; " DIFF_HINT,
+                          job->folder);
+    return mfs_fail_errno(error, ENOTDIR, "cannot mount on %s", job->folder);
+}
+
+/* What the mount is about to hide, or NULL if that is nothing of ours. The caller frees it. */
+static char *describe_covered(const Job *job)
+{
+    g_autofree char *mounted = mfs_remote_find(job->mount_point, NULL);
+    g_autofree char *inside = g_strconcat(job->mount_point, "/", NULL); /* so it is no prefix */
+    g_autofree char *word = mfs_shell_word(job->folder);
+    if (mounted)
+        return g_strdup_printf("a model is already mounted on %s, and this mount hides it; each "
+                               "needs its own modelfs umount %s",
+                               job->folder, word);
+    if (mfs_model_is_at(inside))
+        return g_strdup_printf(
+            "%s holds a model, which this mount hides until modelfs umount %s; " DIFF_HINT,
+            job->folder, word);
+    return NULL;
+}
+
 static bool prepare_folder(Job *job, GError **error)
 {
     struct stat state;
@@ -64,14 +94,13 @@ static bool prepare_folder(Job *job, GError **error)
     /* The kernel may still answer stat for a mount whose daemon is dead, but never statfs. */
     struct statfs disk;
     if (job->mount_point && statfs(job->mount_point, &disk) == 0)
-        return g_file_test(job->mount_point, G_FILE_TEST_IS_DIR) ||
-               mfs_fail_errno(error, ENOTDIR, "cannot mount on %s", job->folder);
+        return g_file_test(job->mount_point, G_FILE_TEST_IS_DIR) || refuse_file(job, error);
     if (errno == ENOTCONN)
         return mfs_refuse(error, "%s is a dead mount; clear it with modelfs umount", job->folder);
     return mfs_fail_errno(error, errno, "cannot mount on %s", job->folder);
 }
 
-/* By now nobody may be listening to standard error. */
+/* A daemon has no standard error, so the message goes to syslog too. */
 static void report_loss(const char *message)
 {
     g_autofree char *line = mfs_printable(message);
@@ -84,9 +113,10 @@ static MfsExit abandon(MfsSession *session, const char *model)
     g_autofree char *message = g_strconcat(
         model, ": stopped before an unmount, so the held edits are dropped; the model is as it was",
         NULL);
-    if (mfs_session_holds_edits(session))
-        report_loss(message);
-    return MFS_EXIT_OK;
+    if (!mfs_session_holds_edits(session))
+        return MFS_EXIT_OK;
+    report_loss(message);
+    return MFS_EXIT_NO;
 }
 
 static MfsExit finish(MfsSession *session)
@@ -120,14 +150,26 @@ static MfsExit serve(Job *job)
 
     g_autofree char *absolute = g_canonicalize_filename(job->model, NULL);
     g_autofree char *source = mfs_printable(absolute);
-    MfsMountOptions mount_options = {source,        job->mount_point, options->passed, options->uid,
-                                     options->gid,  options->umask,   announce,        job,
-                                     options->quiet};
+    MfsMountOptions mount_options = {
+        .source = source,
+        .mount_point = job->mount_point,
+        .given = options->given,
+        .passed = options->passed,
+        .uid = options->uid,
+        .gid = options->gid,
+        .umask = options->umask,
+        .ready = announce,
+        .context = job,
+        .quiet = options->quiet,
+    };
+    g_autofree char *covered = describe_covered(job);
     MfsMount *mount = mfs_mount_new(session, &mount_options, &error);
     if (!mount)
         return mfs_complain_of(error,
                                error->code == MFS_ERROR_USAGE ? MFS_EXIT_TROUBLE : MFS_EXIT_NO);
     job->served = true;
+    if (covered)
+        mfs_complain("warning: %s", covered);
     if (!options->no_utab)
         mfs_utab_update(job->mount_point);
     bool unmounted = mfs_mount_serve(mount);
@@ -154,10 +196,28 @@ static MfsExit copy_and_serve(Job *job)
     return status;
 }
 
+static MfsExit remount(const Job *job)
+{
+    g_autoptr(GError) error = NULL;
+    g_autofree char *mount_point = mfs_remote_find(job->folder, &error);
+    if (mount_point && mfs_remote_remount(mount_point, job->invocation->options.given, &error))
+        return MFS_EXIT_OK;
+    return mfs_complain_of(error, MFS_EXIT_NO);
+}
+
+static bool is_absent(const char *model)
+{
+    return access(model, F_OK) != 0 && errno == ENOENT && !mfs_model_is_at(model);
+}
+
 static MfsExit run(const MfsInvocation *invocation)
 {
     g_autoptr(GError) error = NULL;
     Job job = {invocation, invocation->operands[0], invocation->operands[1]};
+    if (invocation->options.remount)
+        return remount(&job);
+    if (invocation->options.no_fail && is_absent(job.model))
+        return MFS_EXIT_OK;
     MfsExit status;
     if (!mfs_mount_check_device(&error) || !prepare_folder(&job, &error))
         status = mfs_complain_of(error, MFS_EXIT_NO);

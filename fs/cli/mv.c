@@ -14,7 +14,7 @@ static MfsExit run(const MfsInvocation *invocation)
 const MfsCommand mfs_command_mv = {
     .name = "mv",
     .usage = "MODEL OLD NEW",
-    .summary = "Rename a tensor, a layer or a folder.",
+    .summary = "Rename a tensor, a layer or a folder. OLD and NEW may be storage keys.",
     .scope = MFS_OPTIONS_EDIT,
     .min_operands = 3,
     .max_operands = 3,

@@ -22,19 +22,25 @@ static const struct {
 
 /* For libfuse and the kernel. */
 static const char *const passed_options[] = {
-    "allow_other", "allow_root", "auto_unmount", "debug",     "default_permissions",
-    "fsname",      "max_read",   "suid",         "nosuid",    "dev",
-    "nodev",       "exec",       "noexec",       "sync",      "async",
-    "dirsync",     "noatime",    "context",      "fscontext", "defcontext",
-    "rootcontext", NULL,
+    "allow_other", "allow_root", "auto_unmount", "debug",     "fsname",     "max_read",    "suid",
+    "nosuid",      "dev",        "nodev",        "exec",      "noexec",     "sync",        "async",
+    "dirsync",     "noatime",    "context",      "fscontext", "defcontext", "rootcontext", NULL,
 };
 
-/* For mount(8) itself, or about times and caches, which the daemon manages. */
+/* For mount(8) itself, always in force, or about times and caches, which the daemon manages. */
 static const char *const ignored_options[] = {
     "defaults",
+    "default_permissions",
+    "user_id",
+    "group_id",
+    "silent",
+    "loud",
+    "iversion",
+    "noiversion",
+    "mand",
+    "nomand",
     "auto",
     "noauto",
-    "nofail",
     "user",
     "nouser",
     "users",
@@ -148,12 +154,24 @@ static bool parse_for_mount(Parser *parser, const char *word, const char *name, 
         parser->edit = true;
     else if (g_str_equal(word, "quiet"))
         options->quiet = true;
-    else if (g_str_equal(word, "noutab"))
-        options->no_utab = true;
     else if (g_strv_contains(passed_options, name))
         g_ptr_array_add(options->passed, g_strdup(word));
-    else if (!g_strv_contains(ignored_options, name) && g_ascii_strncasecmp(name, "x-", 2) != 0)
+    else if (!g_str_equal(word, "nosymfollow") && !g_str_equal(word, "symfollow"))
         return parser->sloppy || reject(parser, word, name, error);
+    return true;
+}
+
+/* Takes the options that say how to mount, and not what the mount is to be like. */
+static bool parse_for_helper(MfsOptions *options, const char *name)
+{
+    if (g_str_equal(name, "noutab"))
+        options->no_utab = true;
+    else if (g_str_equal(name, "nofail"))
+        options->no_fail = true;
+    else if (g_str_equal(name, "remount"))
+        options->remount = true;
+    else
+        return g_strv_contains(ignored_options, name) || g_ascii_strncasecmp(name, "x-", 2) == 0;
     return true;
 }
 
@@ -162,6 +180,9 @@ static bool parse_word(Parser *parser, const char *word, GError **error)
     MfsOptions *options = parser->options;
     g_autofree char *name = g_strndup(word, strcspn(word, "="));
     const char *value = word[strlen(name)] ? word + strlen(name) + 1 : NULL;
+    if (parser->scope == MFS_OPTIONS_MOUNT && parse_for_helper(options, name))
+        return true;
+    g_ptr_array_add(options->given, g_strdup(word));
     if (g_str_equal(name, "layout"))
         return parse_layout(value, &options->session.layout, error);
     if (g_str_equal(word, "weights_only")) {
@@ -180,8 +201,11 @@ static bool parse_word(Parser *parser, const char *word, GError **error)
 bool mfs_options_parse(const GPtrArray *lists, MfsOptionScope scope, MfsOptions *options,
                        GError **error)
 {
-    *options = (MfsOptions){
-        .uid = -1, .gid = -1, .umask = -1, .passed = g_ptr_array_new_with_free_func(g_free)};
+    *options = (MfsOptions){.uid = -1,
+                            .gid = -1,
+                            .umask = -1,
+                            .given = g_ptr_array_new_with_free_func(g_free),
+                            .passed = g_ptr_array_new_with_free_func(g_free)};
     g_autoptr(GPtrArray) words = g_ptr_array_new_with_free_func(g_free);
     for (guint i = 0; i < lists->len; i++)
         split(lists->pdata[i], words);
@@ -192,7 +216,7 @@ bool mfs_options_parse(const GPtrArray *lists, MfsOptionScope scope, MfsOptions 
             return false;
 
     bool edit = parser.edit || options->output;
-    if (parser.read_only && edit)
+    if (parser.read_only && edit && !options->remount)
         return mfs_fail(error, MFS_ERROR_USAGE, "-o ro does not go with -o %s",
                         parser.edit ? "edit" : "output=");
     options->session.mode = parser.read_only ? MFS_MODE_READ_ONLY
@@ -203,6 +227,7 @@ bool mfs_options_parse(const GPtrArray *lists, MfsOptionScope scope, MfsOptions 
 
 void mfs_options_clear(MfsOptions *options)
 {
+    g_clear_pointer(&options->given, g_ptr_array_unref);
     g_clear_pointer(&options->passed, g_ptr_array_unref);
     g_clear_pointer(&options->output, g_free);
 }

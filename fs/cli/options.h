@@ -17,7 +17,10 @@ typedef struct {
     int64_t uid, gid, umask; /* negative unless given */
     bool no_utab;
     bool quiet;
-    GPtrArray *passed; /* for libfuse and the kernel */
+    bool no_fail;
+    bool remount;
+    GPtrArray *given;  /* every option that has an effect on the mount */
+    GPtrArray *passed; /* those of them that are for libfuse */
 } MfsOptions;
 
 /* `lists` holds each -o's argument, in which a backslash protects a comma. */

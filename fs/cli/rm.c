@@ -23,10 +23,10 @@ static MfsExit run(const MfsInvocation *invocation)
 const MfsCommand mfs_command_rm = {
     .name = "rm",
     .usage = "[-n] MODEL (PATH... | --optimizer)",
-    .summary = "Remove tensors or folders, and give their space back.",
+    .summary = "Remove tensors or folders, by path, key or glob, and give their space back.",
     .flags =
         (const MfsFlag[]){
-            {'n', "dry-run", NULL, "only list what would be removed", &dry_run},
+            {'n', "dry-run", NULL, "only check and list what would be removed", &dry_run},
             {0, "optimizer", NULL, "remove all optimizer state", &optimizer},
             {0},
         },

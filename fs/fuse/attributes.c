@@ -20,6 +20,15 @@ static void collect(void *context, const char *name, const char *value, size_t s
     }
 }
 
+/* `ls` and `cp -a` ask for attributes unbidden, so a failure goes to the log alone. */
+static void reply_silently(fuse_req_t request, const GError *error)
+{
+    MfsCaller caller;
+    mfs_caller_begin(&caller, request);
+    caller.is_silent = true;
+    mfs_caller_reply_status(&caller, error);
+}
+
 static void answer(fuse_req_t request, fuse_ino_t number, const char *wanted, size_t room)
 {
     g_autoptr(GError) error = NULL;
@@ -27,7 +36,7 @@ static void answer(fuse_req_t request, fuse_ino_t number, const char *wanted, si
     Query query = {wanted, text, .found = !wanted};
     if (!mfs_inode_attributes(mfs_mount_of(request)->session, number, wanted ? wanted : "", collect,
                               &query, &error))
-        mfs_reply_status(request, error);
+        reply_silently(request, error);
     else if (!query.found)
         fuse_reply_err(request, ENODATA);
     else if (room == 0)

@@ -48,8 +48,26 @@ static void show_line(MfsCaller *caller, const char *line, MfsLineVerdict verdic
         g_strdup_printf("the rest is in %s/.modelfs/log", caller->mount->options.mount_point);
     g_autofree char *safe = mfs_printable(verdict == MFS_LINE_SHOWN ? line : more);
     g_autofree char *text =
-        g_strconcat(caller->bar.is_drawn ? MFS_CLEAR_LINE : "", "modelfs: ", safe, "\n", NULL);
+        g_strconcat(caller->drew_bar ? MFS_CLEAR_LINE : "", "modelfs: ", safe, "\n", NULL);
     show(caller, text);
+}
+
+void mfs_caller_hint(MfsCaller *caller, const char *line)
+{
+    show_line(caller, line, filter_line(caller, line));
+}
+
+bool mfs_caller_is_probe(const char *filename)
+{
+    static const char *const patterns[] = {
+        ".*.sw?",      ".*.swpx",  "4913", /* Vim and nano */
+        "*~",          ".#*",      "#*#",  /* backups, and Emacs */
+        ".*.kate-swp", ".~lock.*", ".DS_Store", "._*", ".Trash-*",
+    };
+    for (size_t i = 0; i < G_N_ELEMENTS(patterns); i++)
+        if (g_pattern_match_simple(patterns[i], filename))
+            return true;
+    return false;
 }
 
 static void on_message(MfsTask *task, const char *line)
@@ -73,9 +91,13 @@ static void on_progress(MfsTask *task)
         return;
     }
     g_autofree char *text = mfs_progress_bar_update(&caller->bar, task->progress);
-    if (text)
+    if (!text || !find_terminal(caller))
+        return;
+    if (!caller->drew_bar && !caller->wants_no_bar)
+        caller->wants_no_bar = mfs_process_has_dumb_terminal(caller->process);
+    caller->drew_bar = !caller->wants_no_bar;
+    if (caller->drew_bar)
         show(caller, text);
-    caller->took_long |= caller->bar.is_drawn;
 }
 
 void mfs_caller_begin(MfsCaller *caller, fuse_req_t request)
@@ -94,17 +116,12 @@ void mfs_caller_begin(MfsCaller *caller, fuse_req_t request)
 
 int mfs_caller_end(MfsCaller *caller, const GError *error)
 {
-    int errnum = error ? mfs_error_to_errno(error) : 0;
-    if (error) {
-        g_autofree char *line =
-            g_strconcat(errnum == EPERM ? "refused: " : "failed: ", error->message, NULL);
-        mfs_session_log(caller->session, "%s", line);
-        if (!caller->is_silent)
-            show_line(caller, line, filter_line(caller, line));
-    }
+    g_autofree char *line = error ? mfs_session_log_failure(caller->session, error) : NULL;
+    if (line && !caller->is_silent)
+        mfs_caller_hint(caller, line);
     mfs_task_set_current(NULL);
     mfs_close_fd(&caller->terminal);
-    return errnum;
+    return error ? mfs_error_to_errno(error) : 0;
 }
 
 void mfs_caller_reply_status(MfsCaller *caller, const GError *error)

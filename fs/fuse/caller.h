@@ -19,7 +19,8 @@ typedef struct {
     pid_t process;
     int terminal;
     MfsProgressBar bar;
-    bool took_long; /* so the bar was drawn */
+    bool drew_bar;
+    bool wants_no_bar;
 } MfsCaller;
 
 /* What one process was last told, so that `rm -r` is not told the same for every file. */
@@ -31,6 +32,10 @@ typedef struct {
 
 /* Makes the request this thread's task. */
 void mfs_caller_begin(MfsCaller *caller, fuse_req_t request);
+/* Whether `filename` is one that editors and desktops try to create, and manage without. */
+bool mfs_caller_is_probe(const char *filename);
+/* Writes a line to the caller's terminal, and not to the log. */
+void mfs_caller_hint(MfsCaller *caller, const char *line);
 /*
  * Reports `error`, if there is one, and gives its errno or 0. Call this before the reply, after
  * which the caller may be gone.

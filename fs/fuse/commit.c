@@ -1,4 +1,4 @@
-/* `sync DIR`, and the daemon's side of `modelfs umount`. */
+/* `sync DIR`, and the daemon's side of `modelfs umount` and of a remount. */
 #include "daemon.h"
 
 #include "protocol.h"
@@ -6,8 +6,7 @@
 #include <errno.h>
 #include <unistd.h>
 
-/* The kernel lets whoever can list a folder sync it, but held edits are not a reader's to decide.
- */
+/* The kernel lets any reader sync a folder, but only a writer may save or discard held edits. */
 static bool check_may_decide(fuse_req_t request, GError **error)
 {
     const MfsMount *mount = mfs_mount_of(request);
@@ -60,10 +59,19 @@ static void set_discard(fuse_req_t request, bool discard)
     fuse_reply_ioctl(request, 0, NULL, 0);
 }
 
+static bool has_option(const MfsMount *mount, const char *input, size_t size)
+{
+    g_autofree char *option = g_strndup(input, size);
+    if (g_strcmp0(option, "rw") == 0)
+        return mfs_session_mode(mount->session) != MFS_MODE_READ_ONLY;
+    return option && g_ptr_array_find_with_equal_func((GPtrArray *)mount->options.given, option,
+                                                      g_str_equal, NULL);
+}
+
 static void on_ioctl(fuse_req_t request, fuse_ino_t number, unsigned command,
                      G_GNUC_UNUSED void *argument, G_GNUC_UNUSED struct fuse_file_info *file,
-                     G_GNUC_UNUSED unsigned flags, G_GNUC_UNUSED const void *input,
-                     G_GNUC_UNUSED size_t input_size, G_GNUC_UNUSED size_t output_size)
+                     G_GNUC_UNUSED unsigned flags, const void *input, size_t input_size,
+                     G_GNUC_UNUSED size_t output_size)
 {
     const MfsMount *mount = mfs_mount_of(request);
     switch (number == MFS_ROOT_INODE ? command : 0) {
@@ -77,6 +85,9 @@ static void on_ioctl(fuse_req_t request, fuse_ino_t number, unsigned command,
     case MFS_IOCTL_DISCARD:
     case MFS_IOCTL_KEEP:
         set_discard(request, command == MFS_IOCTL_DISCARD);
+        break;
+    case MFS_IOCTL_HAS_OPTION:
+        fuse_reply_ioctl(request, has_option(mount, input, input_size), NULL, 0);
         break;
     default:
         fuse_reply_err(request, ENOTTY);

@@ -15,9 +15,11 @@ struct MfsMount {
     MfsMountOptions options;
     struct fuse_session *fuse;
     bool mounted;
+    dev_t device;
     atomic_bool can_map_direct_io;
     unsigned max_read;
-    /* The kernel releases nothing when it lets go of a mount, so we keep count. */
+    /* The kernel releases nothing when it lets go of a mount, so open files and listings are kept
+     * here. */
     pthread_mutex_t lock;
     GHashTable *handles;
     GHashTable *listings;
@@ -31,8 +33,7 @@ static inline MfsMount *mfs_mount_of(fuse_req_t request)
     return fuse_req_userdata(request);
 }
 
-/* Replies with 0, or with the errno for `error`, which is reported. For requests that are no task.
- */
+/* Reports `error` and replies with its errno, or with 0. For a request that has no MfsCaller. */
 void mfs_reply_status(fuse_req_t request, const GError *error);
 struct fuse_entry_param mfs_reply_entry_of(const MfsMount *mount, const MfsInode *inode);
 

@@ -5,8 +5,7 @@
 
 #include <fcntl.h>
 
-/* Below this, a second read from the page cache is worth more than direct I/O saves on the first.
- */
+/* Below this size, the page cache gains more on a second read than direct I/O on the first. */
 enum { LARGE_FILE = 128 << 10 };
 
 static MfsHandle *handle_of(const struct fuse_file_info *file)
@@ -14,7 +13,7 @@ static MfsHandle *handle_of(const struct fuse_file_info *file)
     return (MfsHandle *)(uintptr_t)file->fh;
 }
 
-static void attach(MfsMount *mount, MfsHandle *handle, struct fuse_file_info *file)
+static void remember_handle(MfsMount *mount, MfsHandle *handle, struct fuse_file_info *file)
 {
     bool writes = (file->flags & O_ACCMODE) != O_RDONLY;
     MfsContent content = mfs_handle_content(handle);
@@ -30,7 +29,7 @@ static void attach(MfsMount *mount, MfsHandle *handle, struct fuse_file_info *fi
     g_hash_table_add(mount->handles, handle);
 }
 
-static void detach(MfsMount *mount, MfsHandle *handle)
+static void close_handle(MfsMount *mount, MfsHandle *handle)
 {
     {
         MFS_LOCK_SCOPE(&mount->lock);
@@ -48,9 +47,9 @@ static void on_open(fuse_req_t request, fuse_ino_t number, struct fuse_file_info
         mfs_reply_status(request, error);
         return;
     }
-    attach(mount, handle, file);
+    remember_handle(mount, handle, file);
     if (fuse_reply_open(request, file) == -ENOENT) /* interrupted, so no release will come */
-        detach(mount, handle);
+        close_handle(mount, handle);
 }
 
 static void on_create(fuse_req_t request, fuse_ino_t folder, const char *filename,
@@ -59,15 +58,19 @@ static void on_create(fuse_req_t request, fuse_ino_t folder, const char *filenam
     MfsMount *mount = mfs_mount_of(request);
     g_autoptr(GError) error = NULL;
     MfsInode inode;
+    MfsCaller caller;
+    mfs_caller_begin(&caller, request);
+    caller.is_silent = mfs_caller_is_probe(filename);
     MfsHandle *handle = mfs_handle_create(mount->session, folder, filename, &inode, &error);
+    int errnum = mfs_caller_end(&caller, error);
     if (!handle) {
-        mfs_reply_status(request, error);
+        fuse_reply_err(request, errnum);
         return;
     }
-    attach(mount, handle, file);
+    remember_handle(mount, handle, file);
     struct fuse_entry_param entry = mfs_reply_entry_of(mount, &inode);
     if (fuse_reply_create(request, &entry, file) == -ENOENT)
-        detach(mount, handle);
+        close_handle(mount, handle);
 }
 
 static void on_read(fuse_req_t request, G_GNUC_UNUSED fuse_ino_t number, size_t size, off_t offset,
@@ -109,7 +112,7 @@ static void on_fsync(fuse_req_t request, fuse_ino_t number, G_GNUC_UNUSED int da
 static void on_release(fuse_req_t request, G_GNUC_UNUSED fuse_ino_t number,
                        struct fuse_file_info *file)
 {
-    detach(mfs_mount_of(request), handle_of(file));
+    close_handle(mfs_mount_of(request), handle_of(file));
     fuse_reply_err(request, 0);
 }
 
@@ -130,9 +133,14 @@ static void on_setattr(fuse_req_t request, fuse_ino_t number, struct stat *wante
     g_autoptr(GError) error = NULL;
     MfsInode inode;
     bool resizes = fields & FUSE_SET_ATTR_SIZE;
-    if ((resizes && !resize(mount->session, number, file, (uint64_t)wanted->st_size, &error)) ||
-        !mfs_inode_stat(mount->session, number, &inode, &error)) {
-        mfs_reply_status(request, error);
+    MfsCaller caller;
+    mfs_caller_begin(&caller, request);
+    bool done =
+        (!resizes || resize(mount->session, number, file, (uint64_t)wanted->st_size, &error)) &&
+        mfs_inode_stat(mount->session, number, &inode, &error);
+    int errnum = mfs_caller_end(&caller, error);
+    if (!done) {
+        fuse_reply_err(request, errnum);
         return;
     }
     struct fuse_entry_param entry = mfs_reply_entry_of(mount, &inode);

@@ -11,6 +11,7 @@ fuse_library = static_library(
   'commit.c',
   'direct_map.c',
   'files.c',
+  'flags.c',
   'folders.c',
   'mount.c',
   'names.c',

@@ -1,15 +1,20 @@
 #include "daemon.h"
 
+#include "flags.h"
 #include "modelfs/base/scope.h"
 
 #include <fcntl.h>
 #include <poll.h>
 #include <signal.h>
 #include <stdlib.h>
+#include <sys/mount.h>
+#include <sys/resource.h>
 #include <sys/sysmacros.h>
 
 /* Enough that many slow reads leave a thread for `ls`. */
-enum { MAX_THREADS = 48, MAX_IDLE_THREADS = 8 };
+enum { MAX_THREADS = 48, MIN_THREADS = 4, MAX_IDLE_THREADS = 8 };
+/* Of `ulimit -v`, for a thread's stack and buffers and for what its request may need. */
+enum { ADDRESS_SPACE_FOR_THREAD = 32 << 20 };
 
 #define MOUNTLESS "modelfs ls, cat, diff, check, mv, rename and rm need no mount"
 
@@ -111,13 +116,25 @@ static bool start(MfsMount *mount, GError **error)
     return mount->mounted || fail_with_complaint(MFS_ERROR_REFUSED, "cannot mount", error);
 }
 
-/* With nothing asked for, the kernel gives the device without a request that nobody would answer.
+/* libfuse and fusermount3 do not know this flag. */
+static bool apply_nosymfollow(const MfsMount *mount, GError **error)
+{
+    GPtrArray *given = (GPtrArray *)mount->options.given;
+    unsigned long read_only =
+        mfs_session_mode(mount->session) == MFS_MODE_READ_ONLY ? MS_RDONLY : 0;
+    return !g_ptr_array_find_with_equal_func(given, "nosymfollow", g_str_equal, NULL) ||
+           mfs_flags_apply(mount->options.mount_point, given, MS_BIND | read_only, error) ||
+           mfs_fail_within(error, "-o nosymfollow needs root: ");
+}
+
+/* statx() with an empty mask sends no FUSE request, which would deadlock: we are not serving yet.
  */
-static void tell_device(const MfsMount *mount)
+static void find_device(MfsMount *mount)
 {
     struct statx state;
     if (statx(AT_FDCWD, mount->options.mount_point, AT_STATX_DONT_SYNC, 0, &state) == 0)
-        mfs_session_set_device(mount->session, makedev(state.stx_dev_major, state.stx_dev_minor));
+        mount->device = makedev(state.stx_dev_major, state.stx_dev_minor);
+    mfs_session_set_device(mount->session, mount->device);
 }
 
 MfsMount *mfs_mount_new(MfsSession *session, const MfsMountOptions *options, GError **error)
@@ -133,10 +150,10 @@ MfsMount *mfs_mount_new(MfsSession *session, const MfsMountOptions *options, GEr
     fuse_set_log_func(keep_complaint);
     bool started = start(mount, error);
     fuse_set_log_func(NULL);
-    if (!started)
+    if (!started || !apply_nosymfollow(mount, error))
         return NULL;
     signal(SIGTTOU, SIG_IGN); /* or writing to a caller's terminal could stop a background job */
-    tell_device(mount);
+    find_device(mount);
     mfs_direct_map_prepare(mount);
     return g_steal_pointer(&mount);
 }
@@ -145,7 +162,10 @@ bool mfs_mount_serve(MfsMount *mount)
 {
 #if FUSE_USE_VERSION >= FUSE_MAKE_VERSION(3, 12)
     struct fuse_loop_config *config = fuse_loop_cfg_create();
-    fuse_loop_cfg_set_max_threads(config, MAX_THREADS);
+    struct rlimit space = {RLIM_INFINITY};
+    getrlimit(RLIMIT_AS, &space);
+    rlim_t threads = space.rlim_cur / ADDRESS_SPACE_FOR_THREAD;
+    fuse_loop_cfg_set_max_threads(config, (unsigned)CLAMP(threads, MIN_THREADS, MAX_THREADS));
     fuse_loop_cfg_set_idle_threads(config, MAX_IDLE_THREADS);
     int result = fuse_session_loop_mt(mount->fuse, config);
     fuse_loop_cfg_destroy(config);

@@ -1,6 +1,8 @@
 /* Requests about names, and stat. */
 #include "daemon.h"
 
+#include "process.h"
+
 #include <errno.h>
 #include <stdio.h>
 
@@ -48,7 +50,15 @@ static void on_getattr(fuse_req_t request, fuse_ino_t number,
         fuse_reply_err(request, mfs_error_to_errno(error));
         return;
     }
-    struct fuse_entry_param entry = mfs_reply_entry_of(mfs_mount_of(request), &inode);
+    const MfsMount *mount = mfs_mount_of(request);
+    struct fuse_entry_param entry = mfs_reply_entry_of(mount, &inode);
+    /*
+     * Readers get the old content until the new is whole, but the writer must see its own size:
+     * `dd conv=sparse` seeks over zeros, and extends the file only if fstat() shows it too short.
+     */
+    if (inode.is_truncated &&
+        mfs_process_is_writing(mfs_process_of(request), mount->device, inode.stat.st_ino))
+        entry.attr.st_size = (off_t)inode.draft_size;
     fuse_reply_attr(request, &entry.attr, entry.attr_timeout);
 }
 
@@ -64,7 +74,7 @@ static void on_readlink(fuse_req_t request, fuse_ino_t number)
 
 /*
  * A commit can fail after it has taken effect, and the kernel then remembers a name that is gone.
- * This must follow the reply: until then, the kernel holds the lock that it needs.
+ * Call this after the reply: until then, the kernel holds the lock that a notification needs.
  */
 static void forget_after_failure(MfsMount *mount, fuse_ino_t folder, const char *filename)
 {
@@ -105,6 +115,16 @@ static void on_remove(fuse_req_t request, fuse_ino_t folder, const char *filenam
     mfs_session_release_replaced(mount->session);
 }
 
+/* Emacs renames a file to its backup's name, and on a refusal makes do without. */
+static bool is_backup(MfsSession *session, fuse_ino_t folder, const char *filename,
+                      const char *new_filename)
+{
+    g_autofree char *backup = g_strconcat(filename, "~", NULL);
+    MfsInode inode;
+    return g_str_equal(new_filename, backup) &&
+           mfs_inode_lookup(session, folder, filename, &inode, NULL) && S_ISREG(inode.stat.st_mode);
+}
+
 static void on_rename(fuse_req_t request, fuse_ino_t folder, const char *filename,
                       fuse_ino_t new_folder, const char *new_filename, unsigned flags)
 {
@@ -112,6 +132,7 @@ static void on_rename(fuse_req_t request, fuse_ino_t folder, const char *filenam
     g_autoptr(GError) error = NULL;
     MfsCaller caller;
     mfs_caller_begin(&caller, request);
+    caller.is_silent = is_backup(mount->session, folder, filename, new_filename);
     /* The kernel itself enforces RENAME_NOREPLACE. */
     if (flags & ~RENAME_NOREPLACE)
         g_set_error(&error, MFS_ERROR, MFS_ERROR_REFUSED,
@@ -119,9 +140,10 @@ static void on_rename(fuse_req_t request, fuse_ino_t folder, const char *filenam
                     new_filename);
     else
         mfs_inode_rename(mount->session, folder, filename, new_folder, new_filename, &error);
-    if (caller.took_long && !error)
-        mfs_task_note("each rename copies the model's file; mount with -o edit to save many "
-                      "renames in one copy, or with -o inplace to copy nothing");
+    if (caller.drew_bar && !error)
+        mfs_caller_hint(
+            &caller, "note: each rename copies the model's file; mount with -o edit to save many "
+                     "renames in one copy, or with -o inplace to copy nothing");
     mfs_caller_reply_status(&caller, error);
     if (error && error->domain == MFS_SYSTEM_ERROR) {
         forget_after_failure(mount, folder, filename);
@@ -135,7 +157,10 @@ static void refuse_special(fuse_req_t request, const char *filename)
     g_autoptr(GError) error =
         g_error_new(MFS_ERROR, MFS_ERROR_REFUSED,
                     "creating %s: a model takes no links or special files", filename);
-    mfs_reply_status(request, error);
+    MfsCaller caller;
+    mfs_caller_begin(&caller, request);
+    caller.is_silent = mfs_caller_is_probe(filename);
+    mfs_caller_reply_status(&caller, error);
 }
 
 static void on_mknod(fuse_req_t request, G_GNUC_UNUSED fuse_ino_t folder, const char *filename,

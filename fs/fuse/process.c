@@ -6,6 +6,7 @@
 #include <glib.h>
 #include <linux/major.h>
 #include <signal.h>
+#include <sys/sysmacros.h>
 
 #define SIGNAL_BIT(number) (1ULL << ((number)-1))
 
@@ -38,6 +39,34 @@ int mfs_process_open_terminal(pid_t process)
     g_autofree char *own_link = g_strdup_printf("/proc/self/fd/%d", unopened);
     MFS_AUTO_FD device = open(own_link, O_WRONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
     return device >= 0 && isatty(device) ? mfs_steal_fd(&device) : -1;
+}
+
+bool mfs_process_has_dumb_terminal(pid_t process)
+{
+    g_autofree char *path = g_strdup_printf("/proc/%d/environ", (int)process);
+    g_autofree char *variables = NULL;
+    size_t size = 0;
+    g_file_get_contents(path, &variables, &size, NULL);
+    for (size_t at = 0; at < size; at += strlen(variables + at) + 1)
+        if (g_str_equal(variables + at, "TERM=dumb"))
+            return true;
+    return false;
+}
+
+bool mfs_process_is_writing(pid_t process, dev_t device, ino_t inode)
+{
+    g_autofree char *folder = g_strdup_printf("/proc/%d/fd", (int)process);
+    g_autoptr(GDir) descriptors = g_dir_open(folder, 0, NULL);
+    for (const char *name; descriptors && (name = g_dir_read_name(descriptors));) {
+        g_autofree char *path = g_build_filename(folder, name, NULL);
+        struct stat link; /* its mode is that of the descriptor */
+        struct statx file;
+        if (lstat(path, &link) == 0 && (link.st_mode & S_IWUSR) &&
+            statx(AT_FDCWD, path, AT_STATX_DONT_SYNC, STATX_INO, &file) == 0 &&
+            file.stx_ino == inode && makedev(file.stx_dev_major, file.stx_dev_minor) == device)
+            return true;
+    }
+    return !descriptors;
 }
 
 static uint64_t signal_set(const char *status, const char *label)

@@ -1,5 +1,6 @@
 #include "modelfs/fuse/remote.h"
 
+#include "flags.h"
 #include "modelfs/base/progress.h"
 #include "modelfs/base/scope.h"
 #include "protocol.h"
@@ -14,7 +15,7 @@
 
 enum { POLL_MILLISECONDS = 100 };
 
-/* The mount point itself is not looked at if that can be helped: its daemon may be dead. */
+/* realpath() fails on a mount whose daemon is dead, so then only the parent is resolved. */
 static char *resolve(const char *path)
 {
     char *whole = realpath(path, NULL);
@@ -106,6 +107,36 @@ bool mfs_remote_set_discard(const char *mount_point, bool discard, GError **erro
         return true;
     return is_dead(errno) ||
            mfs_fail_errno(error, errno, "cannot discard the edits of %s", mount_point);
+}
+
+static bool check_has_option(const char *mount_point, const char *option, GError **error)
+{
+    MfsOptionQuery query = {0};
+    g_strlcpy(query.option, option, sizeof query.option);
+    MFS_AUTO_FD root = open(mount_point, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    int answer = root < 0 ? -1 : ioctl(root, MFS_IOCTL_HAS_OPTION, &query);
+    if (answer < 0)
+        return mfs_fail_errno(error, errno, "cannot remount %s", mount_point);
+    return answer > 0 ||
+           mfs_refuse(error,
+                      "%s was mounted without -o %s, which a remount cannot add; unmount "
+                      "it and mount it again",
+                      mount_point, option);
+}
+
+bool mfs_remote_remount(const char *mount_point, const GPtrArray *options, GError **error)
+{
+    bool read_only = false;
+    for (guint i = 0; i < options->len; i++) {
+        const char *option = options->pdata[i];
+        if (g_str_equal(option, "ro") || g_str_equal(option, "rw"))
+            read_only = g_str_equal(option, "ro");
+        if (!mfs_flags_has(option) && !check_has_option(mount_point, option, error))
+            return false;
+    }
+    return (read_only ? mfs_remote_commit(mount_point, error)
+                      : check_has_option(mount_point, "rw", error)) &&
+           mfs_flags_apply(mount_point, options, 0, error);
 }
 
 bool mfs_remote_unmount(const char *mount_point, GError **error)

@@ -98,6 +98,14 @@ MfsModel *mfs_model_load(const char *path, MfsLayout layout, MfsLockKind lock, G
     return model;
 }
 
+bool mfs_model_is_at(const char *path)
+{
+    g_auto(MfsModelLocation) location = {0};
+    g_autoptr(GError) error = NULL;
+    return mfs_location_find(path, &location, &error) ||
+           g_error_matches(error, MFS_ERROR, MFS_ERROR_USAGE);
+}
+
 char *mfs_model_why_read_only(const MfsModel *model, bool even_a_copy)
 {
     if (model->why_read_only)

@@ -22,6 +22,7 @@ tree_library = static_library(
   'nodes/match.c',
   'nodes/node.c',
   'nodes/node_view.c',
+  'nodes/sizes.c',
   dependencies: storage_layer,
 )
 tree_layer = declare_dependency(link_with: tree_library, dependencies: storage_layer)

@@ -127,9 +127,10 @@ void mfs_session_log(MfsSession *session, const char *format, ...)
     g_string_append_printf(log, "%s\n", line);
 }
 
-int mfs_session_report(MfsSession *session, const GError *error)
+char *mfs_session_log_failure(MfsSession *session, const GError *error)
 {
-    int errnum = mfs_error_to_errno(error);
-    mfs_session_log(session, "%s: %s", errnum == EPERM ? "refused" : "failed", error->message);
-    return errnum;
+    const char *label = mfs_error_to_errno(error) == EPERM ? "refused: " : "failed: ";
+    char *line = g_strconcat(label, error->message, NULL);
+    mfs_session_log(session, "%s", line);
+    return line;
 }

@@ -1,7 +1,8 @@
 /*
  * The session from within. An edit holds `editing` from start to end, commit included, and also
  * takes `lock` for the moments in which it changes something. So an editor may read with no
- * further lock, and readers, which take only `lock`, never wait for the disk.
+ * further lock, and readers, which take only `lock`, never wait for the disk: sizes and
+ * documents are read with `lock` released.
  */
 #pragma once
 
@@ -23,7 +24,6 @@ struct MfsSession {
     MfsFile *spool;          /* held values that are too small or too many for a file each */
     MfsModel *replaced;      /* by the last commit; kept until mfs_session_release_replaced() */
     GPtrArray *warnings;     /* the format's, about the edit under way */
-    uint64_t commits;
     bool discard;
     dev_t device;
 
@@ -33,7 +33,8 @@ struct MfsSession {
     MfsTree tree;
     MfsNode *control;       /* /.modelfs */
     GHashTable *hard_links; /* the first MfsEntry -> a GPtrArray of all that share its bytes */
-    uint64_t epoch;         /* grows with every change */
+    uint64_t commits;
+    uint64_t epoch; /* grows with every change */
 
     pthread_mutex_t logging;
     GString *log;

@@ -31,7 +31,7 @@ _modelfs_options() {
     case $command in
     mv | rename | rm | check) options+=(output=) ;;
     ls | cat | diff) ;;
-    *) options+=(ro rw edit output= allow_other auto_unmount) ;;
+    *) options+=(ro rw edit quiet output= allow_other auto_unmount) ;;
     esac
     _modelfs_offer "$word" "${options[@]/#/${word%"${word##*,}"}}"
     [[ ${COMPREPLY[0]-} == *= ]] && compopt -o nospace 2>/dev/null

@@ -15,6 +15,7 @@ _modelfs_mount_options() {
         '(rw edit)ro[allow no changes]' \
         '(ro)rw[browse and rename]' \
         '(ro)edit[also overwrite, add and remove, in one commit]' \
+        'quiet[do not explain refusals on the terminal]' \
         'allow_other[let other users in]' \
         'auto_unmount[unmount if the daemon dies]'
 }

@@ -32,6 +32,23 @@ def test_ls_long_has_totals(modelfs):
     )
 
 
+@pytest.mark.parametrize(
+    ("name", "shard", "warning"),
+    [
+        ("sharded", "model-00002*", "missing tensors not listed"),
+        ("tf114_ckpt_two_shards", "*.data-00001*", "cannot be read"),
+    ],
+)
+def test_ls_warns_of_a_missing_shard(modelfs, copy_model, name, shard, warning):
+    model = copy_model(name)
+    assert modelfs("ls", model).stderr == ""
+    (lost,) = model.glob(shard)
+    lost.unlink()
+    (line,) = modelfs("ls", "-l", model).stderr.splitlines()
+    assert warning in line
+    assert lost.name in line
+
+
 def test_cat_follows_links_but_not_forever(modelfs):
     model = fixture("generic_links.h5")
     assert (
@@ -175,6 +192,7 @@ def test_rm_lists_and_removes(modelfs, model, paths):
     [
         (("renam", "m"), "did you mean rename?"),
         (("sl", "m"), "did you mean ls?"),
+        (("inspect", "m"), "inspect is no command and no model"),
         (("--verison",), "did you mean --version?"),
         (("ls", "--jsno", "m"), "unknown option --jsno; did you mean --json?"),
         (("ls", "-x", "m"), "unknown option -x"),

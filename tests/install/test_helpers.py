@@ -91,6 +91,43 @@ def test_an_fstab_line_mounts_once(shell):
     assert len(shell(LIST_MOUNTS).stdout.splitlines()) == 1
 
 
+def test_nofail_passes_over_only_an_absent_model(shell):
+    write_fstab(shell, "ro,nofail,silent")
+    assert shell("rm net.h5; mount -a").stderr == ""
+    assert "net.h5" in shell("echo junk >net.h5; mount -a", status=32).stderr
+    assert not is_mounted(shell)
+
+
+def flags(shell):
+    return set(shell("findmnt -no VFS-OPTIONS mnt").stdout.strip().split(","))
+
+
+@pytest.mark.parametrize("in_fstab", [False, True])
+def test_a_remount_changes_flags_and_read_only_saves_first(shell, in_fstab):
+    if in_fstab:
+        write_fstab(shell, "edit")
+    shell("mount -t modelfs -o edit net.h5 mnt; mv mnt/head mnt/top")
+    shell("mount -o remount,ro,noexec mnt; modelfs ls net.h5 top")
+    assert {"ro", "noexec", "nosuid"} <= flags(shell)
+    assert "Read-only file system" in shell("mv mnt/top mnt/last", status=1).stderr
+    shell("mount -o remount,rw mnt; mv mnt/top mnt/last; umount mnt; modelfs ls net.h5 last")
+    assert not is_mounted(shell)
+
+
+@pytest.mark.parametrize("option", ["rw", "edit", "layout=stored"])
+def test_a_remount_refuses_what_only_a_new_mount_can_do(shell, option):
+    done = shell(f"mount -t modelfs -o ro net.h5 mnt; mount -o remount,{option} mnt", status=32)
+    assert f"was mounted without -o {option}" in done.stderr
+    assert "ro" in flags(shell)
+
+
+def test_nosymfollow_is_in_force_or_the_mount_fails(shell):
+    assert "needs root" in shell("modelfs net.h5 mnt -o nosymfollow", user=True, status=1).stderr
+    assert not is_mounted(shell)
+    shell("mount -t modelfs -o nosymfollow,ro,noexec net.h5 mnt")
+    assert {"nosymfollow", "ro", "noexec", "nosuid", "nodev"} <= flags(shell)
+
+
 def test_a_user_mounts_an_fstab_line(shell):
     write_fstab(shell, "user,noauto,edit")
     script = """

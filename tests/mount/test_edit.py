@@ -115,6 +115,34 @@ def test_pieces_patches_holes_and_mappings_are_written(mount, run, tmp_path):
     }
 
 
+@pytest.mark.parametrize(
+    "command",
+    [
+        "dd if=new of=$0 bs=4k conv=sparse",
+        "{ dd if=new bs=4k conv=sparse; true; } > $0",
+        "cp --sparse=always new $0",
+        "rsync -I --sparse new $0",
+    ],
+)
+@pytest.mark.parametrize("start", [b"", b"data"])
+def test_a_writer_that_seeks_over_zeros_stores_them(mount, run, tmp_path, command, start):
+    model = safetensors_files.write(tmp_path / "m", {"w": np.ones(1 << 14, "u1")})
+    new = start.ljust(1 << 14, b"\0")
+    (tmp_path / "new").write_bytes(new)
+    mnt = mount(model, "edit")
+    run("sh", "-c", command, mnt / "w", cwd=tmp_path)
+    assert (mnt / "w").read_bytes() == new
+
+
+def test_only_the_writer_sees_the_size_of_its_draft(mount, model, run):
+    path = mount(model, "edit") / "head/kernel"
+    with path.open("wb", buffering=0) as file:
+        file.write(NEW[:4])
+        assert os.fstat(file.fileno()).st_size == 4
+        assert run("stat", "-c%s", path).stdout == "40\n"
+        file.write(NEW[4:])
+
+
 def test_two_patches_at_once_do_not_undo_each_other_in_silence(mount, model):
     path = mount(model, "edit") / "head/bias"
     old = path.read_bytes()
@@ -344,6 +372,7 @@ def test_edits_that_are_not_committed_leave_no_trace(mount, model, modelfs, end)
         mnt.daemon.send_signal(end)
     mnt.daemon.wait()
     assert snapshot(model.parent) == before
+    assert (mnt.daemon.returncode == 0) == (end == "discard")
     assert ("the held edits are dropped" in mnt.stderr()) == (end == signal.SIGTERM)
 
 

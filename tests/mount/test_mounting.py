@@ -10,8 +10,9 @@ import zipfile
 
 import pytest
 
+from support import safetensors_files
 from support.models import fixture
-from support.mounts import is_mounted
+from support.mounts import Mount, is_mounted
 from support.tree import snapshot
 
 LFS_POINTER = b"version https://git-lfs.github.com/spec/v1\noid sha256:00\nsize 12\n"
@@ -169,7 +170,37 @@ def test_a_mount_may_cover_its_own_model(mount, run, modelfs, copy_model):
     model = copy_model("net_savedmodel")
     with mount(model, at=model) as mnt:
         run("mv", mnt / "head", mnt / "top")
+        assert f"warning: {model} holds a model, which this mount hides" in mnt.stderr()
     assert "top/bias" in modelfs("ls", model).stdout
+
+
+@pytest.mark.usefixtures("fuse")
+def test_a_mount_over_another_mount_warns(modelfs, tmp_path):
+    (tmp_path / "mnt").mkdir()
+    (tmp_path / "mnt/notes.txt").write_text("no model")
+    assert modelfs(fixture("net.safetensors"), tmp_path / "mnt").stderr == ""
+    assert "already mounted" in modelfs(fixture("net.safetensors"), tmp_path / "mnt").stderr
+    modelfs("umount", tmp_path / "mnt")
+    modelfs("umount", tmp_path / "mnt")
+
+
+@pytest.mark.usefixtures("fuse")
+def test_two_models_without_a_command_point_to_diff(modelfs):
+    assert "use modelfs diff" in modelfs(fixture("net.h5"), fixture("net.keras"), status=1).stderr
+
+
+def test_many_readers_fit_under_a_limit_on_address_space(mount, run, modelfs, tmp_path):
+    size = 4 << 20
+    members = (safetensors_files.member(f"w{i}", i * size, (i + 1) * size) for i in range(32))
+    model = safetensors_files.write_raw(
+        tmp_path / "m", safetensors_files.header_of(*members), 32 * size
+    )
+    if mount(model).is_sanitized():
+        return  # a sanitizer reserves terabytes
+    (tmp_path / "limited").mkdir()
+    limit = ["prlimit", f"--as={200 << 20}"]
+    with Mount(modelfs, model, tmp_path / "limited", [], limit) as mnt:
+        run("sh", "-c", "ls w* .modelfs/stats/w* | xargs -P32 -n1 cat >/dev/null", cwd=mnt)
 
 
 def test_a_dead_mount_is_named_and_can_be_cleared(mount, modelfs):

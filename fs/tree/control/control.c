@@ -1,5 +1,6 @@
 #include "control.h"
 
+#include "../nodes/sizes.h"
 #include "modelfs/base/json.h"
 #include "modelfs/base/limits.h"
 #include "reports.h"
@@ -12,9 +13,11 @@ const MfsView *const mfs_views[MFS_VIEW_COUNT] = {
 
 static const MfsReport shapes = {".shapes", mfs_report_shapes, .is_listed = true};
 static const MfsReport reports[] = {
-    {"collisions", mfs_report_collisions}, {"log", mfs_report_log, .is_live = true},
-    {"pending", mfs_report_pending},       {"signatures", mfs_report_signatures},
-    {"tensors.tsv", mfs_report_tensors},
+    {"collisions", mfs_report_collisions},
+    {"log", mfs_report_log, .is_live = true},
+    {"pending", mfs_report_pending},
+    {"signatures", .write_unlocked = mfs_report_signatures},
+    {"tensors.tsv", mfs_report_tensors, .needs_sizes = true},
 };
 
 static void add_report(MfsTree *tree, MfsNode *folder, const MfsReport *report)
@@ -82,9 +85,11 @@ GBytes *mfs_control_render(const MfsSession *session, const MfsDocument *documen
                    : mfs_data_load(&document->data, MFS_MAX_JSON_BYTES, error);
 }
 
-static GBytes *document_text(const MfsSession *session, const MfsDocument *document, GError **error)
+/* `edited` is the document with the held edits applied, or NULL if there are none. */
+static GBytes *document_text(const MfsDocument *document, GBytes *edited, GError **error)
 {
-    g_autoptr(GBytes) text = mfs_control_render(session, document, error);
+    g_autoptr(GBytes) text =
+        edited ? g_bytes_ref(edited) : mfs_data_load(&document->data, MFS_MAX_JSON_BYTES, error);
     if (!text)
         return NULL;
     if (document->kind == MFS_DOCUMENT_MODEL_NAME) {
@@ -97,11 +102,13 @@ static GBytes *document_text(const MfsSession *session, const MfsDocument *docum
     return json ? mfs_json_indent(json) : g_steal_pointer(&text);
 }
 
-static GBytes *report_text(MfsSession *session, const MfsReport *report, GError **error)
+static GBytes *report_text(MfsSession *session, const MfsModel *model, const MfsReport *report,
+                           GError **error)
 {
     g_autoptr(GString) out = g_string_new(NULL);
-    return report->write(session, out, error) ? g_string_free_to_bytes(g_steal_pointer(&out))
-                                              : NULL;
+    bool done = report->write ? report->write(session, out, error)
+                              : report->write_unlocked(model, out, error);
+    return done ? g_string_free_to_bytes(g_steal_pointer(&out)) : NULL;
 }
 
 bool mfs_control_is_generated(const MfsNode *node)
@@ -111,19 +118,55 @@ bool mfs_control_is_generated(const MfsNode *node)
             (!node->extra->document || node->extra->document->kind != MFS_DOCUMENT_PLAIN));
 }
 
-GBytes *mfs_control_text(MfsSession *session, MfsNode *node, GError **error)
+static GBytes *generate(MfsSession *session, const MfsReport *report, const MfsDocument *document,
+                        GError **error)
 {
-    MfsNodeExtra *extra = node->extra;
-    if (!extra->report && !extra->document) {
-        mfs_error_set_errno(error, ENOENT, "%s", node->filename);
+    if (report && report->write)
+        return report_text(session, session->model, report, error);
+    if (!report && !document) {
+        mfs_error_set_errno(error, ENOENT, "a removed file");
         return NULL;
     }
-    if (extra->text && extra->text_epoch == session->epoch &&
-        !(extra->report && extra->report->is_live))
-        return extra->text;
+    g_autoptr(GBytes) edited = NULL;
+    if (!report && !mfs_edits_is_empty(session->edits) &&
+        !(edited = mfs_control_render(session, document, error)))
+        return NULL;
+    MfsModel *model = mfs_model_ref(session->model);
+    pthread_mutex_unlock(&session->lock);
+    GBytes *text = report ? report_text(session, model, report, error)
+                          : document_text(document, edited, error);
+    mfs_model_unref(model);
+    pthread_mutex_lock(&session->lock);
+    return text;
+}
+
+void mfs_control_refresh(MfsSession *session, MfsNode *node)
+{
+    const MfsReport *report = node->extra->report;
+    const MfsDocument *document = node->extra->document;
+    uint64_t id = node->id;
+    if (node->extra->text && node->extra->text_epoch == session->epoch &&
+        !(report && report->is_live))
+        return;
+    if (report && report->needs_sizes)
+        mfs_sizes_measure(session, session->tree.root->id);
+    uint64_t epoch = session->epoch;
+    g_autoptr(GError) error = NULL;
+    g_autoptr(GBytes) text = generate(session, report, document, &error);
+    node = mfs_tree_node(&session->tree, id);
+    if (!node || node->extra->text_epoch > epoch) /* another thread has made a newer text */
+        return;
+    MfsNodeExtra *extra = node->extra;
     g_bytes_unref(extra->text);
-    extra->text = extra->report ? report_text(session, extra->report, error)
-                                : document_text(session, extra->document, error);
-    extra->text_epoch = session->epoch;
-    return extra->text;
+    g_clear_error(&extra->text_error);
+    extra->text = g_steal_pointer(&text);
+    extra->text_error = g_steal_pointer(&error);
+    extra->text_epoch = epoch;
+}
+
+GBytes *mfs_control_text(const MfsNode *node, GError **error)
+{
+    if (!node->extra->text)
+        g_propagate_error(error, g_error_copy(node->extra->text_error));
+    return node->extra->text;
 }

@@ -1,6 +1,7 @@
 #include "reports.h"
 
 #include "../nodes/match.h"
+#include "../nodes/sizes.h"
 #include "collisions.h"
 #include "modelfs/base/escape.h"
 #include "modelfs/tree/summary.h"
@@ -22,7 +23,8 @@ static void list_below(GArray *tensors, const MfsNode *top)
 {
     for (const MfsNode *node = top; node; node = mfs_node_walk(top, node))
         if (node->kind == MFS_NODE_TENSOR && !node->hidden)
-            g_array_append_vals(tensors, &(MfsListed){mfs_node_path(node), node->entry}, 1);
+            g_array_append_vals(tensors, &(MfsListed){mfs_node_path(node), node->entry, node->id},
+                                1);
 }
 
 GArray *mfs_summary_tensors(MfsSession *session, const char *typed, GError **error)
@@ -70,7 +72,8 @@ bool mfs_report_tensors(MfsSession *session, GString *out, GError **error)
         const MfsListed *listed = &g_array_index(tensors, MfsListed, i);
         const MfsEntry *entry = listed->entry;
         append_shape_row(out, listed);
-        g_string_append_printf(out, "\t%" PRIu64 "\t%s\t", mfs_data_size(&entry->tensor.data),
+        g_string_append_printf(out, "\t%" PRIu64 "\t%s\t",
+                               mfs_sizes_get(mfs_tree_node(&session->tree, listed->node_id)),
                                mfs_role_name(entry->role));
         if (entry->key)
             mfs_escape_append(out, entry->key, strlen(entry->key), "");
@@ -85,10 +88,9 @@ bool mfs_report_collisions(MfsSession *session, GString *out, G_GNUC_UNUSED GErr
     return true;
 }
 
-bool mfs_report_signatures(MfsSession *session, GString *out, GError **error)
+bool mfs_report_signatures(const MfsModel *model, GString *out, GError **error)
 {
-    const MfsBackend *backend = session->model->backend;
-    return !backend->signatures || backend->signatures(session->model, out, error);
+    return !model->backend->signatures || model->backend->signatures(model, out, error);
 }
 
 static void append_edit(GString *out, const MfsEntryEdit *edit)

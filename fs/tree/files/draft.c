@@ -64,6 +64,13 @@ static MfsFile *prepare(MfsHandle *handle, uint64_t offset, const void *bytes, s
     return draft->file;
 }
 
+static void show_draft_size(MfsHandle *handle)
+{
+    MFS_LOCK_SCOPE(&handle->session->lock);
+    if (handle->draft.counts_as_truncating && handle->draft.file)
+        handle->item.node->extra->draft_size = mfs_file_size(handle->draft.file);
+}
+
 static bool fail_write(MfsHandle *handle, GError *cause, GError **error)
 {
     if (!handle->draft.write_error) {
@@ -119,6 +126,7 @@ bool mfs_handle_write(MfsHandle *handle, uint64_t offset, const void *bytes, siz
     MfsFile *file = prepare(handle, offset, bytes, size, &cause);
     if (!file || !mfs_file_write(file, offset, bytes, size, &cause))
         return fail_write(handle, cause, error);
+    show_draft_size(handle);
     bool at_end = offset + size == mfs_file_size(file);
     return !(handle->draft.from_empty && at_end && completes_name(handle, bytes, size)) ||
            flush(handle, error);
@@ -131,7 +139,10 @@ bool mfs_handle_truncate(MfsHandle *handle, uint64_t size, GError **error)
     MfsFile *file = prepare(handle, size, NULL, 0, &cause);
     if (file && size < mfs_file_size(file))
         retract(handle);
-    return (file && mfs_file_truncate(file, size, &cause)) || fail_write(handle, cause, error);
+    if (!file || !mfs_file_truncate(file, size, &cause))
+        return fail_write(handle, cause, error);
+    show_draft_size(handle);
+    return true;
 }
 
 bool mfs_handle_flush(MfsHandle *handle, GError **error)
@@ -148,7 +159,7 @@ void mfs_draft_close(MfsHandle *handle)
     g_autoptr(GError) error = NULL;
     /* Writes through a mapping can follow the last flush. */
     if (draft->dirty && !draft->write_error && !flush(handle, &error))
-        mfs_session_report(handle->session, error);
+        g_free(mfs_session_log_failure(handle->session, error));
     bool is_new = handle->item.node->kind == MFS_NODE_NEW_TENSOR;
     if (draft->from_empty && !draft->file && !draft->write_error && (handle->size > 0 || is_new)) {
         g_autofree char *path = mfs_node_view_path(handle->session, handle->item);
@@ -160,4 +171,6 @@ void mfs_draft_close(MfsHandle *handle)
     mfs_file_unref(draft->file);
     g_clear_error(&draft->write_error);
     g_clear_error(&draft->refusal);
+    MFS_LOCK_SCOPE(&handle->session->lock);
+    handle->item.node->extra->truncating_handles -= draft->counts_as_truncating;
 }

@@ -26,7 +26,7 @@ static MfsHandle *new_handle(MfsSession *session, uint64_t number, GError **erro
 {
     MFS_LOCK_SCOPE(&session->lock);
     MfsNodeView item;
-    if (!mfs_node_view_find(session, number, &item, error))
+    if (!mfs_node_view_find_prepared(session, number, &item, error))
         return NULL;
     if (mfs_node_is_folder(item.node)) {
         mfs_error_set_errno(error, EISDIR, "%s", *item.node->filename ? item.node->filename : "/");
@@ -59,6 +59,7 @@ MfsSnapshot *mfs_handle_snapshot(MfsHandle *handle, GError **error)
     if (handle->draft.file)
         return mfs_snapshot_of_file(handle->draft.file);
     if (is_outdated(handle)) {
+        mfs_node_view_prepare(handle->session, handle->item);
         outdated = handle->snapshot;
         handle->snapshot = mfs_snapshot_take(handle->session, handle->item, error);
         handle->epoch = handle->session->epoch;
@@ -88,9 +89,16 @@ static bool begin_writing(MfsHandle *handle, int flags, GError **error)
     handle->writable = mfs_store_check_writable(handle->session, handle->item, error);
     handle->draft.from_empty = flags & O_TRUNC;
     MFS_LOCK_SCOPE(&handle->session->lock);
-    if (handle->writable) /* from now on the kernel must not trust the size that it remembers */
-        mfs_node_extra(node)->was_opened_to_write = true;
-    return handle->writable;
+    if (!handle->writable)
+        return false;
+    /* From now on the kernel must not trust the size that it remembers. */
+    mfs_node_extra(node)->was_opened_to_write = true;
+    if (handle->draft.from_empty) {
+        handle->draft.counts_as_truncating = true;
+        node->extra->truncating_handles++;
+        node->extra->draft_size = 0;
+    }
+    return true;
 }
 
 MfsHandle *mfs_handle_open(MfsSession *session, uint64_t number, int flags, GError **error)

@@ -5,13 +5,14 @@
 
 /* What has been written through a handle. Guarded by `editing`; `file` by both locks. */
 typedef struct {
-    MfsFile *file;       /* made at the first write */
-    bool from_empty;     /* opened with O_TRUNC, so none of the old content is kept */
-    bool dirty;          /* written since the last flush */
-    bool is_stored;      /* a flush has made the draft the node's content */
-    uint64_t version;    /* of the node, when the draft last agreed with the node */
-    GError *write_error; /* a write has failed, so the draft can never be stored */
-    GError *refusal;     /* of the last flush, if nothing has been written since */
+    MfsFile *file;             /* made at the first write */
+    bool from_empty;           /* opened with O_TRUNC, so none of the old content is kept */
+    bool counts_as_truncating; /* in MfsNodeExtra.truncating_handles */
+    bool dirty;                /* written since the last flush */
+    bool is_stored;            /* a flush has made the draft the node's content */
+    uint64_t version;          /* of the node, when the draft last agreed with the node */
+    GError *write_error;       /* a write has failed, so the draft can never be stored */
+    GError *refusal;           /* of the last flush, if nothing has been written since */
     MfsPreviousContent previous;
 } MfsDraft;
 

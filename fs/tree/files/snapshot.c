@@ -1,6 +1,7 @@
 #include "snapshot.h"
 
 #include "../control/control.h"
+#include "../nodes/sizes.h"
 #include "modelfs/base/limits.h"
 
 #include <stdatomic.h>
@@ -45,15 +46,16 @@ static MfsSnapshot *new_snapshot(MfsData data)
     return snapshot;
 }
 
-static void put_in_view(MfsSnapshot *snapshot, const MfsTensor *tensor, const MfsView *view)
+static void put_in_view(MfsSnapshot *snapshot, const MfsNode *node, const MfsView *view)
 {
+    const MfsTensor *tensor = &node->entry->tensor;
     static const MfsDecoder through_view = {.read = read_view};
     for (int i = 0; i < tensor->shape.rank; i++)
         snapshot->dims[i] = tensor->shape.dims[i];
     snapshot->tensor.dtype = tensor->dtype;
     snapshot->tensor.shape = (MfsShape){tensor->shape.rank, snapshot->dims};
     snapshot->view = view;
-    snapshot->data = (MfsData){.size = view->size(tensor),
+    snapshot->data = (MfsData){.size = mfs_sizes_get_in_view(node, view),
                                .decoder = &through_view,
                                .source = snapshot,
                                .unreadable = snapshot->data.unreadable};
@@ -68,7 +70,7 @@ MfsSnapshot *mfs_snapshot_take(MfsSession *session, MfsNodeView item, GError **e
 {
     MfsNode *node = item.node;
     if (mfs_control_is_generated(node)) {
-        GBytes *text = mfs_control_text(session, node, error);
+        GBytes *text = mfs_control_text(node, error);
         MfsSnapshot *snapshot = text ? new_snapshot(mfs_data_of_bytes(text)) : NULL;
         if (snapshot)
             snapshot->text = g_bytes_ref(text);
@@ -83,7 +85,7 @@ MfsSnapshot *mfs_snapshot_take(MfsSession *session, MfsNodeView item, GError **e
         node->entry ? *mfs_edits_values(session->edits, node->entry) : node->extra->document->data);
     snapshot->model = mfs_model_ref(session->model);
     if (node->entry && item.view != MFS_VIEW_RAW)
-        put_in_view(snapshot, &node->entry->tensor, mfs_views[item.view]);
+        put_in_view(snapshot, node, mfs_views[item.view]);
     return snapshot;
 }
 

@@ -6,7 +6,7 @@
 
 typedef struct MfsSnapshot MfsSnapshot;
 
-/* Needs `lock`. */
+/* Needs `lock`, and a prepared node: see mfs_node_view_prepare(). */
 MfsSnapshot *mfs_snapshot_take(MfsSession *session, MfsNodeView item, GError **error);
 MfsSnapshot *mfs_snapshot_of_file(MfsFile *file);
 MfsSnapshot *mfs_snapshot_ref(MfsSnapshot *snapshot);

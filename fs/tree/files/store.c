@@ -68,7 +68,8 @@ static bool check_same_text(MfsSession *session, MfsNode *node, uint64_t offset,
                             size_t size, bool is_all, GError **error)
 {
     MFS_LOCK_SCOPE(&session->lock);
-    GBytes *text = mfs_control_text(session, node, error);
+    mfs_control_refresh(session, node);
+    GBytes *text = mfs_control_text(node, error);
     if (!text)
         return false;
     size_t length;

@@ -15,7 +15,7 @@ bool mfs_inode_stat(MfsSession *session, uint64_t number, MfsInode *inode, GErro
 {
     MFS_LOCK_SCOPE(&session->lock);
     MfsNodeView item;
-    if (!mfs_node_view_find(session, number, &item, error))
+    if (!mfs_node_view_find_prepared(session, number, &item, error))
         return false;
     *inode = mfs_node_view_describe(session, item);
     return true;

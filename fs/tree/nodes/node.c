@@ -58,6 +58,7 @@ static void free_node(void *pointer)
     if (node->extra) {
         mfs_file_unref(node->extra->scratch);
         g_bytes_unref(node->extra->text);
+        g_clear_error(&node->extra->text_error);
         g_free(node->extra->target_rest);
         g_free(node->extra->original_filename);
         g_free(node->extra);

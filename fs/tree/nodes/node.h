@@ -36,8 +36,14 @@ typedef struct {
     char *target_rest;
     const struct MfsReport *report;
     const MfsDocument *document;
-    GBytes *text; /* of the report or document, as of `text_epoch` */
+    GBytes *text;       /* of the report or document, as of `text_epoch` */
+    GError *text_error; /* why there is no `text` */
     uint64_t text_epoch;
+    bool is_measured; /* see sizes.h */
+    uint64_t measured_size;
+    uint64_t measured_at_commit;
+    unsigned truncating_handles; /* those open with O_TRUNC */
+    uint64_t draft_size;         /* what the latest of them has written */
     MfsFile *scratch;
     bool was_opened_to_write;
     uint64_t opened_size; /* under `edit`, where a file can outlive its entry */

@@ -1,6 +1,7 @@
 #include "node_view.h"
 
 #include "../control/control.h"
+#include "sizes.h"
 
 #include <string.h>
 
@@ -142,15 +143,30 @@ char *mfs_node_view_link_text(const MfsSession *session, const MfsNode *link)
     return g_string_free(text->len > 0 ? text : g_string_assign(text, "."), FALSE);
 }
 
-static uint64_t size_of(MfsSession *session, MfsNodeView item)
+void mfs_node_view_prepare(MfsSession *session, MfsNodeView item)
+{
+    if (mfs_control_is_generated(item.node))
+        mfs_control_refresh(session, item.node);
+    else if (!mfs_sizes_is_known(session, item.node))
+        mfs_sizes_measure(session, item.node->id);
+}
+
+bool mfs_node_view_find_prepared(MfsSession *session, uint64_t number, MfsNodeView *item,
+                                 GError **error)
+{
+    if (!mfs_node_view_find(session, number, item, error))
+        return false;
+    mfs_node_view_prepare(session, *item);
+    return mfs_node_view_find(session, number, item, error);
+}
+
+static uint64_t size_of(const MfsSession *session, MfsNodeView item)
 {
     MfsNode *node = item.node;
-    if (mfs_control_is_generated(node)) {
-        GBytes *text = mfs_control_text(session, node, NULL);
-        return text ? g_bytes_get_size(text) : 0;
-    }
+    if (mfs_control_is_generated(node))
+        return node->extra->text ? g_bytes_get_size(node->extra->text) : 0;
     if (node->kind == MFS_NODE_DOCUMENT)
-        return mfs_data_size(&node->extra->document->data);
+        return mfs_sizes_get(node);
     if (node->kind == MFS_NODE_SCRATCH)
         return mfs_file_size(node->extra->scratch);
     if (node->kind == MFS_NODE_LINK) {
@@ -161,8 +177,8 @@ static uint64_t size_of(MfsSession *session, MfsNodeView item)
         return 0;
     if (!node->entry) /* removed and committed, but still open */
         return node->extra->opened_size;
-    return item.view == MFS_VIEW_RAW ? mfs_data_size(&node->entry->tensor.data)
-                                     : mfs_views[item.view]->size(&node->entry->tensor);
+    return item.view == MFS_VIEW_RAW ? mfs_sizes_get(node)
+                                     : mfs_sizes_get_in_view(node, mfs_views[item.view]);
 }
 
 static bool can_change(MfsNodeView item)
@@ -197,15 +213,18 @@ static bool changes_with_others(const MfsSession *session, const MfsEntry *entry
            (entry->tensor.dtype == MFS_DTYPE_STRING || mfs_session_hard_links(session, entry));
 }
 
-MfsInode mfs_node_view_describe(MfsSession *session, MfsNodeView item)
+MfsInode mfs_node_view_describe(const MfsSession *session, MfsNodeView item)
 {
     uint64_t size = size_of(session, item);
     size = MIN(size, INT64_MAX);
     const MfsNode *node = item.node;
     const MfsNodeExtra *extra = node->extra ? node->extra : &(const MfsNodeExtra){0};
-    MfsInode inode = {.number = number_of(node->id, item.view)};
+    MfsInode inode = {.number = number_of(node->id, item.view),
+                      .is_truncated = extra->truncating_handles > 0,
+                      .draft_size = extra->draft_size};
     inode.stable = item.view == MFS_VIEW_RAW && extra->version == 0 &&
                    !extra->was_opened_to_write && !changes_with_others(session, node->entry) &&
+                   mfs_sizes_is_known(session, node) &&
                    (node->kind == MFS_NODE_TENSOR || mfs_node_is_folder(node));
 
     struct timespec time = extra->version > 0 ? extra->mtime : session->identity.st_mtim;

@@ -27,7 +27,15 @@ char *mfs_node_view_path(const MfsSession *session, MfsNodeView item);
 /* `filename` less the view's suffix, or NULL if it has none. */
 char *mfs_node_view_strip_suffix(MfsViewId view, const char *filename);
 
-/* Needs `lock`. */
-MfsInode mfs_node_view_describe(MfsSession *session, MfsNodeView item);
+/*
+ * Brings the node's size, and its text if it is generated, up to date. Needs `lock`, and releases
+ * it while reading the model; a node that the caller has no reference to may then be freed.
+ */
+void mfs_node_view_prepare(MfsSession *session, MfsNodeView item);
+/* mfs_node_view_find() and then mfs_node_view_prepare(). */
+bool mfs_node_view_find_prepared(MfsSession *session, uint64_t number, MfsNodeView *item,
+                                 GError **error);
+/* Needs `lock`. Unless the node was just prepared, its size may be only the last one known. */
+MfsInode mfs_node_view_describe(const MfsSession *session, MfsNodeView item);
 /* The relative path that a symlink holds. */
 char *mfs_node_view_link_text(const MfsSession *session, const MfsNode *link);

@@ -8,7 +8,8 @@ typedef struct MfsMount MfsMount;
 typedef struct {
     const char *source;      /* what mount(8) lists */
     const char *mount_point; /* absolute */
-    const GPtrArray *passed; /* options for libfuse and the kernel, unescaped */
+    const GPtrArray *given;  /* every option that has an effect, unescaped */
+    const GPtrArray *passed; /* those of them that are for libfuse */
     int64_t uid, gid, umask; /* each overrides the model's, unless it is negative */
     /* Called once the kernel has been answered. */
     void (*ready)(void *context);

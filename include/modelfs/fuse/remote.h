@@ -9,4 +9,6 @@ char *mfs_remote_find(const char *path, GError **error);
 bool mfs_remote_commit(const char *mount_point, GError **error);
 /* See mfs_session_set_discard(). */
 bool mfs_remote_set_discard(const char *mount_point, bool discard, GError **error);
+/* Changes the kernel's flags, and refuses any other new option. `ro` first commits held edits. */
+bool mfs_remote_remount(const char *mount_point, const GPtrArray *options, GError **error);
 bool mfs_remote_unmount(const char *mount_point, GError **error);

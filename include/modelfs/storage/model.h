@@ -9,6 +9,8 @@
  * MFS_LOCK_TO_COMMIT, its other editors wait until the model is saved or released.
  */
 MfsModel *mfs_model_load(const char *path, MfsLayout layout, MfsLockKind lock, GError **error);
+/* Whether `path` names one model or several. None is opened. */
+bool mfs_model_is_at(const char *path);
 MfsModel *mfs_model_ref(MfsModel *model);
 void mfs_model_unref(MfsModel *model);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(MfsModel, mfs_model_unref)

@@ -14,8 +14,12 @@ typedef struct {
     struct stat stat; /* hard links have numbers of their own, but share st_ino */
     /* Its name and attributes change only by an operation on that very name. */
     bool stable;
+    /* Some handle has opened the file with O_TRUNC. `stat` still has the size that readers get. */
+    bool is_truncated;
+    uint64_t draft_size;
 } MfsInode;
 
+/* May read the model to find the size. Elsewhere, a size is exact only if the inode is stable. */
 bool mfs_inode_stat(MfsSession *session, uint64_t number, MfsInode *inode, GError **error);
 bool mfs_inode_lookup(MfsSession *session, uint64_t folder, const char *filename, MfsInode *inode,
                       GError **error);

@@ -50,5 +50,5 @@ void mfs_session_set_device(MfsSession *session, dev_t mount);
 
 /* Adds a line to /.modelfs/log. */
 void mfs_session_log(MfsSession *session, const char *format, ...) G_GNUC_PRINTF(2, 3);
-/* Adds a failure to /.modelfs/log, and gives its errno. */
-int mfs_session_report(MfsSession *session, const GError *error);
+/* Adds a failure to /.modelfs/log, and gives that line, unescaped. The caller frees it. */
+char *mfs_session_log_failure(MfsSession *session, const GError *error);

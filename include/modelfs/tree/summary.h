@@ -6,6 +6,7 @@
 typedef struct {
     char *path; /* escaped, so safe to print */
     const MfsEntry *entry;
+    uint64_t node_id; /* for the tree's own use */
 } MfsListed;
 
 /*
