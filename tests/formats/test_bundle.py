@@ -133,3 +133,37 @@ def test_a_large_overwrite_leaves_no_waste_and_a_small_one_copies_nothing(tmp_pa
     assert data_of(tmp_path).stat().st_size == before.st_size
     assert mount(prefix).tree() == {key: (array + 1).tobytes() for key, array in arrays.items()}
     modelfs("check", prefix)
+
+
+def test_bytes_after_the_last_tensor_stay_there_through_every_edit(copy_model, modelfs, mount):
+    model = copy_model("tf215_ckpt_keras")
+    (data,) = model.glob("*.data-*")
+    signature = b"signed by another program"
+    data.write_bytes(data.read_bytes() + signature)
+    size = data.stat().st_size
+    for old, new in [("model", "net"), ("net", "model")] * 5:
+        modelfs("mv", model, old, new)
+        assert data.read_bytes().endswith(signature)
+        assert data.stat().st_size < 3 * size
+    assert mount(model, "ro").tree() == mount(fixture(model.name), "ro").tree()
+    modelfs("rm", model, "--optimizer")
+    assert data.stat().st_size < size
+    assert data.read_bytes().count(signature) == 1
+    assert data.read_bytes().endswith(signature)
+
+
+def test_the_size_of_long_strings_is_found_without_a_working_file(tmp_path, run):
+    prefix = bundles.write(tmp_path / "m", {"s": np.array([b"\n" * 600_000], object)})
+    listing = run("modelfs", "ls", "-l", prefix, env={"TMPDIR": str(tmp_path / "absent")}).stdout
+    assert listing.split()[:4] == ["string", "[1]", "1200001", "s"]
+
+
+@pytest.mark.parametrize(
+    ("name", "old"),
+    [("tf215_ckpt_keras", "model"), ("net_savedmodel", "head"), ("tf114_ckpt_adam", "head")],
+)
+def test_a_read_only_mount_survives_our_own_commit(name, old, copy_model, modelfs, mount):
+    model = copy_model(name)
+    mnt = mount(model, "ro")
+    modelfs("mv", model, old, "new")
+    assert mnt.tree() == mount(fixture(name), "ro").tree() != mount(model, "ro").tree()

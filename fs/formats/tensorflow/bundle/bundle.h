@@ -55,9 +55,11 @@ bool mfs_bundle_check_addition(const MfsTensor *tensor, GError **error);
 /* How a bundle is to change. All changes happen at once, so keys may be swapped. */
 typedef struct MfsBundleEdit MfsBundleEdit;
 
+/* `bundle` may be NULL, and then the edit must stay empty. */
 MfsBundleEdit *mfs_bundle_edit_new(const MfsBundle *bundle);
 void mfs_bundle_edit_free(MfsBundleEdit *edit);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(MfsBundleEdit, mfs_bundle_edit_free)
+bool mfs_bundle_edit_is_empty(const MfsBundleEdit *edit);
 
 /* Keys are copied. Values, which are given as a tensor reads, are borrowed until staged. */
 void mfs_bundle_edit_rename(MfsBundleEdit *edit, const MfsBundleEntry *entry, const char *key,

@@ -5,7 +5,6 @@
 #include "modelfs/containers/protobuf/unpack.h"
 #include "table.h"
 
-#include <pthread.h>
 #include <tensorflow.pb-c.h>
 
 typedef struct {
@@ -32,14 +31,16 @@ typedef struct {
     const uint64_t *length;
 } MfsBundlePiece;
 
+typedef struct MfsBundleStrings MfsBundleStrings;
+
+/* An entry, with the pieces that store it. */
 typedef struct {
     MfsBundleEntry entry;
     const MfsBundle *bundle;
     size_t row;
     MfsBundlePiece *pieces;
     size_t piece_count;
-    struct MfsStringText *text; /* of strings, once they have been read */
-    pthread_mutex_t *text_lock;
+    MfsBundleStrings *strings; /* NULL for any other type */
 } MfsBundleRecord;
 
 struct MfsBundle {
@@ -97,7 +98,8 @@ uint32_t mfs_bundle_crc_of_length(const MfsBundle *bundle, uint32_t crc, uint64_
 
 extern const MfsDecoder mfs_bundle_string_decoder; /* its source is a record */
 
-void mfs_string_text_free(struct MfsStringText *text);
+/* Where the decoder remembers the size and the text of one tensor. */
+MfsBundleStrings *mfs_bundle_strings_new(MfsArena *arena);
 /* The stored form of a scalar string, and its checksum. */
 GBytes *mfs_bundle_encode_string(const MfsBundle *bundle, GBytes *string, uint32_t *crc);
 

@@ -225,8 +225,7 @@ static bool find_data(MfsBundleRecord *record, GError **error)
         return mfs_fail_within(error, "%s: %s: ", record->bundle->index_name, record->entry.key);
     if (tensor->dtype == MFS_DTYPE_STRING) {
         tensor->data = (MfsData){MFS_SIZE_UNKNOWN, .decoder = &mfs_bundle_string_decoder};
-        record->text_lock = mfs_arena_alloc(record->bundle->pool->arena, sizeof(pthread_mutex_t));
-        pthread_mutex_init(record->text_lock, NULL);
+        record->strings = mfs_bundle_strings_new(record->bundle->pool->arena);
     } else if (width > 0 && (record->entry.sliced || record->bundle->big_endian)) {
         tensor->data = (MfsData){size, .decoder = &mfs_bundle_number_decoder};
     } else {
@@ -271,8 +270,6 @@ void mfs_bundle_free(MfsBundle *bundle)
 {
     if (!bundle)
         return;
-    for (guint i = 0; i < bundle->records->len; i++)
-        mfs_string_text_free(record_at(bundle, i)->text);
     g_array_unref(bundle->records);
     g_array_unref(bundle->rows);
     g_free(bundle->shards);

@@ -60,17 +60,18 @@ static void write_clear(void *write)
 
 MfsBundleEdit *mfs_bundle_edit_new(const MfsBundle *bundle)
 {
+    guint row_count = bundle ? bundle->rows->len : 0;
     MfsBundleEdit *edit = g_new(MfsBundleEdit, 1);
     *edit = (MfsBundleEdit){
         .bundle = bundle,
         .pool = mfs_pool_new(MFS_POOL_FOR_EDITING),
-        .rows = g_array_sized_new(false, false, sizeof(Row), bundle->rows->len),
+        .rows = g_array_sized_new(false, false, sizeof(Row), row_count),
         .writes = g_array_new(false, false, sizeof(Write)),
-        .changes = g_new0(MfsShardChange, bundle->shard_count),
+        .changes = g_new0(MfsShardChange, mfs_bundle_shard_count(bundle)),
         .is_empty = true,
     };
     g_array_set_clear_func(edit->writes, write_clear);
-    for (guint i = 0; i < bundle->rows->len; i++) {
+    for (guint i = 0; i < row_count; i++) {
         const MfsBundleRow *old = mfs_bundle_row(bundle, i);
         Row row = {old->row, {old->offset, old->size}, old->shard};
         g_array_append_val(edit->rows, row);
@@ -87,6 +88,11 @@ void mfs_bundle_edit_free(MfsBundleEdit *edit)
     g_array_unref(edit->writes);
     g_free(edit->changes);
     g_free(edit);
+}
+
+bool mfs_bundle_edit_is_empty(const MfsBundleEdit *edit)
+{
+    return edit->is_empty;
 }
 
 static void set_key(MfsBundleEdit *edit, Row *row, const char *key, size_t size)

@@ -6,20 +6,38 @@
 #include "modelfs/base/limits.h"
 #include "modelfs/base/scope.h"
 
+#include <pthread.h>
 #include <string.h>
 
 enum { MAX_TEXT_IN_MEMORY = 1 << 20 };
 
-/* A line's offset depends on all before it, so the text is made once. A long one goes to disk. */
-struct MfsStringText {
-    GString *tail;
+/*
+ * A line's offset depends on all the lines before it, so the first read makes the whole text, and
+ * a long text goes to disk. A stat needs only the size, which is counted without keeping the text.
+ */
+typedef struct {
+    GString *tail; /* what has not gone to `file` */
     MfsFile *file;
-    uint64_t size;
+    uint64_t size; /* of all that is not in `tail` */
+    bool is_kept;
     GError *damage;
+} Text;
+
+typedef struct {
+    pthread_mutex_t lock;
+    Text *text;
+} Cache;
+
+/* There are two locks, so that a stat never waits while a read makes the text. */
+struct MfsBundleStrings {
+    Cache counted;
+    Cache kept;
 };
 
-void mfs_string_text_free(struct MfsStringText *text)
+static void clear_cache(Cache *cache)
 {
+    Text *text = cache->text;
+    pthread_mutex_destroy(&cache->lock);
     if (!text)
         return;
     g_string_free(text->tail, true);
@@ -28,11 +46,26 @@ void mfs_string_text_free(struct MfsStringText *text)
     g_free(text);
 }
 
-static bool spill(struct MfsStringText *text, GError **error)
+static void clear_strings(void *pointer)
 {
-    if (!text->file)
-        text->file = mfs_file_new_scratch(error);
-    if (!text->file ||
+    MfsBundleStrings *strings = pointer;
+    clear_cache(&strings->counted);
+    clear_cache(&strings->kept);
+}
+
+MfsBundleStrings *mfs_bundle_strings_new(MfsArena *arena)
+{
+    MfsBundleStrings *strings = mfs_arena_alloc(arena, sizeof *strings);
+    pthread_mutex_init(&strings->counted.lock, NULL);
+    pthread_mutex_init(&strings->kept.lock, NULL);
+    return mfs_arena_own(arena, strings, clear_strings);
+}
+
+static bool drain_tail(Text *text, GError **error)
+{
+    if (text->is_kept && !text->file && !(text->file = mfs_file_new_scratch(error)))
+        return false;
+    if (text->is_kept &&
         !mfs_file_write(text->file, text->size, text->tail->str, text->tail->len, error))
         return false;
     text->size += text->tail->len;
@@ -43,41 +76,39 @@ static bool spill(struct MfsStringText *text, GError **error)
 
 static bool append_text(void *context, const char *bytes, size_t size, bool is_end, GError **error)
 {
-    struct MfsStringText *text = context;
+    Text *text = context;
     mfs_tensor_append_string(text->tail, bytes, size);
     if (!is_end)
         g_string_truncate(text->tail, text->tail->len - 1);
-    return text->tail->len < MAX_TEXT_IN_MEMORY || spill(text, error);
+    return text->tail->len < MAX_TEXT_IN_MEMORY || drain_tail(text, error);
 }
 
-static bool fill_text(const MfsBundleRecord *record, struct MfsStringText *text, GError **error)
+static Text *make_text(const MfsBundleRecord *record, bool is_kept)
 {
-    for (size_t i = 0; i < record->piece_count; i++)
-        if (!mfs_bundle_walk_strings(record, &record->pieces[i], append_text, text, error))
-            return false;
-    if (text->file)
-        return spill(text, error);
-    text->size = text->tail->len;
-    return true;
+    Text *text = g_new(Text, 1);
+    *text = (Text){g_string_new(NULL), .is_kept = is_kept};
+    for (size_t i = 0; i < record->piece_count && !text->damage; i++)
+        mfs_bundle_walk_strings(record, &record->pieces[i], append_text, text, &text->damage);
+    if (!text->damage && (text->file || !is_kept))
+        drain_tail(text, &text->damage);
+    return text;
 }
 
-static const struct MfsStringText *text_of(MfsBundleRecord *record, GError **error)
+static const Text *text_of(const MfsBundleRecord *record, Cache *cache, GError **error)
 {
-    MFS_LOCK_SCOPE(record->text_lock);
-    if (!record->text) {
-        record->text = g_new0(struct MfsStringText, 1);
-        record->text->tail = g_string_new(NULL);
-        fill_text(record, record->text, &record->text->damage);
-    }
-    if (!record->text->damage)
-        return record->text;
-    g_propagate_error(error, g_error_copy(record->text->damage));
+    MFS_LOCK_SCOPE(&cache->lock);
+    if (!cache->text)
+        cache->text = make_text(record, cache == &record->strings->kept);
+    if (!cache->text->damage)
+        return cache->text;
+    g_propagate_error(error, g_error_copy(cache->text->damage));
     return NULL;
 }
 
 static bool measure_text(void *source, uint64_t *size, GError **error)
 {
-    const struct MfsStringText *text = text_of(source, error);
+    const MfsBundleRecord *record = source;
+    const Text *text = text_of(record, &record->strings->counted, error);
     if (text)
         *size = text->size;
     return text;
@@ -85,7 +116,8 @@ static bool measure_text(void *source, uint64_t *size, GError **error)
 
 static bool read_text(void *source, uint64_t offset, void *buffer, size_t size, GError **error)
 {
-    const struct MfsStringText *text = text_of(source, error);
+    const MfsBundleRecord *record = source;
+    const Text *text = text_of(record, &record->strings->kept, error);
     if (!text)
         return false;
     if (text->file)
@@ -107,7 +139,7 @@ static bool walk_scalar(const MfsBundleRecord *record, GString *out, GError **er
 {
     const MfsBundleEntry *entry = &record->entry;
     const char *index = record->bundle->index_name;
-    /* To measure it would be to make its text, which is not wanted here. */
+    /* The test comes first, because mfs_data_check_readable() would measure sound strings. */
     if (entry->tensor.data.unreadable)
         return mfs_data_check_readable(&entry->tensor.data, error);
     if (entry->tensor.dtype != MFS_DTYPE_STRING || entry->tensor.shape.rank != 0 || entry->sliced)
