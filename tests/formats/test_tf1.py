@@ -1,5 +1,7 @@
 """What TF1 models refuse, and what can still be done without a usable graph."""
 
+import re
+
 import numpy as np
 import pytest
 
@@ -39,12 +41,28 @@ def test_a_refusal_gives_its_reason_and_changes_nothing(name, command, reason, c
     assert snapshot(model) == snapshot(fixture(name))
 
 
-def test_renaming_a_variable_leaves_its_slots(copy_model, mount, run):
+def paths_in_head(mnt):
+    return [path for path in mnt.tensors() if path.startswith("head/")]
+
+
+def test_renaming_a_variable_gives_the_command_that_moves_its_slots(
+    copy_model, modelfs, mount, run
+):
+    model = copy_model("tf114_ckpt_adam")
+    warning = modelfs("mv", model, "head/w", "head/v").stderr
+    assert "2 slots stay under head/w/" in warning
+    assert paths_in_head(mount(model, "ro")) == ["head/v", "head/w/Adam", "head/w/Adam_1"]
+    run("sh", "-c", re.search(r"cure it with: (.*) \(", warning)[1])
+    assert paths_in_head(mount(model, "ro")) == ["head/v", "head/v@/Adam", "head/v@/Adam_1"]
+    assert modelfs("mv", model, "head", "top").stderr == ""
+
+
+def test_a_mount_gives_its_own_command_for_the_slots(copy_model, mount, run):
     model = copy_model("tf114_ckpt_adam")
     with mount(model) as mnt:
         run("mv", mnt / "head/w", mnt / "head/v")
-    paths = [path for path in mount(model).tensors() if path.startswith("head/")]
-    assert paths == ["head/v", "head/w/Adam", "head/w/Adam_1"]
+        run("sh", "-c", re.search(r"in a mount: (.*)\)", mnt.log())[1], cwd=mnt.path)
+    assert paths_in_head(mount(model, "ro")) == ["head/v", "head/v@/Adam", "head/v@/Adam_1"]
 
 
 def test_a_saved_model_takes_no_new_tensor(copy_model, mount):

@@ -25,6 +25,7 @@ format_libraries += static_library(
   'tf1/graph_file.c',
   'tf1/references.c',
   'tf1/roles.c',
+  'tf1/slots.c',
   'tf1/tf1.c',
   'tf1/usage.c',
   'tf1/v1.c',

@@ -117,14 +117,22 @@ def save_again(model):
         return keys_saved_by(tf.train.Saver(saver_def=meta.saver_def), session)
 
 
-def train_with_new_adam(model):
-    """The loss before and after some steps of a second Adam."""
+def new_optimizer(kind, name=None):
+    options = {"name": name} if name else {}
+    if kind == "Momentum":
+        options["momentum"] = 0.9
+    return getattr(tf.train, kind + "Optimizer")(0.01, **options)
+
+
+def train_with_new_optimizer(model, kind="Adam", name=None):
+    """The loss before and after some steps of a second optimizer, and the keys then saved."""
     with restored(model, meta_graphs(model)[0]) as session:
         loss = session.graph.get_tensor_by_name("loss:0")
-        old = {variable.name for variable in tf.global_variables()}
-        step = tf.train.AdamOptimizer(0.01).minimize(loss)
-        session.run([v.initializer for v in tf.global_variables() if v.name not in old])
-        return [session.run([loss, step], feeds(session.graph))[0] for _ in range(10)][::9]
+        step = new_optimizer(kind, name).minimize(loss)
+        unset = set(session.run(tf.report_uninitialized_variables()))
+        session.run([v.initializer for v in tf.global_variables() if v.op.name.encode() in unset])
+        losses = [session.run([loss, step], feeds(session.graph))[0] for _ in range(10)]
+        return losses[0], losses[-1], keys_saved_by(tf.train.Saver(), session)
 
 
 def references(meta):

@@ -4,7 +4,7 @@ import numpy as np
 import tensorflow.compat.v1 as tf
 from tensorflow.python.ops import lookup_ops
 
-from .tf1 import describe, feeds, new_session
+from .tf1 import describe, feeds, new_optimizer, new_session
 
 
 def weight(name, shape=(2, 2), **options):
@@ -36,6 +36,21 @@ def estimator():
     saver = tf.train.Saver(sharded=True, save_relative_paths=True)
     tf.add_to_collection("savers", saver)
     return saver
+
+
+def saver_first(optimizer, use_resource, name=None):
+    """The Saver is made before the optimizer, so the slots are in the graph alone."""
+    kernel = weight("conv2d_0/kernel", use_resource=use_resource)
+    table = weight("conv2d_0/table", (3, 2), use_resource=use_resource)
+    loss = loss_of(kernel, tf.gather(table, [0, 2]))
+    saver = tf.train.Saver(save_relative_paths=True)
+    new_optimizer(optimizer, name).minimize(loss)
+    return saver
+
+
+def unsaved_parts():
+    """A local variable that the output needs, beside one that is saved."""
+    loss_of(weight("w"), weight("net/scale", trainable=False, collections=["local_variables"]))
 
 
 def spare_parts():
@@ -155,6 +170,15 @@ def write(folder, kind, *arguments):
         session.run(tf.global_variables_initializer())
         session.run(tf.get_collection("train_op"), feeds(graph))
         saver.save(session, folder + "/model")
+
+
+def write_without_checkpoint(folder):
+    """A SavedModel whose only variable is local, so that it has no bundle."""
+    with tf.Graph().as_default(), new_session() as session:
+        loss_of(weight("scale", trainable=False, collections=["local_variables"]))
+        builder = tf.saved_model.Builder(folder)
+        builder.add_meta_graph_and_variables(session, ["serve"])
+        builder.save()
 
 
 def values_of_v1(prefix):

@@ -61,7 +61,7 @@ def test_a_stripped_tf2_graph_can_still_save(name, copy_model, modelfs, tf219):
 def test_a_second_adam_trains_after_a_strip(copy_model, modelfs, tf114):
     model = copy_model("tf114_ckpt_adam")
     modelfs("rm", model, "--optimizer")
-    first, last = tf114("tf1.train_with_new_adam", model)
+    first, last, _ = tf114("tf1.train_with_new_optimizer", model)
     assert last < first
 
 

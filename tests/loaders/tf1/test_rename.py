@@ -75,9 +75,9 @@ def test_names_can_be_swapped_in_one_commit(name, before, copy_model, mount, tf1
 def test_a_second_adam_trains_once_the_slots_are_renamed(version, copy_model, modelfs, judge):
     model = copy_model("tf114_ckpt_adam")
     with pytest.raises(JudgeError, match="Duplicate node name in graph: 'conv2d_0/kernel/Adam'"):
-        judge(version)("tf1.train_with_new_adam", model)
+        judge(version)("tf1.train_with_new_optimizer", model)
     modelfs("rename", model, SLOTS)
-    first, last = judge(version)("tf1.train_with_new_adam", model)
+    first, last, _ = judge(version)("tf1.train_with_new_optimizer", model)
     assert last < first
 
 

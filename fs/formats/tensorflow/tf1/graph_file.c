@@ -26,7 +26,7 @@ static void note_missing_keys(MfsCatalogue *catalogue, const MfsTf1Graphs *graph
     g_autoptr(GString) name = g_string_new(NULL);
     for (size_t i = 0; i < op->count; i++) {
         const char *key = mfs_proto_text(op->keys[i]);
-        if (mfs_tf1_graphs_entry(graphs, key) || !g_hash_table_add(noted, (char *)key))
+        if (mfs_tf1_graphs_tensor(graphs, key) || !g_hash_table_add(noted, (char *)key))
             continue;
         mfs_name_append_key(g_string_truncate(name, 0), key, op->keys[i].len, '/');
         mfs_catalogue_add_finding(catalogue, MFS_FINDING_MISSING, name->str,
@@ -91,6 +91,8 @@ bool mfs_tf1_graph_file_open(MfsTf1GraphFile *graph, MfsModel *model, const char
             graphs = mfs_tf1_graphs_load(graph->file, is_saved_model, model->catalogue,
                                          MFS_POOL_FOR_READING, &failure);
     }
+    if (graphs && !mfs_tf1_graphs_add_unsaved(graphs, model->catalogue, error))
+        return false;
     mfs_tf1_assign_roles(model->catalogue, graphs);
     if (graphs)
         note_missing(model->catalogue, graphs);

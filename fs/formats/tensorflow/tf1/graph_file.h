@@ -11,8 +11,8 @@ typedef struct {
 } MfsTf1GraphFile;
 
 /*
- * Opens `name`, if there is such a file, and gives their roles to the tensors in the catalogue.
- * A saved_model.pb must parse; a .meta file that does not becomes a finding.
+ * Opens `name`, if there is such a file, adds the variables that only its graphs have, and gives
+ * each entry its role. A saved_model.pb must parse; a .meta file that does not becomes a finding.
  */
 bool mfs_tf1_graph_file_open(MfsTf1GraphFile *graph, MfsModel *model, const char *name,
                              bool is_saved_model, GError **error);

@@ -43,6 +43,26 @@ bool mfs_tf1_is_optimizer_name(const char *name)
     return false;
 }
 
+/*
+ * Knows the slots of an optimizer that has a name of the user's own. A built-in optimizer hands
+ * its slots to an Apply op, after the weight. Any tf.train.Optimizer puts the ops that update the
+ * slot WEIGHT/NAME in a scope called update_WEIGHT.
+ */
+static bool is_updated_as_slot(const MfsTf1Variable *variable)
+{
+    const MfsTfNode *node = variable->node;
+    g_autofree char *weight = g_path_get_dirname(node->def->name);
+    bool has_weight = mfs_tf_node_variable(mfs_tf_body_find(variable->meta->body, weight));
+    g_autofree char *scope = g_strconcat("/update_", weight, "/", NULL);
+    for (const MfsTfUse *use = node->uses; use < node->uses + node->use_count; use++) {
+        const Tf__Node *user = use->node->def;
+        if ((use->input > 0 && strstr(user->op, "Apply")) ||
+            (has_weight && strstr(user->name, scope)))
+            return true;
+    }
+    return false;
+}
+
 static bool is_bookkeeping(const MfsEntry *entry, const MfsTfNode *reader)
 {
     const char *leaf = mfs_name_leaf(entry->name);
@@ -54,15 +74,16 @@ static bool is_bookkeeping(const MfsEntry *entry, const MfsTfNode *reader)
 static MfsRole role_of(const MfsEntry *entry, MfsTf1Targets targets)
 {
     bool is_trainable = false;
+    bool is_state = mfs_tf1_is_optimizer_name(entry->name);
     for (const MfsTf1Variable *variable = targets.variables; variable; variable = variable->next) {
         if (variable->is_bookkeeping)
             return MFS_ROLE_OTHER;
         is_trainable |= variable->is_trainable;
+        is_state = is_state || (!is_trainable && is_updated_as_slot(variable));
     }
     if (is_bookkeeping(entry, targets.reader))
         return MFS_ROLE_OTHER;
-    return !is_trainable && mfs_tf1_is_optimizer_name(entry->name) ? MFS_ROLE_OPTIMIZER
-                                                                   : MFS_ROLE_WEIGHT;
+    return is_state && !is_trainable ? MFS_ROLE_OPTIMIZER : MFS_ROLE_WEIGHT;
 }
 
 void mfs_tf1_assign_roles(MfsCatalogue *catalogue, const MfsTf1Graphs *graphs)

@@ -3,6 +3,7 @@
 
 #include "graph_edit.h"
 #include "graph_file.h"
+#include "slots.h"
 #include "usage.h"
 
 #include "modelfs/formats/optimizer.h"
@@ -13,14 +14,25 @@ typedef struct {
     MfsBundle *bundle;
     MfsTf1GraphFile graph;
     MfsTf1Graphs *checked; /* loaded by the first check of an edit, and used up by staging */
+    GHashTable *slots;     /* see slots.h; made for the first warning */
 } Tf1Model;
 
 static void close_model(void *state)
 {
     Tf1Model *tf1 = state;
     mfs_tf1_graphs_free(tf1->checked);
+    g_clear_pointer(&tf1->slots, g_hash_table_unref);
     mfs_bundle_free(tf1->bundle);
     g_free(tf1);
+}
+
+/* The attribute also tells a mount that the folder is more than a name, so rmdir needs -o edit. */
+static bool attributes(G_GNUC_UNUSED const MfsModel *model, const MfsEntry *entry,
+                       MfsAttributeVisitor visit, void *context, G_GNUC_UNUSED GError **error)
+{
+    if (entry && entry->kind == MFS_ENTRY_FOLDER)
+        visit(context, "op", entry->origin, strlen(entry->origin));
+    return true;
 }
 
 static bool signatures(const MfsModel *model, GString *out, GError **error)
@@ -101,6 +113,15 @@ static bool check_all_edits(const MfsModel *model, const MfsEdits *edits, GError
     return mfs_check_whole_optimizers(model->catalogue, edits, NULL, NULL, error);
 }
 
+static void warn_of_edit(const MfsModel *model, const MfsEdits *edits, const MfsEntry *entry,
+                         GPtrArray *warnings)
+{
+    Tf1Model *tf1 = model->state;
+    if (!tf1->slots)
+        tf1->slots = mfs_tf1_slots_index(model->catalogue);
+    mfs_tf1_slots_warn(tf1->slots, model, edits, entry, warnings);
+}
+
 /* A name that check_name() has passed is its own key. An added tensor is kept in `added`. */
 static void edit_bundle(MfsBundleEdit *edit, const MfsEdits *edits, const MfsEntryEdit *entry_edit,
                         MfsTensor *added)
@@ -132,7 +153,8 @@ static bool stage(const MfsModel *model, const MfsEdits *edits, MfsCommit *commi
     bool keys_change = false;
     for (guint i = 0; i < entry_edits->len; i++) {
         const MfsEntryEdit *entry_edit = entry_edits->pdata[i];
-        edit_bundle(edit, edits, entry_edit, &added[i]);
+        if (entry_edit->entry->kind == MFS_ENTRY_TENSOR)
+            edit_bundle(edit, edits, entry_edit, &added[i]);
         keys_change |= !entry_edit->entry->added && (entry_edit->name || entry_edit->removed);
     }
     if (!keys_change || !tf1->graph.file)
@@ -151,20 +173,24 @@ static bool stage(const MfsModel *model, const MfsEdits *edits, MfsCommit *commi
 static const MfsBackend checkpoint_backend = {
     .kind = "TF1 checkpoint",
     .close = close_model,
+    .attributes = attributes,
     .signatures = signatures,
     .verify = verify,
     .check_edit = check_edit,
     .check_all_edits = check_all_edits,
+    .warn_of_edit = warn_of_edit,
     .stage = stage,
 };
 
 static const MfsBackend saved_model_backend = {
     .kind = "TF1 SavedModel",
     .close = close_model,
+    .attributes = attributes,
     .signatures = signatures,
     .verify = verify,
     .check_edit = check_edit,
     .check_all_edits = check_all_edits,
+    .warn_of_edit = warn_of_edit,
     .stage = stage,
 };
 

@@ -152,11 +152,22 @@ static bool note_sharer(MfsTf1MetaGraph *meta, Tf__Node *node, const char *share
     return true;
 }
 
-const MfsEntry *mfs_tf1_graphs_entry(const MfsTf1Graphs *graphs, const char *key)
+static const MfsEntry *find_by_key(GHashTable *by_name, const char *key)
 {
     g_autoptr(GString) name = g_string_new(NULL);
     mfs_name_append_key(name, key, strlen(key), '/');
-    return g_hash_table_lookup(graphs->entry_by_name, name->str);
+    return g_hash_table_lookup(by_name, name->str);
+}
+
+const MfsEntry *mfs_tf1_graphs_tensor(const MfsTf1Graphs *graphs, const char *key)
+{
+    return find_by_key(graphs->tensor_by_name, key);
+}
+
+const MfsEntry *mfs_tf1_graphs_entry(const MfsTf1Graphs *graphs, const char *key)
+{
+    const MfsEntry *tensor = mfs_tf1_graphs_tensor(graphs, key);
+    return tensor ? tensor : find_by_key(graphs->folder_by_name, key);
 }
 
 static MfsTf1Targets *targets_of(const MfsTf1Graphs *graphs, const MfsEntry *entry)
@@ -198,13 +209,20 @@ static void tie_restore(const MfsTf1Graphs *graphs, const MfsSaverOp *op)
 {
     g_autofree const MfsEntry **entries = g_new0(const MfsEntry *, op->count + 1);
     for (size_t i = 0; i < op->count; i++)
-        entries[i] = mfs_tf1_graphs_entry(graphs, mfs_proto_text(op->keys[i]));
+        entries[i] = mfs_tf1_graphs_tensor(graphs, mfs_proto_text(op->keys[i]));
     for (size_t i = 0; i < op->node->use_count; i++) {
         size_t column = mfs_saver_column(op, op->node->uses[i]);
         if (entries[column])
             tie_column(graphs, mfs_proto_text(op->keys[column]), entries[column],
                        op->node->uses[i]);
     }
+}
+
+static void list_as_target(const MfsTf1Graphs *graphs, MfsTf1Variable *variable)
+{
+    MfsTf1Targets *targets = targets_of(graphs, variable->entry);
+    variable->next = targets->variables;
+    targets->variables = variable;
 }
 
 static void tie_variables(const MfsTf1Graphs *graphs, const MfsTf1MetaGraph *meta)
@@ -220,12 +238,43 @@ static void tie_variables(const MfsTf1Graphs *graphs, const MfsTf1MetaGraph *met
             variable->entry = mfs_tf1_graphs_entry(graphs, variable->default_key);
             variable->has_default_key = true;
         }
-        if (variable->entry) {
-            MfsTf1Targets *targets = targets_of(graphs, variable->entry);
-            variable->next = targets->variables;
-            targets->variables = variable;
+        if (variable->entry)
+            list_as_target(graphs, variable);
+    }
+}
+
+static bool add_unsaved(MfsTf1Graphs *graphs, MfsTf1Variable *variable, MfsCatalogue *catalogue,
+                        GError **error)
+{
+    g_autoptr(GString) name = g_string_new(NULL);
+    mfs_name_append_key(name, variable->default_key, strlen(variable->default_key), '/');
+    if (!mfs_catalogue_check_depth(name->str, NULL))
+        return true;
+    MfsEntry *folder = g_hash_table_lookup(graphs->folder_by_name, name->str);
+    if (!folder) {
+        char *op = mfs_arena_strdup(catalogue->arena, variable->node->def->op);
+        folder = mfs_catalogue_add(
+            catalogue, &(MfsEntry){MFS_ENTRY_FOLDER, .name = name->str, .origin = op}, error);
+        if (!folder)
+            return false;
+        g_hash_table_insert(graphs->folder_by_name, (char *)folder->name, folder);
+    }
+    variable->entry = folder;
+    list_as_target(graphs, variable);
+    return true;
+}
+
+bool mfs_tf1_graphs_add_unsaved(MfsTf1Graphs *graphs, MfsCatalogue *catalogue, GError **error)
+{
+    for (guint i = 0; i < graphs->metas->len; i++) {
+        const GPtrArray *variables = ((MfsTf1MetaGraph *)graphs->metas->pdata[i])->variables;
+        for (guint j = 0; j < variables->len; j++) {
+            MfsTf1Variable *variable = variables->pdata[j];
+            if (!variable->entry && !add_unsaved(graphs, variable, catalogue, error))
+                return false;
         }
     }
+    return true;
 }
 
 static bool add_meta_graph(MfsTf1Graphs *graphs, Tf__MetaGraph *def, GError **error)
@@ -265,11 +314,14 @@ MfsTf1Graphs *mfs_tf1_graphs_load(MfsFile *file, bool is_saved_model, const MfsC
     g_autoptr(MfsTf1Graphs) graphs = g_new0(MfsTf1Graphs, 1);
     graphs->pool = mfs_pool_new(use);
     graphs->metas = new_array(graphs->pool);
-    graphs->entry_by_name = g_hash_table_new(g_str_hash, g_str_equal);
+    graphs->tensor_by_name = g_hash_table_new(g_str_hash, g_str_equal);
+    graphs->folder_by_name = g_hash_table_new(g_str_hash, g_str_equal);
     graphs->targets_by_entry = g_hash_table_new(NULL, NULL);
     for (guint i = 0; i < catalogue->entries->len; i++) {
         MfsEntry *entry = catalogue->entries->pdata[i];
-        g_hash_table_insert(graphs->entry_by_name, (char *)entry->name, entry);
+        bool is_tensor = entry->kind == MFS_ENTRY_TENSOR;
+        g_hash_table_insert(is_tensor ? graphs->tensor_by_name : graphs->folder_by_name,
+                            (char *)entry->name, entry);
     }
     graphs->root = mfs_proto_load(
         graphs->pool, is_saved_model ? &tf__saved_model__descriptor : &tf__meta_graph__descriptor,
@@ -286,7 +338,8 @@ void mfs_tf1_graphs_free(MfsTf1Graphs *graphs)
 {
     if (!graphs)
         return;
-    g_hash_table_unref(graphs->entry_by_name);
+    g_hash_table_unref(graphs->tensor_by_name);
+    g_hash_table_unref(graphs->folder_by_name);
     g_hash_table_unref(graphs->targets_by_entry);
     mfs_pool_free(graphs->pool);
     g_free(graphs);

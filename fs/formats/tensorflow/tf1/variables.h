@@ -17,9 +17,9 @@ typedef struct MfsTf1Variable MfsTf1Variable;
 struct MfsTf1Variable {
     MfsTf1MetaGraph *meta;
     MfsTfNode *node;
-    GPtrArray *owned;        /* its node, and those below that initialise and read it */
-    const char *default_key; /* what a new Saver would call it */
-    const MfsEntry *entry;   /* NULL if it is not saved */
+    GPtrArray *owned;        /* its node, and the nodes that initialise and read the variable */
+    const char *default_key; /* the key that a new Saver would use */
+    const MfsEntry *entry;   /* its tensor; or its folder, if the checkpoint lacks the variable */
     MfsTf1Variable *next;    /* of the same entry */
     bool has_default_key;    /* as opposed to Saver({"other": variable}) */
     bool is_slice;
@@ -29,7 +29,7 @@ struct MfsTf1Variable {
     const char *new_key; /* set by an edit, if its nodes are renamed */
 };
 
-/* How a graph restores a tensor. */
+/* What an entry of the catalogue stands for in the graphs. */
 typedef struct {
     MfsTf1Variable *variables; /* linked by `next` */
     const MfsTfNode *reader;   /* a node that restores it to anything else, such as a table */
@@ -39,7 +39,8 @@ typedef struct {
     MfsPool *pool;
     void *root;       /* the file's message */
     GPtrArray *metas; /* MfsTf1MetaGraph */
-    GHashTable *entry_by_name;
+    GHashTable *tensor_by_name;
+    GHashTable *folder_by_name;
     GHashTable *targets_by_entry;
 } MfsTf1Graphs;
 
@@ -49,7 +50,15 @@ MfsTf1Graphs *mfs_tf1_graphs_load(MfsFile *file, bool is_saved_model, const MfsC
 void mfs_tf1_graphs_free(MfsTf1Graphs *graphs);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(MfsTf1Graphs, mfs_tf1_graphs_free)
 
+/*
+ * Adds an empty folder for each variable that the checkpoint lacks: a local variable, or a slot of
+ * an optimizer that was made after the Saver. The folder's origin is the name of the node's op.
+ */
+bool mfs_tf1_graphs_add_unsaved(MfsTf1Graphs *graphs, MfsCatalogue *catalogue, GError **error);
+
 /* The tensor with a raw key, or NULL. */
+const MfsEntry *mfs_tf1_graphs_tensor(const MfsTf1Graphs *graphs, const char *key);
+/* The same, or else the folder of the unsaved variable that would have that key. */
 const MfsEntry *mfs_tf1_graphs_entry(const MfsTf1Graphs *graphs, const char *key);
 /* `graphs` may be NULL. */
 MfsTf1Targets mfs_tf1_graphs_targets(const MfsTf1Graphs *graphs, const MfsEntry *entry);
