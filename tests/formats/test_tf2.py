@@ -171,6 +171,39 @@ def test_an_edit_drops_the_fingerprint(copy_model, modelfs):
     assert set(snapshot(fixture("tf215_module"))) - set(snapshot(model)) == {"fingerprint.pb"}
 
 
+def test_the_fingerprint_stays_if_only_the_keras_records_change(copy_model, modelfs):
+    model = copy_model("tf215_keras_adam")
+    modelfs("mv", model, "x", "features")
+    before, after = snapshot(fixture(model.name)), snapshot(model)
+    assert "fingerprint.pb" in after
+    assert [name for name in before if before[name] != after[name]] == ["keras_metadata.pb"]
+
+
+def test_metrics_that_were_saved_as_layers_are_no_weights(copy_model, mount):
+    """As TensorFlow 2.0 saved them. A padded length keeps the file's size."""
+    model = copy_model("tf24_keras_adam")
+    graph = (model / "saved_model.pb").read_bytes()
+    old_style = graph.replace(b"\x10_tf_keras_metric", b"\x8f\x00_tf_keras_layer")
+    assert old_style != graph
+    (model / "saved_model.pb").write_bytes(old_style)
+    mnt, original = mount(model, "ro"), mount(fixture(model.name), "ro")
+    assert roles(mnt)["metrics/total"] == "other"
+    assert mnt.tree(folders=True) == original.tree(folders=True)
+
+
+@pytest.mark.parametrize("graph", ["saved_model.cpb", "renamed.pb"])
+def test_variables_are_never_edited_apart_from_their_graph(graph, copy_model, modelfs):
+    model = copy_model("tf215_module")
+    (model / "saved_model.pb").rename(model / graph)
+    if graph.endswith(".cpb"):
+        (model / graph).write_bytes(b"\x83\xaf\x70\xd1" + bytes(60))
+    before = snapshot(model)
+    path = modelfs("ls", model / "variables").stdout.split()[0]
+    message = modelfs("mv", model / "variables", path, "new", status=1).stderr
+    assert f"these are the variables of ../{graph}" in message
+    assert snapshot(model) == before
+
+
 def test_a_rename_appends_to_the_data_but_not_without_bound(copy_model, mount):
     model = copy_model("tf215_module")
     data = model / "variables/variables.data-00000-of-00001"

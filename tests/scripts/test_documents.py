@@ -13,6 +13,7 @@ from support.terminal import on_terminal
 ALIASES = {
     "saved_model": "tf215_dup_custom",
     "nested_model": "tf215_dup_nested",
+    "ensemble": "tf215_dup_nested",
     "slots_model": "tf215_slots_captured",
     "traced_model": "tf24_subclassed",
     "ckpt": "tf114_ckpt_adam",

@@ -92,15 +92,36 @@ static char *find_checkpoint(MfsFolder *folder, const char *prefix)
     return NULL;
 }
 
-static const char *saved_model_above(MfsFolder *folder)
+/* The folder above, if `anchor` is where a SavedModel keeps its bundle. */
+static MfsFolder *open_above_variables(MfsFolder *folder, const char *anchor)
 {
-    static const char *const names[] = {"saved_model.pb", "saved_model.pbtxt"};
     g_autofree char *leaf = g_path_get_basename(mfs_folder_path(folder));
     g_autofree char *path = g_path_get_dirname(mfs_folder_path(folder));
-    g_autoptr(MfsFolder) above = g_str_equal(leaf, "variables") ? mfs_folder_new(path, NULL) : NULL;
+    bool is_bundle =
+        g_str_equal(leaf, "variables") && g_str_equal(anchor, "variables" MFS_INDEX_SUFFIX);
+    return is_bundle ? mfs_folder_new(path, NULL) : NULL;
+}
+
+static const char *saved_model_above(MfsFolder *folder, const char *anchor)
+{
+    static const char *const names[] = {"saved_model.pb", "saved_model.pbtxt"};
+    g_autoptr(MfsFolder) above = open_above_variables(folder, anchor);
     for (size_t i = 0; above && i < G_N_ELEMENTS(names); i++)
         if (mfs_folder_has(above, names[i]))
             return names[i];
+    return NULL;
+}
+
+char *mfs_tensorflow_graph_above(MfsFolder *folder, const char *anchor)
+{
+    g_autoptr(MfsFolder) above = open_above_variables(folder, anchor);
+    g_autoptr(GPtrArray) names = above ? mfs_folder_list(above, "", false) : NULL;
+    for (guint i = 0; names && i < names->len; i++) {
+        MfsAnchorKind kind = kind_of(above, names->pdata[i]);
+        if (kind == MFS_ANCHOR_SAVED_MODEL || kind == MFS_ANCHOR_SAVED_MODEL_TEXT ||
+            g_str_has_suffix(names->pdata[i], MFS_CHUNKED_SUFFIX))
+            return g_strdup(names->pdata[i]);
+    }
     return NULL;
 }
 
@@ -108,8 +129,7 @@ static const char *saved_model_above(MfsFolder *folder)
 static void claim_checkpoint(MfsFolder *folder, char *anchor, MfsClaimStrength strength,
                              MfsClaim *claim)
 {
-    const char *above =
-        g_str_equal(anchor, "variables" MFS_INDEX_SUFFIX) ? saved_model_above(folder) : NULL;
+    const char *above = saved_model_above(folder, anchor);
     *claim = (MfsClaim){strength, above ? g_strdup(above) : g_strdup(anchor), above != NULL};
     g_free(anchor);
 }
@@ -206,7 +226,7 @@ static bool claim_by_text(MfsFolder *folder, const char *name, GBytes *head, Mfs
     g_autofree char *path = strstr(text, "model_checkpoint_path") ? latest_path(text) : NULL;
     if (path && (g_str_has_prefix(name, "checkpoint") || g_str_has_prefix(text, "model_")))
         return claim_state_file(folder, name, path, claim, error);
-    if (g_str_equal(name, "saved_model.cpb"))
+    if (g_str_equal(name, "saved_model" MFS_CHUNKED_SUFFIX))
         return mfs_fail(error, MFS_ERROR_UNSUPPORTED,
                         "%s is a chunked SavedModel, which modelfs does not read yet", name);
     if ((g_str_equal(name, "keras_metadata.pb") || g_str_equal(name, "fingerprint.pb")) &&

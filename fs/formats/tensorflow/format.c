@@ -34,8 +34,22 @@ static MfsBundle *open_bundle(MfsModel *model, const char *prefix, GError **erro
     return bundle && check_shards(model, bundle, error) ? g_steal_pointer(&bundle) : NULL;
 }
 
+/* The claim leads to saved_model.pb where there is one. This guards against any other graph. */
+static void protect_saved_variables(MfsModel *model)
+{
+    g_autofree char *graph = mfs_tensorflow_graph_above(model->folder, model->anchor);
+    if (graph)
+        model->why_read_only = mfs_catalogue_printf(
+            model->catalogue, "these are the variables of ../%s, which must change with them; %s",
+            graph,
+            g_str_has_suffix(graph, MFS_CHUNKED_SUFFIX)
+                ? "modelfs does not read chunked graphs, so edit the model in TensorFlow"
+                : "name that file as the model");
+}
+
 static bool open_checkpoint(MfsModel *model, GError **error)
 {
+    protect_saved_variables(model);
     g_autofree char *prefix =
         g_strndup(model->anchor, strlen(model->anchor) - strlen(MFS_INDEX_SUFFIX));
     MfsBundle *bundle = open_bundle(model, prefix, error);

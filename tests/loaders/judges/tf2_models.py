@@ -3,7 +3,7 @@
 import numpy as np
 import tensorflow as tf
 
-from .tf2 import inputs_for, keras, outputs_of
+from .tf2 import inputs_for, keras, layer_names, outputs_of
 
 layers = keras.layers
 
@@ -58,6 +58,55 @@ def application(path, name, **options):
         if "bias" in weight.name or "beta" in weight.name:
             weight.assign(random.uniform(0, 1, weight.shape))
     net.save(path, save_traces=False)
+
+
+def ensemble(path, last_layer):
+    """Two MobileNets, cut off after `last_layer`, whose layers have the same names."""
+    fresh()
+    image = keras.Input((32, 32, 3), name="image")
+    features = []
+    for name in ("backbone_a", "backbone_b"):
+        whole = keras.applications.MobileNet((32, 32, 3), 0.25, include_top=False, weights=None)
+        backbone = keras.Model(whole.input, whole.get_layer(last_layer).output, name=name)
+        features.append(layers.GlobalAveragePooling2D()(backbone(image)))
+    head = layers.Dense(2, name="head", bias_initializer="random_normal")
+    keras.Model(image, head(layers.Concatenate()(features))).save(path, save_traces=False)
+
+
+class Block(layers.Layer):
+    """Its code names its inner layer. One weight is in no attribute."""
+
+    def __init__(self, **options):
+        super().__init__(**options)
+        self.inner = layers.Dense(3, name="inner")
+
+    def build(self, shape):
+        self.add_weight(name="gain", shape=(), initializer="ones")
+        self.add_weight(name="gain", shape=(1,), initializer="ones")
+
+    def call(self, x):
+        return self.inner(x)
+
+
+def owners(path):
+    """Weights whose names do not say whose they are. A checkpoint goes beside the SavedModel."""
+    fresh()
+
+    def branch(name):
+        x = keras.Input((3,), name=name + "_in")
+        norm = layers.Normalization(name="norm")
+        norm.build((None, 3))  # outside any name scope, as adapt() does
+        return keras.Model(x, layers.Dense(3, name="d")(norm(x)), name=name)
+
+    x = keras.Input((3,), name="x")
+    joined = layers.Add(name="sum")([branch("a")(x), branch("b")(x)])
+    net = keras.Model(x, Block(name="block")(joined), name="net")
+    net.save(path)
+    tf.train.Checkpoint(model=net).write(path + "_checkpoint/ckpt")
+
+
+def layers_with_their_code(path):
+    return layer_names(keras.models.load_model(path, {"Block": Block}))
 
 
 def lists(path):

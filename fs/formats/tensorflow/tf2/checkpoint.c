@@ -112,6 +112,21 @@ static bool add_values(MfsModel *model, GError **error)
     return true;
 }
 
+static bool add_values_by_layer(MfsModel *model, GHashTable *paths, GError **error)
+{
+    const MfsTf2Objects *objects = ((const MfsTf2Store *)model->state)->objects;
+    g_autoptr(GString) name = g_string_new(NULL);
+    for (size_t i = 0; i < objects->value_count; i++) {
+        const MfsTf2Value *value = &objects->values[i];
+        MfsEntry entry = mfs_tf2_store_describe(model, value, name);
+        const char *path = g_hash_table_lookup(paths, value);
+        entry.name = path ? path : entry.name;
+        if (!mfs_tf2_store_is_graph(value) && !mfs_catalogue_add(model->catalogue, &entry, error))
+            return false;
+    }
+    return true;
+}
+
 static bool check_components(const char *name, GError **error)
 {
     g_auto(GStrv) components = g_strsplit(name, "/", -1);
@@ -129,6 +144,10 @@ static bool check_components(const char *name, GError **error)
 static bool check_rename(const MfsModel *model, MfsEntryEdit edit, GError **error)
 {
     const MfsEntry *entry = edit.entry;
+    if (((const MfsCheckpoint *)model->state)->shows_layers)
+        return mfs_refuse(error,
+                          "a checkpoint restores its layers by position, and your code names "
+                          "them; to change an attribute, rename in layout=names");
     if (!check_components(edit.name, error))
         return false;
     if (entry->kind == MFS_ENTRY_FOLDER || mfs_checkpoint_step(model, entry))
@@ -208,5 +227,10 @@ bool mfs_tf2_open_checkpoint(MfsModel *model, MfsBundle *bundle, const char *pre
         return false;
     if (model->layout == MFS_LAYOUT_STORED)
         return mfs_tf2_store_add_all_stored(&checkpoint->store, model, error);
-    return add_values(model, error);
+    g_autoptr(GHashTable) paths = model->layout == MFS_LAYOUT_LAYERS
+                                      ? mfs_checkpoint_layer_paths(checkpoint->store.objects)
+                                      : NULL;
+    checkpoint->shows_layers = paths && g_hash_table_size(paths) > 0;
+    return checkpoint->shows_layers ? add_values_by_layer(model, paths, error)
+                                    : add_values(model, error);
 }

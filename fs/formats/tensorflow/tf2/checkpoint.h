@@ -12,16 +12,20 @@ typedef struct {
 typedef struct {
     MfsTf2Store store;
     MfsCheckpointStep *steps; /* for each value that is a variable; no edge for a slot */
+    bool shows_layers;        /* so its paths are no chains of edges */
 } MfsCheckpoint;
 
 /* The attribute that a component of a path stands for; NULL if no key could have it. Free it. */
 char *mfs_checkpoint_attribute(const char *component);
 
+/* The number of components in a slot's name from its optimizer's path on; 0 for any other value. */
+size_t mfs_checkpoint_slot_depth(const MfsTf2Value *value);
+/* The step that reaches `entry`; NULL for a slot, a table's part, or a key that is off its path. */
+const MfsCheckpointStep *mfs_checkpoint_step(const MfsModel *model, const MfsEntry *entry);
+
+/* checkpoint_layers.c: from each MfsTf2Value that a Keras model holds to its layout=layers name. */
+GHashTable *mfs_checkpoint_layer_paths(const MfsTf2Objects *objects);
+
 /* relink.c: plans the edges and keys that give each entry its new path. */
 bool mfs_checkpoint_relink(const MfsModel *model, const MfsEdits *edits, MfsTf2Changes *changes,
                            GError **error);
-/* The part of a slot's name from its optimizer's path on, counted in components. */
-size_t mfs_checkpoint_slot_depth(const MfsTf2Value *value);
-/* The step that reaches `entry`; NULL for a slot, a table's part, or a key that has left its path.
- */
-const MfsCheckpointStep *mfs_checkpoint_step(const MfsModel *model, const MfsEntry *entry);

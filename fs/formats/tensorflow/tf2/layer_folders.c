@@ -1,9 +1,11 @@
 /*
- * Paths are variable names, which Keras makes of name scopes: "dense/kernel" in a functional model
- * however deeply it is nested, "model/block/dense/kernel" in a subclassed one. So a layer's folder
- * is where its name occurs in those of its variables, and otherwise its name at the top.
+ * The folders of layers, and the names that moving them gives to the layers.
+ *
+ * In layout=names, paths are variable names, which Keras makes of name scopes: "dense/kernel" in a
+ * functional model however deeply it is nested, "model/block/dense/kernel" in a subclassed one. So
+ * a layer's folder is where its name occurs in those of its variables, or else at the top.
  */
-#include "layers.h"
+#include "layer_tree.h"
 
 #include "modelfs/formats/documents.h"
 #include "modelfs/model/name.h"
@@ -106,17 +108,45 @@ static bool check_new_name(const MfsSavedLayer *layer, const char *name, GError 
            mfs_keras_check_layer_name(layer->class_name, name, true, error);
 }
 
-bool mfs_saved_layers_check_folder(MfsEntryEdit edit, GError **error)
+/* NULL if the folder has left that of the layer around it. */
+static char *edited_name(const MfsSavedLayers *layers, const MfsSavedLayer *layer,
+                         const MfsEdits *edits)
 {
-    if (edit.removed)
-        return mfs_keras_refuse_layer_removal(edit.entry->name, error);
-    const GPtrArray *sharers = edit.entry->origin;
-    for (guint i = 0; edit.name && i < sharers->len; i++) {
-        g_autofree char *name = name_at(sharers->pdata[i], edit.name);
+    const char *path = mfs_edits_get(edits, layer->folder).name;
+    if (layers->owners)
+        return mfs_layer_tree_layer_name(layer, edits);
+    return path ? name_at(layer, path) : g_strdup(layer->name);
+}
+
+bool mfs_saved_layers_check_folder(const MfsSavedLayers *layers, const MfsEdits *edits,
+                                   const MfsEntry *folder, GError **error)
+{
+    if (mfs_edits_get(edits, folder).removed)
+        return mfs_keras_refuse_layer_removal(folder->name, error);
+    const GPtrArray *sharers = folder->origin;
+    for (guint i = 0; i < sharers->len; i++) {
+        g_autofree char *name = edited_name(layers, sharers->pdata[i], edits);
+        if (!name)
+            return mfs_refuse(error,
+                              "the layer %s cannot leave the layer that holds it; rename it "
+                              "within that folder",
+                              folder->name);
         if (!check_new_name(sharers->pdata[i], name, error))
             return false;
     }
     return true;
+}
+
+void mfs_saved_layers_warn_of_folder(const MfsSavedLayers *layers, const MfsEdits *edits,
+                                     const MfsEntry *folder, GPtrArray *warnings)
+{
+    const GPtrArray *sharers = folder->origin;
+    for (guint i = 0; layers->root && i < sharers->len; i++) {
+        const MfsSavedLayer *layer = sharers->pdata[i];
+        g_autofree char *name = edited_name(layers, layer, edits);
+        if (!layer->is_in_config && g_strcmp0(name, layer->name) != 0)
+            mfs_keras_warn_named_by_code(layer->name, warnings);
+    }
 }
 
 /* The one folder in which all of the layer's variables are to be, if one is moving there now. */
@@ -150,18 +180,17 @@ static char *part_from_sharers(const MfsSavedLayer *layer, const MfsEdits *edits
     return g_steal_pointer(&name);
 }
 
-static void name_sharers(const GPtrArray *sharers, const MfsEdits *edits, GHashTable *taken,
-                         GHashTable *names)
+static void name_sharers(const MfsSavedLayers *layers, const GPtrArray *sharers,
+                         const MfsEdits *edits, GHashTable *taken, GHashTable *names)
 {
     guint staying = sharers->len;
     for (guint i = sharers->len; i-- > 0;) {
         MfsSavedLayer *layer = sharers->pdata[i];
-        const char *path = mfs_edits_get(edits, layer->folder).name;
         g_autofree char *name = staying > 1 ? part_from_sharers(layer, edits, taken) : NULL;
         if (name)
             staying--;
-        else if (path)
-            name = name_at(layer, path);
+        else
+            name = edited_name(layers, layer, edits);
         if (name && !g_str_equal(name, layer->name))
             g_hash_table_insert(names, layer, g_steal_pointer(&name));
     }
@@ -180,7 +209,7 @@ GHashTable *mfs_saved_layers_new_names(const MfsSavedLayers *layers, const MfsEd
         g_hash_table_add(taken, g_strdup(mfs_edits_name(edits, folder)));
     }
     for (guint i = 0; i < folders->len; i++)
-        name_sharers(folders->pdata[i], edits, taken, names);
+        name_sharers(layers, folders->pdata[i], edits, taken, names);
 
     char *model_name = mfs_documents_written_name(layers->catalogue, edits);
     if (model_name)

@@ -24,6 +24,7 @@ void mfs_saved_layers_free(MfsSavedLayers *layers)
     g_ptr_array_unref(layers->all);
     g_hash_table_unref(layers->by_object);
     g_hash_table_unref(layers->by_folder);
+    g_free((void *)layers->owners);
     g_bytes_unref(layers->file);
     g_clear_pointer(&layers->config, mfs_keras_config_free);
     g_free(layers);
@@ -45,8 +46,7 @@ static MfsSavedLayer *add_layer(MfsSavedLayers *layers, const MfsTf2Object *obje
 static void add_record(MfsSavedLayers *layers, const MfsTf2Object *object, ProtobufCBinaryData text,
                        bool is_in_object)
 {
-    if (!object || !mfs_tf2_object_is_keras(object) ||
-        g_str_equal(object->identifier, "_tf_keras_metric"))
+    if (!object || !mfs_tf2_object_is_keras(object) || object->is_metric)
         return;
     MfsSavedLayer *layer = g_hash_table_lookup(layers->by_object, object);
     if (!layer) {
@@ -109,6 +109,7 @@ static void add_members(MfsSavedLayers *layers, MfsSavedLayer *model,
         MfsSavedLayer *member = add_layer(layers, NULL);
         member->name = g_strdup(input->name);
         member->class_name = g_strdup(input->class_name);
+        member->holder = model;
         add_member(model, member);
     }
 }
@@ -150,6 +151,15 @@ static bool parse_records(MfsSavedLayers *layers, GError **error)
     return true;
 }
 
+static void mark_layers_in_config(const MfsSavedLayers *layers)
+{
+    g_autoptr(GHashTable) pairs = mfs_saved_layers_pair(layers, layers->root, layers->config);
+    GHashTableIter each;
+    g_hash_table_iter_init(&each, pairs);
+    for (void *layer; g_hash_table_iter_next(&each, NULL, &layer);)
+        ((MfsSavedLayer *)layer)->is_in_config = true;
+}
+
 MfsSavedLayers *mfs_saved_layers_read(MfsModel *model, const MfsTf2Objects *objects, GError **error)
 {
     g_autoptr(MfsSavedLayers) layers = g_new(MfsSavedLayers, 1);
@@ -169,7 +179,11 @@ MfsSavedLayers *mfs_saved_layers_read(MfsModel *model, const MfsTf2Objects *obje
         !read_file(layers, model->folder, error))
         return NULL;
     layers->root = g_hash_table_lookup(layers->by_object, objects->all);
-    return parse_records(layers, error) ? g_steal_pointer(&layers) : NULL;
+    if (!parse_records(layers, error))
+        return NULL;
+    if (layers->root)
+        mark_layers_in_config(layers);
+    return g_steal_pointer(&layers);
 }
 
 static const MfsSavedLayer *find_held(const MfsSavedLayers *layers, const MfsSavedLayer *holder,

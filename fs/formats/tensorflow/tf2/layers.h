@@ -9,8 +9,10 @@
 #include "../../keras/layer_edit.h"
 
 #define MFS_KERAS_METADATA_FILE "keras_metadata.pb"
+#define MFS_SAVED_DUPLICATE_HARM "Keras can fail to save the model as .h5: \"name already exists\""
 
-typedef struct {
+typedef struct MfsSavedLayer MfsSavedLayer;
+struct MfsSavedLayer {
     const MfsTf2Object *object; /* NULL for an input that only a Sequential's config mentions */
     char *name;
     char *class_name;
@@ -18,20 +20,23 @@ typedef struct {
     GBytes *object_record; /* in saved_model.pb */
     GHashTable *members;   /* of a model, by name */
     bool is_member;
-    bool holds_layers;      /* its record describes others, as a wrapper's does */
-    const MfsEntry *folder; /* whose origin is a GPtrArray of all the layers that share it */
-    size_t scope_depth;     /* the components of the folder's name before the layer's own */
-} MfsSavedLayer;
+    bool is_in_config;           /* the root's config gives its name, so no class's code does */
+    bool holds_layers;           /* its record describes others, as a wrapper's does */
+    const MfsEntry *folder;      /* whose origin is a GPtrArray of all the layers that share it */
+    size_t scope_depth;          /* the components of the folder's name before the layer's own */
+    const MfsSavedLayer *holder; /* the layer around it, which only layout=layers needs */
+};
 
 typedef struct {
     const MfsTf2Objects *objects;
     MfsCatalogue *catalogue;
     GPtrArray *all;
     GHashTable *by_object;
-    GHashTable *by_folder;  /* from a name to the layers that share it */
-    GBytes *file;           /* keras_metadata.pb, if there is one */
-    MfsSavedLayer *root;    /* if what was saved is itself of Keras */
-    MfsKerasConfig *config; /* the root's record */
+    GHashTable *by_folder;        /* from a name to the layers that share it */
+    GBytes *file;                 /* keras_metadata.pb, if there is one */
+    MfsSavedLayer *root;          /* if what was saved is itself of Keras */
+    MfsKerasConfig *config;       /* the root's record */
+    const MfsSavedLayer **owners; /* in layout=layers only: the innermost layer of each object */
 } MfsSavedLayers;
 
 /* layers.c */
@@ -50,9 +55,13 @@ GHashTable *mfs_saved_layers_pair(const MfsSavedLayers *layers, const MfsSavedLa
 
 /* layer_folders.c */
 
-/* Adds the folders, once the variables have their entries. */
+/* Adds the folders of layout=names, once the variables have their entries. */
 bool mfs_saved_layers_add_folders(MfsSavedLayers *layers, GError **error);
-bool mfs_saved_layers_check_folder(MfsEntryEdit edit, GError **error);
+/* As check_edit() and warn_of_edit() in MfsBackend, for a layer's folder in either layout. */
+bool mfs_saved_layers_check_folder(const MfsSavedLayers *layers, const MfsEdits *edits,
+                                   const MfsEntry *folder, GError **error);
+void mfs_saved_layers_warn_of_folder(const MfsSavedLayers *layers, const MfsEdits *edits,
+                                     const MfsEntry *folder, GPtrArray *warnings);
 /* From each layer that `edits` renames to its new name. */
 GHashTable *mfs_saved_layers_new_names(const MfsSavedLayers *layers, const MfsEdits *edits);
 

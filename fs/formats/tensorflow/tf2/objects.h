@@ -45,14 +45,14 @@ struct MfsTf2Object {
     bool is_variable;
     bool is_trainable; /* false where only the bundle's graph is known */
     bool is_captured;  /* by a saved function */
-    bool is_metric;    /* it is a metric's variable */
+    bool is_metric;    /* a metric, or a metric's variable */
 };
 
 /* An entry of the bundle. */
 struct MfsTf2Value {
     const MfsBundleEntry *stored;
     MfsTf2Object *object;     /* NULL if none owns it */
-    const MfsEntry *entry;    /* in a SavedModel with layout=names */
+    const MfsEntry *entry;    /* in a SavedModel, but for layout=stored */
     MfsTf2Value *counterpart; /* Keras 3 exports each weight twice */
     bool is_copy;             /* it is the one of the two that layout=names hides */
     bool is_pairing_unclear;

@@ -103,32 +103,35 @@ static void mark_slots(MfsTf2Object *holder)
     }
 }
 
-static void mark_metric(const MfsTf2Object *metric)
+static void mark_metric(MfsTf2Object *metric)
 {
+    metric->is_metric |= !metric->is_variable;
     for (uint32_t i = 0; i < metric->edge_count; i++) {
         MfsTf2Object *to = metric->edges[i].to;
         to->is_metric |= to->is_variable && !to->is_trainable;
     }
 }
 
+/* TensorFlow 2.0 saves a metric as a layer, so only its place in a list of metrics tells. */
 static void mark_metrics(const MfsTf2Objects *objects)
 {
     g_autofree bool *is_list = g_new0(bool, objects->count);
-    g_autofree bool *is_metric = g_new0(bool, objects->count);
+    g_autofree bool *is_listed = g_new0(bool, objects->count);
     for (size_t id = 0; id < objects->count; id++) {
         const MfsTf2Object *object = &objects->all[id];
         for (uint32_t i = 0; i < object->edge_count; i++)
-            if (IS_ONE_OF(object->edges[i].name, "metrics", "_metrics", "_flat_metrics"))
+            if (IS_ONE_OF(object->edges[i].name, "metrics", "_metrics", "_flat_metrics") &&
+                !mfs_tf2_object_is_keras(object->edges[i].to))
                 is_list[mfs_tf2_object_id(objects, object->edges[i].to)] = true;
     }
     for (size_t id = 0; id < objects->count; id++)
         for (uint32_t i = 0; is_list[id] && i < objects->all[id].edge_count; i++)
-            is_metric[mfs_tf2_object_id(objects, objects->all[id].edges[i].to)] = true;
+            is_listed[mfs_tf2_object_id(objects, objects->all[id].edges[i].to)] = true;
     for (size_t id = 1; id < objects->count; id++) {
-        const MfsTf2Object *object = &objects->all[id];
-        if (mfs_tf2_object_is_keras(object)
-                ? g_str_equal(object->identifier, "_tf_keras_metric")
-                : is_metric[id] || (has_variable(object, "total") && has_variable(object, "count")))
+        MfsTf2Object *object = &objects->all[id];
+        bool looks_like_mean = !mfs_tf2_object_is_keras(object) && has_variable(object, "total") &&
+                               has_variable(object, "count");
+        if (is_listed[id] || looks_like_mean || g_str_equal(object->identifier, "_tf_keras_metric"))
             mark_metric(object);
     }
 }

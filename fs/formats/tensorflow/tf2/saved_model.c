@@ -1,5 +1,6 @@
 #include "saved_model.h"
 
+#include "layer_tree.h"
 #include "tf2.h"
 
 #include "../signatures/signatures.h"
@@ -38,14 +39,16 @@ static bool add_value(MfsModel *model, MfsTf2Value *value, GString *name, GError
     if (!value || value->entry || value->is_copy || mfs_tf2_store_is_graph(value))
         return true;
     MfsEntry entry = mfs_tf2_store_describe(model, value, name);
-    if (entry.variable_name) {
+    if (mfs_layer_tree_holds(saved->layers, value)) {
+        mfs_layer_tree_place(saved->layers, value, &entry, name);
+    } else if (entry.variable_name) {
         g_string_assign(name, mfs_saved_model_scope(value->object));
         mfs_name_append_key(name, entry.variable_name, strlen(entry.variable_name), '/');
         entry.name = name->str;
         entry.variable_name = NULL;
     }
     if (saved->layers && saved->layers->all->len > 0 && entry.role != MFS_ROLE_OTHER)
-        entry.duplicate_harm = "Keras can fail to save the model as .h5: \"name already exists\"";
+        entry.duplicate_harm = MFS_SAVED_DUPLICATE_HARM;
     value->entry = mfs_catalogue_add(model->catalogue, &entry, error);
     return value->entry;
 }
@@ -65,6 +68,21 @@ static bool add_values(MfsModel *model, GError **error)
     for (size_t i = 0; i < objects->value_count; i++)
         if (!add_value(model, &objects->values[i], name, error))
             return false;
+    return true;
+}
+
+static bool add_entries(MfsModel *model, GError **error)
+{
+    MfsSavedModel *saved = model->state;
+    if (model->layout == MFS_LAYOUT_STORED)
+        return mfs_tf2_store_add_all_stored(&saved->store, model, error);
+    if (!saved->layers)
+        return add_values(model, error);
+    if (model->layout != MFS_LAYOUT_LAYERS)
+        return add_values(model, error) && mfs_saved_layers_add_folders(saved->layers, error);
+    if (!mfs_layer_tree_add_folders(saved->layers, error) || !add_values(model, error))
+        return false;
+    mfs_layer_tree_find_collisions(saved->layers);
     return true;
 }
 
@@ -141,6 +159,7 @@ static const MfsBackend backend = {
     .verify = mfs_tf2_store_verify,
     .check_edit = mfs_saved_model_check_edit,
     .check_all_edits = mfs_tf2_store_check_all_edits,
+    .warn_of_edit = mfs_saved_model_warn_of_edit,
     .accept_document = accept_document,
     .render_document = render_document,
     .stage = mfs_saved_model_stage,
@@ -183,8 +202,5 @@ bool mfs_tf2_open_saved_model(MfsModel *model, MfsBundle *bundle, const GPtrArra
     mfs_tf2_objects_pair_keras3_copies(saved->store.objects);
     mark_within_keras(saved);
     find_defects(model);
-    if (model->layout == MFS_LAYOUT_STORED)
-        return mfs_tf2_store_add_all_stored(&saved->store, model, error);
-    return add_values(model, error) &&
-           (!saved->layers || mfs_saved_layers_add_folders(saved->layers, error));
+    return add_entries(model, error);
 }

@@ -1,4 +1,4 @@
-/* A TF2 SavedModel, in which a path is a variable's name. */
+/* A TF2 SavedModel, in which a path is a variable's name; but see layer_tree.h. */
 #pragma once
 
 #include "layers.h"
@@ -19,5 +19,7 @@ const char *mfs_saved_model_scope(const MfsTf2Object *variable);
 /* saved_model_edit.c: as in MfsBackend. */
 bool mfs_saved_model_check_edit(const MfsModel *model, const MfsEdits *edits, const MfsEntry *entry,
                                 GError **error);
+void mfs_saved_model_warn_of_edit(const MfsModel *model, const MfsEdits *edits,
+                                  const MfsEntry *entry, GPtrArray *warnings);
 bool mfs_saved_model_stage(const MfsModel *model, const MfsEdits *edits, MfsCommit *commit,
                            GError **error);

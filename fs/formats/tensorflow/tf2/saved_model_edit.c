@@ -1,6 +1,8 @@
 /* Checks and stages the edits of a TF2 SavedModel. Keys never change: no user sees them. */
 #include "saved_model.h"
 
+#include "layer_tree.h"
+
 #include "../graph/graph.h"
 #include "../graph/prune.h"
 
@@ -8,27 +10,36 @@
 
 #include <string.h>
 
-static const char *new_variable_name(MfsEntryEdit edit)
+/* NULL if the entry has left the folder that is no part of its variable's name. Free it. */
+static char *new_variable_name(const MfsSavedModel *saved, const MfsEdits *edits,
+                               const MfsEntry *entry)
 {
-    const MfsTf2Value *value = edit.entry->origin;
-    return mfs_name_below(edit.name, mfs_saved_model_scope(value->object));
+    const MfsTf2Value *value = entry->origin;
+    if (mfs_layer_tree_holds(saved->layers, value))
+        return mfs_layer_tree_variable_name(saved->layers, value, edits);
+    return g_strdup(
+        mfs_name_below(mfs_edits_name(edits, entry), mfs_saved_model_scope(value->object)));
 }
 
-static bool check_rename(MfsEntryEdit edit, GError **error)
+static bool check_rename(const MfsSavedModel *saved, const MfsEdits *edits, const MfsEntry *entry,
+                         GError **error)
 {
-    const MfsTf2Value *value = edit.entry->origin;
+    const MfsTf2Value *value = entry->origin;
     if (!mfs_tf2_value_is_variable(value))
         return mfs_refuse(error,
                           "%s is no variable and has no name of its own, only its place "
                           "among the model's attributes; change that in TensorFlow",
-                          edit.entry->name);
-    const char *name = new_variable_name(edit);
-    if (!name)
+                          entry->name);
+    g_autofree char *name = new_variable_name(saved, edits, entry);
+    if (name)
+        return mfs_check_node_name(name, error);
+    if (mfs_layer_tree_holds(saved->layers, value))
         return mfs_refuse(error,
-                          "%s is under %s/ for its role, not by name; rename it within "
-                          "that folder",
-                          edit.entry->name, mfs_saved_model_scope(value->object));
-    return mfs_check_node_name(name, error);
+                          "%s cannot leave the layer that owns it; rename it within that folder",
+                          entry->name);
+    return mfs_refuse(error,
+                      "%s is under %s/ for its role, not by name; rename it within that folder",
+                      entry->name, mfs_saved_model_scope(value->object));
 }
 
 static bool check_removal(const MfsSavedModel *saved, const MfsEntry *entry, GError **error)
@@ -57,26 +68,41 @@ static bool check_removal(const MfsSavedModel *saved, const MfsEntry *entry, GEr
 bool mfs_saved_model_check_edit(const MfsModel *model, const MfsEdits *edits, const MfsEntry *entry,
                                 GError **error)
 {
+    const MfsSavedModel *saved = model->state;
     MfsEntryEdit edit = mfs_edits_get(edits, entry);
     if (!mfs_tf2_store_check_edit(model, edit, error))
         return false;
     if (entry->kind == MFS_ENTRY_FOLDER)
-        return mfs_saved_layers_check_folder(edit, error);
+        return mfs_saved_layers_check_folder(saved->layers, edits, entry, error);
     if (edit.removed)
-        return check_removal(model->state, entry, error);
-    return !edit.name || check_rename(edit, error);
+        return check_removal(saved, entry, error);
+    return !edit.name || check_rename(saved, edits, entry, error);
 }
 
-static void change_names(const GPtrArray *entry_edits, MfsTf2Changes *changes)
+void mfs_saved_model_warn_of_edit(const MfsModel *model, const MfsEdits *edits,
+                                  const MfsEntry *entry, GPtrArray *warnings)
+{
+    const MfsSavedModel *saved = model->state;
+    if (entry->kind == MFS_ENTRY_FOLDER)
+        mfs_saved_layers_warn_of_folder(saved->layers, edits, entry, warnings);
+}
+
+/* In layout=layers, a weight's new path may leave its variable with the name that it has. */
+static void change_names(const MfsSavedModel *saved, const MfsEdits *edits,
+                         const GPtrArray *entry_edits, MfsTf2Changes *changes)
 {
     for (guint i = 0; i < entry_edits->len; i++) {
         const MfsEntryEdit *edit = entry_edits->pdata[i];
         if (edit->entry->kind != MFS_ENTRY_TENSOR || !edit->name || edit->removed)
             continue;
         const MfsTf2Value *value = edit->entry->origin;
-        mfs_tf2_change_of(changes, value->object)->name = new_variable_name(*edit);
+        const char *name = mfs_arena_own(changes->pool->arena,
+                                         new_variable_name(saved, edits, edit->entry), g_free);
+        if (g_strcmp0(name, value->object->name) == 0)
+            continue;
+        mfs_tf2_change_of(changes, value->object)->name = name;
         if (value->counterpart)
-            mfs_tf2_change_of(changes, value->counterpart->object)->name = new_variable_name(*edit);
+            mfs_tf2_change_of(changes, value->counterpart->object)->name = name;
     }
 }
 
@@ -142,12 +168,15 @@ static bool stage_graph(MfsFile *file, const MfsTf2Changes *changes, MfsCommit *
 }
 
 /*
- * No loader reads the fingerprint. It hashes TensorFlow's own serialization, which we cannot
- * reproduce, and left as it is it would pass the edited model off as the old one.
+ * The fingerprint covers saved_model.pb and the bundle's index. tf.saved_model.load() reads it, and
+ * tolerates its absence. It hashes TensorFlow's own serialization, which we cannot reproduce, and a
+ * stale one would pass the edited model off as the old.
  */
-static bool drop_fingerprint(const MfsModel *model, MfsCommit *commit, GError **error)
+static bool drop_stale_fingerprint(const MfsModel *model, const MfsTf2Changes *changes,
+                                   const MfsBundleEdit *edit, MfsCommit *commit, GError **error)
 {
-    return !mfs_folder_has(model->folder, MFS_FINGERPRINT_FILE) ||
+    bool is_stale = changes_objects(changes) || !mfs_bundle_edit_is_empty(edit);
+    return !is_stale || !mfs_folder_has(model->folder, MFS_FINGERPRINT_FILE) ||
            mfs_commit_remove(commit, MFS_FINGERPRINT_FILE, error);
 }
 
@@ -159,18 +188,18 @@ bool mfs_saved_model_stage(const MfsModel *model, const MfsEdits *edits, MfsComm
     const MfsTf2Store *store = &saved->store;
     g_autoptr(GPtrArray) entry_edits = mfs_edits_list(edits);
     g_autoptr(MfsTf2Changes) changes = mfs_tf2_changes_new(store->objects);
-    g_autoptr(MfsBundleEdit) edit = store->bundle ? mfs_bundle_edit_new(store->bundle) : NULL;
+    g_autoptr(MfsBundleEdit) edit = mfs_bundle_edit_new(store->bundle);
     g_autoptr(GBytes) records = NULL;
     changes->closes_gaps = true;
     changes->repairs_slots = mfs_edits_repairs(edits);
-    change_names(entry_edits, changes);
+    change_names(saved, edits, entry_edits, changes);
     if (!mfs_tf2_store_change_values(store, entry_edits, changes, edit, error))
         return false;
     remove_emptied_optimizers(changes);
     return (!saved->layers ||
             mfs_saved_layers_rewrite(saved->layers, edits, changes, &records, error)) &&
-           (!edit || mfs_tf2_store_stage(store, changes, edit, commit, error)) &&
+           mfs_tf2_store_stage(store, changes, edit, commit, error) &&
            stage_graph(saved->file, changes, commit, error) &&
            (!records || stage_bytes(commit, MFS_KERAS_METADATA_FILE, records, error)) &&
-           drop_fingerprint(model, commit, error);
+           drop_stale_fingerprint(model, changes, edit, commit, error);
 }
