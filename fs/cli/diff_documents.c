@@ -2,6 +2,7 @@
 
 #include "modelfs/base/json.h"
 #include "modelfs/base/limits.h"
+#include "modelfs/base/text.h"
 #include "modelfs/values/compare.h"
 
 #include <string.h>
@@ -27,10 +28,14 @@ static void add(const Collector *collector, const char *place, char *a, char *b)
     g_array_append_val(collector->deltas, delta);
 }
 
-/* Keras stores the time and Python's object ids, which differ between any two saves. */
+/*
+ * Keras stores the time and Python's object ids, which differ between any two saves. GGUF stores
+ * how the model is split into files.
+ */
 static bool is_incidental(const char *place)
 {
-    return g_str_has_suffix(place, ".date_saved") || g_str_has_suffix(place, ".shared_object_id");
+    return g_str_has_suffix(place, ".date_saved") || g_str_has_suffix(place, ".shared_object_id") ||
+           mfs_text_is_one_of(place, ".split.no .split.count .split.tensors.count");
 }
 
 static void add_json_delta(void *collector, const char *place, const MfsJsonValue *a,

@@ -5,6 +5,7 @@ subdir('hdf5')
 subdir('keras')
 subdir('tensorflow')
 subdir('safetensors')
+subdir('gguf')
 
 formats_library = static_library(
   'formats',

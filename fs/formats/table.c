@@ -6,7 +6,8 @@
     ROW(safetensors)                                                                               \
     ROW(hdf5)                                                                                      \
     ROW(keras)                                                                                     \
-    ROW(tensorflow)
+    ROW(tensorflow)                                                                                \
+    ROW(gguf)
 
 #define DECLARE(name) extern const MfsFormat mfs_format_##name;
 #define POINT_TO(name) &mfs_format_##name,

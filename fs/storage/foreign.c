@@ -34,7 +34,6 @@ static const Magic archives[] = {
 };
 
 static const Magic other_formats[] = {
-    {MAGIC(0, "GGUF"), "a GGUF model" NOT_YET},
     {MAGIC(4, "TFL3"), "a TensorFlow Lite model" NOT_YET},
     {MAGIC(0, "\x93NUMPY"), "a single NumPy array, not a model"},
     {MAGIC(0, "\x80\x02\x8a\x0a\x6c\xfc\x9c\x46"), "a PyTorch model" NOT_YET},

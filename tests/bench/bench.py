@@ -11,7 +11,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from .inputs import PEERS, Inputs, tensorflow_python
+from .inputs import PEERS, Inputs, loader_python, tensorflow_python
 from .measure import (
     Result,
     Unavailable,
@@ -56,6 +56,9 @@ class Bench:
 
     def list_variables(self):
         return self.python("list_variables", "saved_model", tensorflow_python())
+
+    def gguf_package(self, function, name):
+        return self.python(function, name, loader_python("torch"))
 
     def diff_mounts(self, mount=mounted):
         with (
@@ -173,6 +176,16 @@ def rows(b):
     yield "`ls -lR` during statistics of a 1 GiB tensor", "an idle mount", None, *sides
 
 
+def gguf_rows(b):
+    ours = side(b.command, "modelfs", "ls", "q8_0.gguf")
+    peer = side(b.gguf_package, "list_gguf", "q8_0.gguf")
+    yield "`modelfs ls`, GGUF", "the gguf package", 0.02, ours, peer
+    for dtype in ("q8_0", "q4_k"):
+        ours = side(b.command, "modelfs", "ls", "--stats", f"{dtype}.gguf")
+        peer = side(b.gguf_package, "gguf_statistics", f"{dtype}.gguf")
+        yield f"`modelfs ls --stats`, GGUF {dtype}", "its `dequantize` + NumPy", 0.25, ours, peer
+
+
 def floor_rows(b):
     """What the least possible work makes of the rows that the kernel or the disk holds up."""
     name = "400.safetensors"
@@ -235,12 +248,14 @@ def xfs_disk(folder):
 def print_reflinks(b):
     print("\n| Rename of a layer on XFS | Seconds | New MiB on disk |\n|---|---|---|")
     with xfs_disk(b.folder) as disk:
-        for name in ("keras.h5", "400.safetensors"):
+        for name in ("keras.h5", "400.safetensors", "q8_0.gguf"):
             with b.scratch_copy(name, disk) as copy:
                 # The link keeps the old file, so whatever the new one does not share is counted.
                 os.link(copy, copy.with_name("old"))
                 used = shutil.disk_usage(disk).used
-                took = seconds(modelfs, "mv", copy, "layer_7", "renamed_at_some_length")
+                took = seconds(
+                    modelfs, "mv", copy, "layer_7", "renamed_at_more_length_than_padding_holds"
+                )
                 run("sync", "-f", disk)
                 grown = (shutil.disk_usage(disk).used - used) / MIB
             print(f"| 1 GiB, {copy.suffix} | {took:.3g} | {grown:.2f} |", flush=True)
@@ -248,7 +263,7 @@ def print_reflinks(b):
 
 def measure_all(b, only, pairs):
     print("| Work | Against | Target | Ratio (range) | Seconds | Peak MiB |\n" + "|---" * 6 + "|")
-    for work, peer, target, ours, theirs in (*rows(b), *floor_rows(b)):
+    for work, peer, target, ours, theirs in (*rows(b), *gguf_rows(b), *floor_rows(b)):
         try:
             if re.search(only, work):
                 print_row(work, peer, target, Result(ours, theirs, pairs))

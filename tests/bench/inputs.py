@@ -9,6 +9,7 @@ from pathlib import Path
 import h5py
 import numpy as np
 
+from support import gguf_files
 from support.settings import LOADERS
 
 from .measure import Unavailable
@@ -17,11 +18,15 @@ WIDTH = 819  # 400 kernels of 819 x 819 float32 are 1 GiB
 PEERS = Path(__file__).with_name("peers.py")
 
 
-def tensorflow_python():
-    python = LOADERS / "tf219/bin/python"
+def loader_python(name):
+    python = LOADERS / name / "bin/python"
     if not python.exists():
-        raise Unavailable("needs TensorFlow, which tests/run installs if micromamba is on PATH")
+        raise Unavailable(f"needs {name}, which tests/run installs if micromamba is on PATH")
     return python
+
+
+def tensorflow_python():
+    return loader_python("tf219")
 
 
 def kernels(count, width=WIDTH):
@@ -77,6 +82,25 @@ def write_tiny_safetensors(path, count, per_folder):
     write_safetensors(path, keys, [4], [bytes(16 * count)])
 
 
+def write_gguf(path, dtype):
+    """1 GiB of random codes in matrices of 4096 x 4096, and a vocabulary of 150,000."""
+    code, elements, size = gguf_files.BLOCK_TYPES[dtype]
+    blocks = np.random.default_rng(0).integers(256, size=(4096**2 // elements, size), dtype="u1")
+    blocks[:, :4] = np.array([0.01, 0.02], "f2").view("u1")  # the scales
+    data = blocks.tobytes()
+    tensors = [
+        gguf_files.Tensor(f"layer_{number}.weight", data, (4096, 4096), code)
+        for number in range(round(2**30 / len(data)))
+    ]
+    words = [f"word{number}" for number in range(150_000)]
+    pairs = [
+        gguf_files.ARCHITECTURE,
+        ("tokenizer.ggml.tokens", gguf_files.ARRAY, (gguf_files.STRING, words)),
+        ("tokenizer.ggml.token_type", gguf_files.ARRAY, (gguf_files.I32, [1] * len(words))),
+    ]
+    gguf_files.write(path, tensors, pairs)
+
+
 def save_with_keras(path, kind):
     command = [tensorflow_python(), PEERS, f"save_{kind}", path, "400", str(WIDTH)]
     subprocess.run(command, check=True, capture_output=True)
@@ -96,6 +120,8 @@ class Inputs:
             "tenth.safetensors": lambda path: write_kernels_as_safetensors(path, 400, 259),
             "5000.safetensors": lambda path: write_kernels_as_safetensors(path, 5000, 232),
             "one.safetensors": lambda path: write_kernels_as_safetensors(path, 1, 16384),
+            "q8_0.gguf": lambda path: write_gguf(path, "q8_0"),
+            "q4_k.gguf": lambda path: write_gguf(path, "q4_k"),
             "100k.h5": lambda path: write_tiny_hdf5(path, 100_000, 1000),
             "flat100k.h5": lambda path: write_tiny_hdf5(path, 100_000, 100_000),
             "1m.h5": lambda path: write_tiny_hdf5(path, 1_000_000, 1000),

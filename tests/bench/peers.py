@@ -17,19 +17,35 @@ def read_all(path):
         dataset[()]
 
 
-def statistics(path):
+def print_figures(values):
     """The figures of /.modelfs/stats, but for the hash."""
     import numpy as np
 
+    is_finite = np.isfinite(values)
+    finite = values if is_finite.all() else values[is_finite]
+    nan = np.count_nonzero(np.isnan(values))
+    print(
+        *(finite.min(), finite.max(), finite.mean(dtype="f8"), finite.std(dtype="f8")),
+        *(np.count_nonzero(values == 0), nan, values.size - finite.size - nan),
+    )
+
+
+def statistics(path):
     for dataset in datasets(path):
-        values = dataset[()]
-        is_finite = np.isfinite(values)
-        finite = values if is_finite.all() else values[is_finite]
-        nan = np.count_nonzero(np.isnan(values))
-        print(
-            *(finite.min(), finite.max(), finite.mean(dtype="f8"), finite.std(dtype="f8")),
-            *(np.count_nonzero(values == 0), nan, values.size - finite.size - nan),
-        )
+        print_figures(dataset[()])
+
+
+def list_gguf(path):
+    import gguf
+
+    print(*(tensor.name for tensor in gguf.GGUFReader(path).tensors), sep="\n")
+
+
+def gguf_statistics(path):
+    import gguf
+
+    for tensor in gguf.GGUFReader(path).tensors:
+        print_figures(gguf.dequantize(tensor.data, tensor.tensor_type))
 
 
 def list_variables(path):

@@ -11,7 +11,7 @@ import zlib
 import h5py
 import pytest
 
-from support import bundles, safetensors_files
+from support import bundles, gguf_files, safetensors_files
 from support.bundles import field, varint
 from support.models import fixture
 from support.settings import LONG
@@ -19,6 +19,7 @@ from support.settings import LONG
 MAX_SECONDS = 10
 MAX_BYTES = 1 << 30
 TENSORS, RANK, COMPONENTS, JSON_BYTES, PROTOBUF_BYTES = 1_000_000, 32, 256, 100_000_000, 2**31
+GGUF = gguf_files.Encoder()
 ABYSS = "[" * 100_000 + "]" * 100_000
 
 
@@ -213,7 +214,38 @@ def endless_links(folder):
     return folder / "model.h5"
 
 
+def gguf_start(folder, tensors, keys, rest=b"", hole=0):
+    return with_hole(folder / "model.gguf", GGUF.start(tensors, keys) + rest, hole)
+
+
+def many_tensors_in_gguf(folder):
+    return gguf_start(folder, TENSORS + 1, 0)
+
+
+def many_keys_in_gguf(folder):
+    return gguf_start(folder, 0, 2**63)
+
+
+def long_header_in_gguf(folder):
+    strings = GGUF.pair("a", gguf_files.ARRAY, GGUF.pack("IN", gguf_files.STRING, 2**62))
+    return gguf_start(folder, 0, 1, strings, hole=2**32)
+
+
+def deep_arrays_in_gguf(folder):
+    arrays = GGUF.pack("IN", gguf_files.ARRAY, 1) * 100_000
+    return gguf_start(folder, 0, 1, GGUF.pair("a", gguf_files.ARRAY, arrays))
+
+
+def high_rank_in_gguf(folder):
+    return gguf_files.write(folder / "model.gguf", [gguf_files.Tensor("w", shape=[1] * (RANK + 1))])
+
+
 REFUSALS = {
+    many_tensors_in_gguf: "the limit of 1000000 tensors",
+    many_keys_in_gguf: "the limit of 1000000 keys",
+    long_header_in_gguf: "past the limit of 100000000 bytes",
+    deep_arrays_in_gguf: "deeper than the limit of 200",
+    high_rank_in_gguf: "its rank is 33, and the limit is 32",
     high_rank: "its rank is 33, and the limit is 32",
     high_rank_in_a_bundle: "the limit is 32",
     long_path: "a path has 257 components, and the limit is 256",

@@ -43,7 +43,6 @@ def test_a_public_model_matches_its_table(mount, model, layout):
     [
         ("other/hls4ml-three-layer.onnx", "an ONNX model"),
         ("other/burn-nested.pt", "a PyTorch model"),
-        ("other/vespa-tinyllm.gguf", "a GGUF model"),
         ("other/mlperf-kws.tflite", "a TensorFlow Lite model"),
     ],
 )

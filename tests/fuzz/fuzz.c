@@ -19,11 +19,17 @@ typedef struct {
 
 /* Those that share a function differ in their seeds. */
 static const Target targets[] = {
-    {"bundle", fuzz_model},  {"graph", fuzz_model},
-    {"intent", fuzz_intent}, {"json", fuzz_json},
-    {"keras", fuzz_keras},   {"npy", fuzz_npy},
-    {"path", fuzz_path},     {"safetensors", fuzz_model},
-    {"table", fuzz_table},   {"worker", fuzz_worker_replies},
+    {"bundle", fuzz_model},
+    {"gguf", fuzz_gguf},
+    {"graph", fuzz_model},
+    {"intent", fuzz_intent},
+    {"json", fuzz_json},
+    {"keras", fuzz_keras},
+    {"npy", fuzz_npy},
+    {"path", fuzz_path},
+    {"safetensors", fuzz_model},
+    {"table", fuzz_table},
+    {"worker", fuzz_worker_replies},
     {"zip", fuzz_zip},
 };
 

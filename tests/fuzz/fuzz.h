@@ -8,6 +8,7 @@
 int LLVMFuzzerInitialize(int *argc, char ***argv);
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size);
 
+void fuzz_gguf(GBytes *input);
 void fuzz_intent(GBytes *input);
 void fuzz_json(GBytes *input);
 void fuzz_keras(GBytes *input);

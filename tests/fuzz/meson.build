@@ -5,6 +5,7 @@ executable(
   fuzzing ? 'mutate.c' : 'replay.c',
   'checksums.c',
   'fuzz.c',
+  'gguf.c',
   'intent.c',
   'json.c',
   'keras.c',

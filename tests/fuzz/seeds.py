@@ -141,6 +141,14 @@ def safetensors_seeds():
         yield pack(path.parent, path.parent.iterdir())
 
 
+def gguf_seeds():
+    for path in fixtures("*.gguf"):
+        if path.stat().st_size < 50_000:
+            yield pack(path.parent, [path])
+    for folder in fixtures("llama_split"):
+        yield pack(folder, folder.iterdir())
+
+
 def keras_seeds():
     for path in fixtures("*.keras"):
         with zipfile.ZipFile(path) as archive:
@@ -247,6 +255,7 @@ def worker_seeds():
 
 TARGETS = {
     "bundle": bundle_seeds,
+    "gguf": gguf_seeds,
     "graph": graph_seeds,
     "intent": intent_seeds,
     "json": json_seeds,

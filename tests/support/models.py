@@ -11,6 +11,7 @@ from .settings import FIXTURES, PUBLIC
 from .tree import read_table
 
 NO_PUBLIC_MODELS = f"there are no public models in {PUBLIC}"
+MORE_KINDS = ("gguf",)  # the kinds in MORE.tsv that modelfs reads
 
 
 def fixture(name):
@@ -58,7 +59,7 @@ def public(path):
 
 
 class PublicModel:
-    """A row of the collection's INDEX.tsv."""
+    """A row of the collection's INDEX.tsv or MORE.tsv."""
 
     def __init__(self, row):
         self.row = row
@@ -71,13 +72,19 @@ class PublicModel:
         return {row["key"]: row for row in read_table(table)}
 
 
+def public_rows():
+    more = read_table((PUBLIC / "MORE.tsv").read_text())
+    rows = read_table((PUBLIC / "INDEX.tsv").read_text())
+    return rows + [row for row in more if row["kind"] in MORE_KINDS]
+
+
 def public_models(*kinds):
     """For parametrize: the public models of these kinds (or all) that have an expected table."""
     if not PUBLIC.is_dir():
         return [pytest.param(None, id="public", marks=pytest.mark.skip(reason=NO_PUBLIC_MODELS))]
     rows = [
         row
-        for row in read_table((PUBLIC / "INDEX.tsv").read_text())
+        for row in public_rows()
         if (not kinds or row["kind"] in kinds) and row["expected"].endswith(".tsv")
     ]
     assert rows, f"no public model is of the kinds {kinds}"

@@ -5,6 +5,8 @@
 #include "modelfs/base/scope.h"
 
 #include <fcntl.h>
+#include <linux/fs.h>
+#include <sys/ioctl.h>
 
 enum {
     BUFFER_SIZE = 256 << 10,
@@ -107,4 +109,13 @@ bool mfs_file_copy(MfsFile *to, uint64_t to_offset, MfsFile *from, uint64_t from
         if (!copy_some(&copy, copy.left, error))
             return false;
     return true;
+}
+
+bool mfs_file_can_share_blocks(MfsFile *to, MfsFile *from)
+{
+    g_auto(MfsBorrowedFd) source = mfs_file_borrow_fd(from, NULL);
+    g_auto(MfsBorrowedFd) target = mfs_file_borrow_fd(to, NULL);
+    /* Cloning from the end to the end shares nothing, but fails where no clone could be made. */
+    struct file_clone_range nothing = {.src_fd = source.fd, .src_offset = mfs_file_size(from)};
+    return ioctl(target.fd, FICLONERANGE, &nothing) == 0;
 }

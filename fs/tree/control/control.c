@@ -92,6 +92,8 @@ static GBytes *document_text(const MfsDocument *document, GBytes *edited, GError
         edited ? g_bytes_ref(edited) : mfs_data_load(&document->data, MFS_MAX_JSON_BYTES, error);
     if (!text)
         return NULL;
+    if (document->kind == MFS_DOCUMENT_TEXT)
+        return g_steal_pointer(&text);
     if (document->kind == MFS_DOCUMENT_MODEL_NAME) {
         GString *line =
             g_string_new_len(g_bytes_get_data(text, NULL), (gssize)g_bytes_get_size(text));

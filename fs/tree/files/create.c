@@ -63,11 +63,11 @@ static MfsNode *add_new_tensor(MfsSession *session, MfsNode *folder, const char 
         mfs_rules_claim_name(session, folder, NULL, false, filename, error);
     if (!component)
         return NULL;
-    /* The format is asked about an empty tensor now, so that open() fails and not close(). */
+    /* The format is asked about a stand-in tensor now, so that open() fails and not close(). */
     g_autofree char *name = mfs_node_name_below(folder, component);
-    MfsEntry empty = {MFS_ENTRY_TENSOR, .name = name,
-                      .tensor = {MFS_DTYPE_FLOAT32, {1, (const uint64_t[]){0}}}};
-    if (!mfs_session_check_entry_edit(session, mfs_session_add_entry(session, &empty), error))
+    MfsEntry stand_in = {MFS_ENTRY_TENSOR, .name = name,
+                         .tensor = {MFS_DTYPE_FLOAT32, {1, (const uint64_t[]){1}}}};
+    if (!mfs_session_check_entry_edit(session, mfs_session_add_entry(session, &stand_in), error))
         return NULL;
     mfs_session_undo(session);
 

@@ -48,7 +48,7 @@ bool mfs_store_check_writable(MfsSession *session, MfsNodeView item, GError **er
     if (item.view > MFS_VIEW_NPY ||
         (node->kind != MFS_NODE_TENSOR && node->kind != MFS_NODE_NEW_TENSOR))
         return mfs_refuse(error, "this file only shows the model; what can be written are tensors, "
-                                 "npy/, meta/name and meta/*.json");
+                                 "npy/, meta/name, meta/chat_template and meta/*.json");
     return mfs_session_check_mode(session, MFS_MODE_EDIT, error) &&
            (!node->entry || check_tensor_writable(session, node->entry, error));
 }
@@ -172,9 +172,23 @@ static bool store_npy(MfsSession *session, MfsNode *node, MfsFile *npy, GError *
            mfs_session_apply(session, show_addition, &addition, error);
 }
 
-/* The form in which a format takes a document: a bare name, or JSON with no white space. */
-static GBytes *normalise(const MfsDocument *document, GBytes *text, GError **error)
+/* Some editors begin a UTF-8 file with a byte order mark, which is no part of its text. */
+static GBytes *without_byte_order_mark(GBytes *text)
 {
+    static const char mark[] = "\xEF\xBB\xBF";
+    size_t size;
+    const char *bytes = g_bytes_get_data(text, &size);
+    if (size < strlen(mark) || memcmp(bytes, mark, strlen(mark)) != 0)
+        return g_bytes_ref(text);
+    return g_bytes_new_from_bytes(text, strlen(mark), size - strlen(mark));
+}
+
+/* The form in which a format takes a document: text, a bare name, or JSON with no white space. */
+static GBytes *normalise(const MfsDocument *document, GBytes *written, GError **error)
+{
+    g_autoptr(GBytes) text = without_byte_order_mark(written);
+    if (document->kind == MFS_DOCUMENT_TEXT)
+        return g_steal_pointer(&text);
     if (document->kind == MFS_DOCUMENT_JSON) {
         g_autoptr(MfsJson) json = mfs_json_parse(text, error);
         return json ? mfs_json_compact(json) : NULL;

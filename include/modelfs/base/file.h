@@ -68,3 +68,5 @@ bool mfs_file_truncate(MfsFile *file, uint64_t size, GError **error);
  */
 bool mfs_file_copy(MfsFile *to, uint64_t to_offset, MfsFile *from, uint64_t from_offset,
                    uint64_t size, GError **error);
+/* Whether the two files are on one disk that has reflinks. */
+bool mfs_file_can_share_blocks(MfsFile *to, MfsFile *from);

@@ -60,7 +60,7 @@ struct MfsBackend {
     void (*warn_of_edit)(const MfsModel *model, const MfsEdits *edits, const MfsEntry *entry,
                          GPtrArray *warnings);
     /*
-     * Refuses new text for a document (compact JSON, or a name), or gives what `edits` is to
+     * Refuses new text for a document (compact JSON, text or a name), or gives what `edits` is to
      * hold. The user writes with the held renames applied; the result has them taken back.
      */
     GBytes *(*accept_document)(const MfsModel *model, const MfsEdits *edits,

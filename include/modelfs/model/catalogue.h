@@ -31,6 +31,7 @@ struct MfsEntry {
 
 typedef enum {
     MFS_DOCUMENT_PLAIN,      /* shown as it is, and never written */
+    MFS_DOCUMENT_TEXT,       /* shown as it is, and can be written */
     MFS_DOCUMENT_JSON,       /* shown indented */
     MFS_DOCUMENT_MODEL_NAME, /* held without a newline, shown with one; writing it is a rename */
 } MfsDocumentKind;

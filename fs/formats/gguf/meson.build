@@ -1,0 +1,16 @@
+format_libraries += static_library(
+  'gguf',
+  'defects.c',
+  'documents.c',
+  'edit.c',
+  'entries.c',
+  'from_json.c',
+  'gguf.c',
+  'header.c',
+  'pairs.c',
+  'part_write.c',
+  'split.c',
+  'tensor_types.c',
+  'to_json.c',
+  dependencies: containers_layer,
+)

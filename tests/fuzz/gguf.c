@@ -1,0 +1,33 @@
+/* Uses a GGUF model as a whole, once its metadata has gone through JSON and back. */
+#include "fuzz.h"
+
+#include "formats/gguf/gguf.h"
+#include "modelfs/storage/model.h"
+
+static void expect_round_trip(const MfsGgufPart *part)
+{
+    g_autoptr(GBytes) text = mfs_gguf_pairs_to_json(part->pairs, NULL);
+    g_autoptr(MfsJson) json = mfs_json_parse(text, NULL);
+    if (!json) /* with the object around them, arrays can pass the limit on nesting */
+        return;
+    g_autoptr(GString) stored = g_string_new(NULL);
+    for (guint i = 0; i < part->pairs->len; i++)
+        mfs_gguf_write_span((MfsGgufWriter){stored},
+                            g_array_index(part->pairs, MfsGgufPair, i).whole);
+    g_autoptr(GString) written = g_string_new(NULL);
+    GError *error = NULL;
+    mfs_gguf_pairs_from_json((MfsGgufWriter){written, part->encoding}, mfs_json_root(json),
+                             part->pairs, part->pairs, &error);
+    g_assert_no_error(error);
+    g_assert_true(g_string_equal(written, stored));
+}
+
+void fuzz_gguf(GBytes *input)
+{
+    g_autofree char *path = fuzz_unpack_model(input);
+    MfsModel *model = mfs_model_load(path, MFS_LAYOUT_NAMES, MFS_LOCK_TO_READ, NULL);
+    if (model && g_str_equal(model->backend->kind, "GGUF"))
+        expect_round_trip(((MfsGguf *)model->state)->parts->pdata[0]);
+    mfs_model_unref(model);
+    fuzz_model(input);
+}
