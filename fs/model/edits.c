@@ -2,11 +2,8 @@
 
 #include <string.h>
 
-/* An entry's edit, and the memory that the edit points to. */
-typedef struct {
-    MfsEntryEdit edit;
-    MfsData values;
-} Record;
+/* An edit that owns its name, its values and a reference to their file. */
+typedef MfsEntryEdit Record;
 
 typedef struct {
     const MfsEntry *entry;
@@ -28,8 +25,10 @@ static void free_record(void *pointer)
     Record *record = pointer;
     if (!record)
         return;
-    mfs_file_unref(record->values.file);
-    g_free((char *)record->edit.name);
+    if (record->values)
+        mfs_file_unref(record->values->file);
+    g_free((MfsData *)record->values);
+    g_free((char *)record->name);
     g_free(record);
 }
 
@@ -67,11 +66,10 @@ void mfs_edits_free(MfsEdits *edits)
 }
 
 /* An entry can be renamed back, and one that was added can be removed again. */
-static bool is_change(const Record *record)
+static bool is_change(const Record *edit)
 {
-    if (!record)
+    if (!edit)
         return false;
-    const MfsEntryEdit *edit = &record->edit;
     return edit->entry->added ? !edit->removed : edit->name || edit->values || edit->removed;
 }
 
@@ -86,7 +84,7 @@ GPtrArray *mfs_edits_list(const MfsEdits *edits)
     for (guint i = 0; i < edits->order->len; i++) {
         Record *record = g_hash_table_lookup(edits->records, edits->order->pdata[i]);
         if (is_change(record))
-            g_ptr_array_add(entry_edits, &record->edit);
+            g_ptr_array_add(entry_edits, record);
     }
     return entry_edits;
 }
@@ -94,7 +92,7 @@ GPtrArray *mfs_edits_list(const MfsEdits *edits)
 MfsEntryEdit mfs_edits_get(const MfsEdits *edits, const MfsEntry *entry)
 {
     const Record *record = g_hash_table_lookup(edits->records, entry);
-    return record ? record->edit : (MfsEntryEdit){.entry = entry};
+    return record ? *record : (MfsEntryEdit){.entry = entry};
 }
 
 const char *mfs_edits_name(const MfsEdits *edits, const MfsEntry *entry)
@@ -123,15 +121,11 @@ static Record *exchange(MfsEdits *edits, const MfsEntry *entry, Record *record)
 
 void mfs_edits_set(MfsEdits *edits, MfsEntryEdit edit)
 {
-    Record *record = g_new0(Record, 1);
-    record->edit = edit;
-    record->edit.name = g_strcmp0(edit.name, edit.entry->name) ? g_strdup(edit.name) : NULL;
-    if (edit.values) {
-        record->values = *edit.values;
-        record->edit.values = &record->values;
-        if (record->values.file)
-            mfs_file_ref(record->values.file);
-    }
+    Record *record = g_memdup2(&edit, sizeof edit);
+    record->name = g_strcmp0(edit.name, edit.entry->name) ? g_strdup(edit.name) : NULL;
+    record->values = g_memdup2(edit.values, sizeof *edit.values);
+    if (edit.values && edit.values->file)
+        mfs_file_ref(edit.values->file);
     Undo undo = {edit.entry, exchange(edits, edit.entry, record)};
     if (!undo.previous)
         g_ptr_array_add(edits->order, (void *)edit.entry);

@@ -179,24 +179,24 @@ void mfs_build_tree(MfsSession *session)
 static void place_new_folders(MfsSession *session, GHashTable *placed)
 {
     g_autoptr(GString) buffer = g_string_new(NULL);
-    uint64_t first_new_id = session->tree.next_id;
+    uint64_t first_new_id = session->tree.by_id->len;
     const GPtrArray *entries = session->model->catalogue->entries;
     for (guint i = 0; i < entries->len; i++) {
         const MfsEntry *entry = entries->pdata[i];
         if (entry->kind == MFS_ENTRY_FOLDER && !g_hash_table_contains(placed, entry))
             place(&session->tree, placed, entry, buffer)->entry = entry;
     }
-    for (uint64_t id = first_new_id; id < session->tree.next_id; id++)
+    for (uint64_t id = first_new_id; id < session->tree.by_id->len; id++)
         mfs_tree_node(&session->tree, id)->hidden = session->weights_only;
 }
 
 void mfs_build_rebind(MfsSession *session, GHashTable *successors)
 {
     g_autoptr(GHashTable) placed = g_hash_table_new(NULL, NULL);
-    GHashTableIter each;
-    g_hash_table_iter_init(&each, session->tree.by_id);
-    for (void *pointer; g_hash_table_iter_next(&each, &pointer, NULL);) {
-        MfsNode *node = pointer;
+    for (guint id = 0; id < session->tree.by_id->len; id++) {
+        MfsNode *node = mfs_tree_node(&session->tree, id);
+        if (!node)
+            continue;
         node->entry =
             node->entry && node->parent ? g_hash_table_lookup(successors, node->entry) : NULL;
         if (node->entry && node->kind == MFS_NODE_FOLDER)

@@ -2,16 +2,6 @@
 
 #include <string.h>
 
-static guint hash_id(const void *node)
-{
-    return (guint)((const MfsNode *)node)->id;
-}
-
-static gboolean equal_ids(const void *a, const void *b)
-{
-    return ((const MfsNode *)a)->id == ((const MfsNode *)b)->id;
-}
-
 static guint hash_within(const MfsNode *folder, const char *text)
 {
     return g_str_hash(text) + (guint)folder->id * 2654435761U;
@@ -48,13 +38,16 @@ static void free_names(MfsNode *node)
 {
     if (node->filename != node->component)
         g_free(node->filename);
-    g_free(node->component);
+    if (node->component != node->first_component)
+        g_free(node->component);
     node->filename = NULL;
 }
 
 static void free_node(void *pointer)
 {
     MfsNode *node = pointer;
+    if (!node)
+        return;
     if (node->extra) {
         mfs_file_unref(node->extra->scratch);
         g_bytes_unref(node->extra->text);
@@ -69,17 +62,18 @@ static void free_node(void *pointer)
 
 static MfsNode *new_node(MfsTree *tree, MfsNodeKind kind, const char *component)
 {
-    MfsNode *node = g_new(MfsNode, 1);
-    *node = (MfsNode){
-        .id = tree->next_id++, .kind = kind, .references = 1, .component = g_strdup(component)};
-    g_hash_table_add(tree->by_id, node);
+    size_t size = strlen(component) + 1;
+    MfsNode *node = g_malloc(sizeof *node + size);
+    *node = (MfsNode){.id = tree->by_id->len, .kind = kind, .references = 1};
+    node->component = memcpy(node->first_component, component, size);
+    g_ptr_array_add(tree->by_id, node);
     return node;
 }
 
 void mfs_tree_init(MfsTree *tree)
 {
     *tree = (MfsTree){
-        .by_id = g_hash_table_new_full(hash_id, equal_ids, free_node, NULL),
+        .by_id = g_ptr_array_new_with_free_func(free_node),
         .by_filename = g_hash_table_new(hash_filename, equal_filenames),
         .by_component = g_hash_table_new(hash_component, equal_components),
     };
@@ -91,12 +85,12 @@ void mfs_tree_clear(MfsTree *tree)
 {
     g_hash_table_unref(tree->by_component);
     g_hash_table_unref(tree->by_filename);
-    g_hash_table_unref(tree->by_id);
+    g_ptr_array_unref(tree->by_id);
 }
 
 MfsNode *mfs_tree_node(const MfsTree *tree, uint64_t id)
 {
-    return g_hash_table_lookup(tree->by_id, &(MfsNode){.id = id});
+    return id < tree->by_id->len ? tree->by_id->pdata[id] : NULL;
 }
 
 MfsNode *mfs_tree_child(const MfsTree *tree, const MfsNode *folder, const char *filename)
@@ -209,7 +203,7 @@ void mfs_tree_remove(MfsTree *tree, MfsNode *node)
 void mfs_tree_unref(MfsTree *tree, MfsNode *node)
 {
     if (--node->references == 0)
-        g_hash_table_remove(tree->by_id, node);
+        free_node(g_steal_pointer(&tree->by_id->pdata[node->id]));
 }
 
 MfsNodeExtra *mfs_node_extra(MfsNode *node)

@@ -51,13 +51,14 @@ typedef struct {
     struct timespec mtime;
 } MfsNodeExtra;
 
+/* A model can have millions of nodes, so this is kept small. */
 typedef struct MfsNode MfsNode;
 struct MfsNode {
     uint64_t id;
-    MfsNodeKind kind;
-    MfsViewId view; /* that an MFS_NODE_VIEW leads to, or that a user's file shows in */
+    MfsNodeKind kind : 8;
+    MfsViewId view : 8; /* that an MFS_NODE_VIEW leads to, or that a user's file shows in */
+    bool hidden;        /* by weights_only: it has a name, and moves with its folder, but no path */
     unsigned references;
-    bool hidden;     /* by weights_only: it has a name, and moves with its folder, but no path */
     MfsNode *parent; /* NULL for the root, and once removed */
     MfsNode *first_child;
     MfsNode *next, *previous;                   /* a ring of siblings */
@@ -66,12 +67,12 @@ struct MfsNode {
     char *filename;        /* NULL until it is named */
     const MfsEntry *entry; /* a folder need not have one */
     MfsNodeExtra *extra;
+    char first_component[]; /* holds `component` until the node moves */
 };
 
 typedef struct {
     MfsNode *root;
-    uint64_t next_id;
-    GHashTable *by_id;
+    GPtrArray *by_id; /* NULL where a node was freed: no id is used twice */
     GHashTable *by_filename;
     GHashTable *by_component; /* the first of each ring of namesakes */
 } MfsTree;
