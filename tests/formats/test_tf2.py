@@ -222,3 +222,11 @@ def test_moves_in_a_checkpoint_can_be_undone(copy_model, modelfs, mount):
     for old, new in [*moves, *((new, old) for old, new in reversed(moves))]:
         modelfs("mv", model, old, new)
     assert mount(model).tensors() == mount(fixture("tf215_ckpt_kinds"), "ro").tensors()
+
+
+def test_a_layers_path_is_limited_since_each_weight_repeats_it(copy_model, modelfs):
+    model = copy_model("tf215_dup_nested")
+    for name in ("left", "body"):
+        modelfs("mv", model, name, "/".join([name * 50] * 11))
+    message = modelfs("ls", "-o", "layout=layers", model, status=2).stderr
+    assert "a layer's path is past the limit of 4096 bytes" in message

@@ -124,12 +124,13 @@ static bool use_model(const char *path, const MfsSessionOptions *options, guint 
 
 void fuzz_model(GBytes *input)
 {
+    static const MfsLayout layouts[] = {MFS_LAYOUT_STORED, MFS_LAYOUT_LAYERS, MFS_LAYOUT_NAMES};
     g_autofree char *path = fuzz_unpack_model(input);
     /* The input also chooses what is done to it, so that a find can be repeated. */
     guint choice = g_bytes_hash(input) * 2654435761U;
     MfsSessionOptions options = {
         .mode = MFS_MODE_EDIT,
-        .layout = choice >> 29 == 0 ? MFS_LAYOUT_STORED : MFS_LAYOUT_NAMES,
+        .layout = layouts[MIN(choice >> 29, G_N_ELEMENTS(layouts) - 1)],
     };
     if (!use_model(path, &options, choice))
         return;

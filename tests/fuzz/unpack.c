@@ -49,14 +49,14 @@ static void store_string(FuzzField string, GString *shard, GString *entry)
 
 static int compare_rows(const void *a, const void *b)
 {
-    const MfsTableRow *left = a;
-    const MfsTableRow *right = b;
-    return mfs_table_compare_keys(left->key, left->key_size, right->key, right->key_size);
+    const MfsTfTableRow *left = a;
+    const MfsTfTableRow *right = b;
+    return mfs_tf_table_compare_keys(left->key, left->key_size, right->key, right->key_size);
 }
 
 static void append_table(const FuzzField *file, GString *shard, GString *out)
 {
-    g_autoptr(GArray) rows = g_array_new(FALSE, FALSE, sizeof(MfsTableRow));
+    g_autoptr(GArray) rows = g_array_new(FALSE, FALSE, sizeof(MfsTfTableRow));
     g_autoptr(GPtrArray) values = g_ptr_array_new_with_free_func(g_free);
     MfsCursor cursor = mfs_cursor(file->value, file->size);
     for (FuzzField field; fuzz_next_field(&cursor, &field);) {
@@ -66,13 +66,13 @@ static void append_table(const FuzzField *file, GString *shard, GString *out)
         if (shard && field_of(&field, ROW_STRING).start)
             store_string(field_of(&field, ROW_STRING), shard, value);
         FuzzField key = field_of(&field, ROW_KEY);
-        MfsTableRow row = {(const char *)key.value, key.size, (uint8_t *)value->str, value->len};
+        MfsTfTableRow row = {(const char *)key.value, key.size, (uint8_t *)value->str, value->len};
         g_array_append_val(rows, row);
         g_ptr_array_add(values, g_string_free(value, FALSE));
     }
     g_array_sort(rows, compare_rows);
     g_autoptr(MfsFile) table = fuzz_file(NULL);
-    g_assert_true(mfs_table_write(table, (const void *)rows->data, rows->len, NULL));
+    g_assert_true(mfs_tf_table_write(table, (const void *)rows->data, rows->len, NULL));
     g_string_set_size(out, mfs_file_size(table));
     g_assert_true(mfs_file_read(table, 0, out->str, out->len, NULL));
 }

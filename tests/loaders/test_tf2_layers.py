@@ -67,6 +67,13 @@ def test_layers_and_weights_are_renamed(owners, copy_model, mount, run, tf219):
     assert mount(model, LAYERS).tree(folders=True) == left
 
 
+def test_a_layer_is_renamed_where_keras_kept_its_records_in_the_graph(copy_model, modelfs, tf24):
+    model = copy_model("tf24_dup_nested")
+    modelfs("mv", "-o", LAYERS, model, "body/right/dense", "body/right/head")
+    assert "head/kernel" in tf24("tf2.load_keras", model)["weights"]
+    assert tf24("tf2.save_h5", model) == tf24("tf2.load_keras", fixture(model.name))["outputs"]
+
+
 @pytest.mark.parametrize(
     ("command", "reason"),
     [

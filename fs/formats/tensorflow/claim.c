@@ -11,13 +11,13 @@ enum { HEAD_SIZE = 64, MAX_LISTED = 10 };
 enum { FIELD_1_NUMBER = 0x08, FIELD_1_MESSAGE = 0x0a, FIELD_2_MESSAGE = 0x12 };
 
 /* Both tables keep a header under the empty key: a BundleHeader, or V1's list of tensors. */
-static MfsAnchorKind table_kind(MfsFile *file)
+static MfsTfAnchorKind table_kind(MfsFile *file)
 {
-    g_autoptr(MfsTable) table = mfs_table_open(file, NULL);
-    g_autoptr(GBytes) header = table ? mfs_table_get(table, "", 0, NULL) : NULL;
+    g_autoptr(MfsTfTable) table = mfs_tf_table_open(file, NULL);
+    g_autoptr(GBytes) header = table ? mfs_tf_table_get(table, "", 0, NULL) : NULL;
     bool is_bundle = header && g_bytes_get_size(header) > 0 &&
                      *(const uint8_t *)g_bytes_get_data(header, NULL) == FIELD_1_NUMBER;
-    return is_bundle ? MFS_ANCHOR_INDEX : MFS_ANCHOR_V1;
+    return is_bundle ? MFS_TF_ANCHOR_INDEX : MFS_TF_ANCHOR_V1;
 }
 
 static bool is_text_saved_model(const char *head)
@@ -27,40 +27,40 @@ static bool is_text_saved_model(const char *head)
            g_str_has_prefix(head, "meta_graphs");
 }
 
-MfsAnchorKind mfs_tensorflow_anchor_kind(MfsFile *file)
+MfsTfAnchorKind mfs_tensorflow_anchor_kind(MfsFile *file)
 {
     char head[HEAD_SIZE + 1] = {0};
     uint64_t size = mfs_file_size(file);
     if (size < 2 || !mfs_file_read(file, 0, head, MIN(size, HEAD_SIZE), NULL))
-        return MFS_ANCHOR_NONE;
+        return MFS_TF_ANCHOR_NONE;
     const char *name = mfs_file_name(file);
-    bool is_table = mfs_table_recognise(file);
-    /* One that is cut off has no footer, but still starts with an empty key. */
+    bool is_table = mfs_tf_table_recognise(file);
+    /* An index that is cut off has no footer, but still starts with an empty key. */
     if (g_str_has_suffix(name, MFS_INDEX_SUFFIX) && (is_table || (head[0] == 0 && head[1] == 0)))
-        return MFS_ANCHOR_INDEX;
+        return MFS_TF_ANCHOR_INDEX;
     if (is_table)
         return table_kind(file);
     if (is_text_saved_model(head) || (g_str_equal(name, "saved_model.pbtxt") && head[0] == '#'))
-        return MFS_ANCHOR_SAVED_MODEL_TEXT;
+        return MFS_TF_ANCHOR_SAVED_MODEL_TEXT;
     if (g_str_equal(name, "saved_model.pb") &&
         (head[0] == FIELD_1_NUMBER || head[0] == FIELD_2_MESSAGE))
-        return MFS_ANCHOR_SAVED_MODEL;
+        return MFS_TF_ANCHOR_SAVED_MODEL;
     /* Schema version 1, then a meta graph that begins with its info. ONNX has text there. */
     const char *after_length = head + 3;
     while (after_length < head + 8 && (*after_length & 0x80))
         after_length++;
     if (g_str_has_prefix(head, "\x08\x01\x12") && after_length[1] == FIELD_1_MESSAGE)
-        return MFS_ANCHOR_SAVED_MODEL;
-    return MFS_ANCHOR_NONE;
+        return MFS_TF_ANCHOR_SAVED_MODEL;
+    return MFS_TF_ANCHOR_NONE;
 }
 
-static MfsAnchorKind kind_of(MfsFolder *folder, const char *name)
+static MfsTfAnchorKind kind_of(MfsFolder *folder, const char *name)
 {
     g_autoptr(MfsFile) file = mfs_folder_peek(folder, name, NULL);
-    return file ? mfs_tensorflow_anchor_kind(file) : MFS_ANCHOR_NONE;
+    return file ? mfs_tensorflow_anchor_kind(file) : MFS_TF_ANCHOR_NONE;
 }
 
-/* `name` less its end, if that is like `pattern`, in which '#' stands for a digit. */
+/* `name` without the suffix `pattern`, in which '#' stands for a digit; or else NULL. */
 static char *strip_pattern(const char *name, const char *pattern)
 {
     size_t size = strlen(name);
@@ -79,7 +79,7 @@ static char *find_checkpoint(MfsFolder *folder, const char *prefix)
     g_autofree char *index = g_strconcat(prefix, MFS_INDEX_SUFFIX, NULL);
     if (mfs_folder_has(folder, index))
         return g_steal_pointer(&index);
-    if (kind_of(folder, prefix) == MFS_ANCHOR_V1)
+    if (kind_of(folder, prefix) == MFS_TF_ANCHOR_V1)
         return g_strdup(prefix);
     /* V1's state file gives the shards as a pattern. */
     g_autofree char *stem = strip_pattern(prefix, "-?\?\?\?\?-of-#####");
@@ -87,7 +87,7 @@ static char *find_checkpoint(MfsFolder *folder, const char *prefix)
     g_autoptr(GPtrArray) names = mfs_folder_list(folder, "", false);
     for (guint i = 0; i < names->len; i++)
         if (g_str_has_prefix(names->pdata[i], first) &&
-            kind_of(folder, names->pdata[i]) == MFS_ANCHOR_V1)
+            kind_of(folder, names->pdata[i]) == MFS_TF_ANCHOR_V1)
             return g_strdup(names->pdata[i]);
     return NULL;
 }
@@ -117,8 +117,8 @@ char *mfs_tensorflow_graph_above(MfsFolder *folder, const char *anchor)
     g_autoptr(MfsFolder) above = open_above_variables(folder, anchor);
     g_autoptr(GPtrArray) names = above ? mfs_folder_list(above, "", false) : NULL;
     for (guint i = 0; names && i < names->len; i++) {
-        MfsAnchorKind kind = kind_of(above, names->pdata[i]);
-        if (kind == MFS_ANCHOR_SAVED_MODEL || kind == MFS_ANCHOR_SAVED_MODEL_TEXT ||
+        MfsTfAnchorKind kind = kind_of(above, names->pdata[i]);
+        if (kind == MFS_TF_ANCHOR_SAVED_MODEL || kind == MFS_TF_ANCHOR_SAVED_MODEL_TEXT ||
             g_str_has_suffix(names->pdata[i], MFS_CHUNKED_SUFFIX))
             return g_strdup(names->pdata[i]);
     }
@@ -148,9 +148,9 @@ static char *find_only_checkpoint(MfsFolder *folder, const char *state_name, con
     guint count = 0;
     for (guint i = 0; i < names->len; i++) {
         const char *name = names->pdata[i];
-        MfsAnchorKind kind = kind_of(folder, name);
-        if (((kind == MFS_ANCHOR_INDEX && g_str_has_suffix(name, MFS_INDEX_SUFFIX)) ||
-             (kind == MFS_ANCHOR_V1 && !is_later_v1_shard(name))) &&
+        MfsTfAnchorKind kind = kind_of(folder, name);
+        if (((kind == MFS_TF_ANCHOR_INDEX && g_str_has_suffix(name, MFS_INDEX_SUFFIX)) ||
+             (kind == MFS_TF_ANCHOR_V1 && !is_later_v1_shard(name))) &&
             count++ <= MAX_LISTED)
             g_string_append_printf(found, "%s%s", count > 1 ? ", " : "",
                                    count > MAX_LISTED ? "..." : name);
@@ -230,7 +230,7 @@ static bool claim_by_text(MfsFolder *folder, const char *name, GBytes *head, Mfs
         return mfs_fail(error, MFS_ERROR_UNSUPPORTED,
                         "%s is a chunked SavedModel, which modelfs does not read yet", name);
     if ((g_str_equal(name, "keras_metadata.pb") || g_str_equal(name, "fingerprint.pb")) &&
-        kind_of(folder, "saved_model.pb") == MFS_ANCHOR_SAVED_MODEL)
+        kind_of(folder, "saved_model.pb") == MFS_TF_ANCHOR_SAVED_MODEL)
         *claim = (MfsClaim){MFS_CLAIM_MODEL, g_strdup("saved_model.pb")};
     return claim_companion(folder, name, text, claim, error);
 }
@@ -249,12 +249,12 @@ bool mfs_tensorflow_claim(MfsFolder *folder, MfsFile *file, GBytes *head, MfsCla
 {
     const char *name = mfs_file_name(file);
     g_autofree char *bundle = strip_pattern(name, ".data-#####-of-#####");
-    switch (bundle ? MFS_ANCHOR_NONE : mfs_tensorflow_anchor_kind(file)) {
-    case MFS_ANCHOR_SAVED_MODEL:
-    case MFS_ANCHOR_SAVED_MODEL_TEXT:
+    switch (bundle ? MFS_TF_ANCHOR_NONE : mfs_tensorflow_anchor_kind(file)) {
+    case MFS_TF_ANCHOR_SAVED_MODEL:
+    case MFS_TF_ANCHOR_SAVED_MODEL_TEXT:
         *claim = (MfsClaim){saved_model_strength(folder, name), g_strdup(name)};
         return true;
-    case MFS_ANCHOR_INDEX:
+    case MFS_TF_ANCHOR_INDEX:
         if (!g_str_has_suffix(name, MFS_INDEX_SUFFIX))
             return mfs_fail(error, MFS_ERROR_UNSUPPORTED,
                             "%s is the index of a TensorFlow checkpoint; to pair it with its data, "
@@ -262,11 +262,11 @@ bool mfs_tensorflow_claim(MfsFolder *folder, MfsFile *file, GBytes *head, MfsCla
                             name);
         claim_checkpoint(folder, g_strdup(name), MFS_CLAIM_MODEL, claim);
         return true;
-    case MFS_ANCHOR_V1:
+    case MFS_TF_ANCHOR_V1:
         *claim =
             (MfsClaim){is_later_v1_shard(name) ? MFS_CLAIM_PART : MFS_CLAIM_MODEL, g_strdup(name)};
         return true;
-    case MFS_ANCHOR_NONE:
+    case MFS_TF_ANCHOR_NONE:
         break;
     }
     return claim_by_text(folder, name, head, claim, error);

@@ -7,15 +7,15 @@
 #define MFS_CHUNKED_SUFFIX ".cpb" /* of a SavedModel's graph that is split to pass 2 GiB */
 
 typedef enum {
-    MFS_ANCHOR_NONE,
-    MFS_ANCHOR_SAVED_MODEL,
-    MFS_ANCHOR_SAVED_MODEL_TEXT,
-    MFS_ANCHOR_INDEX,
-    MFS_ANCHOR_V1,
-} MfsAnchorKind;
+    MFS_TF_ANCHOR_NONE,
+    MFS_TF_ANCHOR_SAVED_MODEL,
+    MFS_TF_ANCHOR_SAVED_MODEL_TEXT,
+    MFS_TF_ANCHOR_INDEX,
+    MFS_TF_ANCHOR_V1,
+} MfsTfAnchorKind;
 
 /* What `file` is, if it is the main file of a model. */
-MfsAnchorKind mfs_tensorflow_anchor_kind(MfsFile *file);
+MfsTfAnchorKind mfs_tensorflow_anchor_kind(MfsFile *file);
 /*
  * If the checkpoint `anchor` is the variables/ of a SavedModel: the name of the graph's file in the
  * folder above, which the caller frees. Otherwise NULL.

@@ -93,12 +93,12 @@ static bool open_model(MfsModel *model, GError **error)
     MfsFile *file = mfs_folder_open(model->folder, model->anchor, error);
     if (!file)
         return false;
-    MfsAnchorKind kind = mfs_tensorflow_anchor_kind(file);
-    if (kind == MFS_ANCHOR_V1)
+    MfsTfAnchorKind kind = mfs_tensorflow_anchor_kind(file);
+    if (kind == MFS_TF_ANCHOR_V1)
         return mfs_tf1_open_v1(model, error);
     if (g_str_has_suffix(model->anchor, MFS_INDEX_SUFFIX))
         return open_checkpoint(model, error);
-    return open_saved_model(model, file, kind == MFS_ANCHOR_SAVED_MODEL_TEXT, error);
+    return open_saved_model(model, file, kind == MFS_TF_ANCHOR_SAVED_MODEL_TEXT, error);
 }
 
 const MfsFormat mfs_format_tensorflow = {

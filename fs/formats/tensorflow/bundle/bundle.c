@@ -40,7 +40,7 @@ size_t mfs_bundle_seek(const MfsBundle *bundle, const char *key, size_t size)
     while (low < high) {
         size_t middle = low + (high - low) / 2;
         const MfsBundleEntry *entry = mfs_bundle_at(bundle, middle);
-        if (mfs_table_compare_keys(entry->key, entry->key_size, key, size) < 0)
+        if (mfs_tf_table_compare_keys(entry->key, entry->key_size, key, size) < 0)
             low = middle + 1;
         else
             high = middle;
@@ -54,7 +54,7 @@ const MfsBundleEntry *mfs_bundle_find(const MfsBundle *bundle, const char *key, 
     if (position == mfs_bundle_count(bundle))
         return NULL;
     const MfsBundleEntry *entry = mfs_bundle_at(bundle, position);
-    return mfs_table_compare_keys(entry->key, entry->key_size, key, size) == 0 ? entry : NULL;
+    return mfs_tf_table_compare_keys(entry->key, entry->key_size, key, size) == 0 ? entry : NULL;
 }
 
 const MfsBundleEntry *mfs_bundle_object_graph(const MfsBundle *bundle)

@@ -6,7 +6,9 @@
 
 #include "modelfs/formats/format.h"
 
-#define MFS_OBJECT_GRAPH_KEY "_CHECKPOINTABLE_OBJECT_GRAPH" /* which makes it object-based */
+#define MFS_OBJECT_GRAPH_KEY                                                                       \
+    "_CHECKPOINTABLE_OBJECT_GRAPH" /* only an object-based bundle has it                           \
+                                    */
 
 typedef struct MfsBundle MfsBundle;
 
@@ -39,8 +41,8 @@ size_t mfs_bundle_shard_count(const MfsBundle *bundle);
 GPtrArray *mfs_bundle_shard_problems(const MfsBundle *bundle);
 
 /*
- * A catalogue entry for `entry` as layout=stored shows it, with `entry` as its origin. It is to be
- * given a role, and perhaps another name, and then added. Its name is kept in `name`.
+ * A catalogue entry for `entry` as layout=stored shows it, with `entry` as its origin. The caller
+ * gives the result a role, and perhaps another name, and adds it. `name` holds the name's text.
  */
 MfsEntry mfs_bundle_describe(const MfsBundleEntry *entry, MfsCatalogue *catalogue, GString *name);
 

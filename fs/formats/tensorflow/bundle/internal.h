@@ -10,13 +10,13 @@
 typedef struct {
     char *name;
     MfsFile *file;       /* NULL if it is missing */
-    const char *problem; /* if it is missing or cut off */
+    const char *problem; /* set if the file is missing or cut off */
     uint64_t end;        /* of the bytes in use. TensorFlow may leave out a shard that has none. */
 } MfsBundleShard;
 
 /* A row of the index. The row of a sliced tensor itself has no bytes. */
 typedef struct {
-    MfsTableRow row;
+    MfsTfTableRow row;
     uint64_t offset;
     uint64_t size;
     uint32_t shard;
@@ -86,11 +86,11 @@ bool mfs_bundle_write_numbers(const MfsBundleRecord *record, const MfsData *valu
 
 /* verify.c: checksums, which are unmasked unless said otherwise. */
 
-/* Is given each element in one or more parts. */
-typedef bool (*MfsStringVisitor)(void *context, const char *bytes, size_t size, bool is_end,
-                                 GError **error);
+/* The visitor gets each element in one or more parts; `is_end` marks the last part. */
+typedef bool (*MfsBundleStringVisitor)(void *context, const char *bytes, size_t size, bool is_end,
+                                       GError **error);
 bool mfs_bundle_walk_strings(const MfsBundleRecord *record, const MfsBundlePiece *piece,
-                             MfsStringVisitor visit, void *context, GError **error);
+                             MfsBundleStringVisitor visit, void *context, GError **error);
 /* Continues `crc` over the length of a string. */
 uint32_t mfs_bundle_crc_of_length(const MfsBundle *bundle, uint32_t crc, uint64_t length);
 
@@ -107,21 +107,21 @@ GBytes *mfs_bundle_encode_string(const MfsBundle *bundle, GBytes *string, uint32
 
 /* Bytes that the new index refers to. */
 typedef struct {
-    uint64_t offset; /* on the way in, only if it is not new */
+    uint64_t offset; /* in the old shard, unless `is_new`; staging sets the new offset */
     uint64_t size;
     bool is_new;
 } MfsBundleExtent;
 
 typedef enum {
-    MFS_SHARD_RENAMED,     /* at most its object graph is replaced */
-    MFS_SHARD_OVERWRITTEN, /* values are replaced or added */
-    MFS_SHARD_SHRUNK,      /* tensors are removed */
-} MfsShardChange;
+    MFS_BUNDLE_SHARD_RENAMED,     /* at most its object graph is replaced */
+    MFS_BUNDLE_SHARD_OVERWRITTEN, /* values are replaced or added */
+    MFS_BUNDLE_SHARD_SHRUNK,      /* tensors are removed */
+} MfsBundleShardChange;
 
 /*
  * Stages a shard that has all the old `extents`, and room for the new ones. Sets their offsets.
- * `superseded` has the MfsExtents that only the old index refers to.
+ * `superseded` has the MfsBundleExtents that only the old index refers to.
  */
-MfsFile *mfs_bundle_stage_shard(const MfsBundleShard *shard, MfsShardChange change,
+MfsFile *mfs_bundle_stage_shard(const MfsBundleShard *shard, MfsBundleShardChange change,
                                 GPtrArray *extents, GArray *superseded, MfsCommit *commit,
                                 GError **error);

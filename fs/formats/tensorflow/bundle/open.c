@@ -26,22 +26,22 @@ static MfsBundleRecord *record_at(const MfsBundle *bundle, size_t position)
 
 static int compare_with_row(const void *key, const void *row)
 {
-    const MfsTableRow *a = key;
-    const MfsTableRow *b = row;
-    return mfs_table_compare_keys(a->key, a->key_size, b->key, b->key_size);
+    const MfsTfTableRow *a = key;
+    const MfsTfTableRow *b = row;
+    return mfs_tf_table_compare_keys(a->key, a->key_size, b->key, b->key_size);
 }
 
 static bool find_row(const MfsBundle *bundle, const GString *key, size_t *position)
 {
     const MfsBundleRow *rows = mfs_bundle_row(bundle, 0);
-    const MfsBundleRow *row = bsearch(&(MfsTableRow){key->str, key->len}, rows, bundle->rows->len,
+    const MfsBundleRow *row = bsearch(&(MfsTfTableRow){key->str, key->len}, rows, bundle->rows->len,
                                       sizeof *rows, compare_with_row);
     if (row)
         *position = (size_t)(row - rows);
     return row;
 }
 
-static bool read_header(Opening *opening, const MfsTableRow *row, GError **error)
+static bool read_header(Opening *opening, const MfsTfTableRow *row, GError **error)
 {
     MfsBundle *bundle = opening->bundle;
     if (row->key_size > 0)
@@ -81,16 +81,16 @@ static bool read_slices(MfsBundleRecord *record, const Tf__BundleEntry *stored, 
     const MfsBundle *bundle = record->bundle;
     MfsShape shape = record->entry.tensor.shape;
     g_autoptr(GString) key = g_string_new(NULL);
-    mfs_slice_append_name(key, record->entry.key, record->entry.key_size);
+    mfs_tf_slice_append_name(key, record->entry.key, record->entry.key_size);
     size_t name_size = key->len;
     for (size_t i = 0; i < stored->n_slices; i++) {
         uint64_t *start =
             mfs_arena_alloc(bundle->pool->arena, 2 * sizeof *start * (size_t)shape.rank);
         MfsBundlePiece *piece = &record->pieces[i];
         *piece = (MfsBundlePiece){.start = start, .length = start + shape.rank};
-        if (!mfs_slice_resolve(stored->slices[i], shape, start, start + shape.rank))
+        if (!mfs_tf_slice_resolve(stored->slices[i], shape, start, start + shape.rank))
             return mfs_damaged(error, "a slice lies outside it");
-        mfs_slice_append_extents(g_string_truncate(key, name_size), stored->slices[i]);
+        mfs_tf_slice_append_extents(g_string_truncate(key, name_size), stored->slices[i]);
         if (!find_row(bundle, key, &piece->row) || mfs_bundle_row(bundle, piece->row)->is_claimed)
             return mfs_damaged(error, "a slice is missing, or listed twice");
         g_array_index(bundle->rows, MfsBundleRow, piece->row).is_claimed = true;
@@ -98,7 +98,7 @@ static bool read_slices(MfsBundleRecord *record, const Tf__BundleEntry *stored, 
     return true;
 }
 
-static bool add_record(MfsBundle *bundle, const MfsTableRow *row, const Tf__BundleEntry *stored,
+static bool add_record(MfsBundle *bundle, const MfsTfTableRow *row, const Tf__BundleEntry *stored,
                        GError **error)
 {
     MfsBundleRecord record = {
@@ -136,7 +136,7 @@ static bool read_entry(Opening *opening, MfsBundleRow *row, GError **error)
     return row->row.key[0] == '\0' || add_record(bundle, &row->row, stored, error);
 }
 
-static bool read_row(void *context, const MfsTableRow *stored, GError **error)
+static bool read_row(void *context, const MfsTfTableRow *stored, GError **error)
 {
     Opening *opening = context;
     MfsBundle *bundle = opening->bundle;
@@ -241,8 +241,8 @@ static bool read_index(Opening *opening, GError **error)
 {
     MfsBundle *bundle = opening->bundle;
     MfsFile *file = mfs_folder_open(opening->folder, bundle->index_name, error);
-    g_autoptr(MfsTable) table = file ? mfs_table_open(file, error) : NULL;
-    if (!table || !mfs_table_scan(table, read_row, opening, error))
+    g_autoptr(MfsTfTable) table = file ? mfs_tf_table_open(file, error) : NULL;
+    if (!table || !mfs_tf_table_scan(table, read_row, opening, error))
         return false;
     if (bundle->rows->len == 0)
         return mfs_damaged(error, "%s: it has no header", bundle->index_name);

@@ -1,6 +1,6 @@
 #include "slice.h"
 
-void mfs_slice_append_name(GString *key, const char *name, size_t size)
+void mfs_tf_slice_append_name(GString *key, const char *name, size_t size)
 {
     g_string_append_c(key, 0);
     for (size_t i = 0; i < size; i++) {
@@ -27,7 +27,7 @@ static void append_ordered(GString *key, int64_t value)
         g_string_append_c(key, (char)(value < 0 ? ~bytes[i] : bytes[i]));
 }
 
-void mfs_slice_append_extents(GString *key, const Tf__Slice *slice)
+void mfs_tf_slice_append_extents(GString *key, const Tf__Slice *slice)
 {
     g_string_append_c(key, slice->n_extent > 0); /* the number of bytes in the rank */
     if (slice->n_extent > 0)
@@ -39,7 +39,7 @@ void mfs_slice_append_extents(GString *key, const Tf__Slice *slice)
     }
 }
 
-bool mfs_slice_resolve(const Tf__Slice *slice, MfsShape shape, uint64_t *start, uint64_t *length)
+bool mfs_tf_slice_resolve(const Tf__Slice *slice, MfsShape shape, uint64_t *start, uint64_t *length)
 {
     if (slice->n_extent != (size_t)shape.rank)
         return false;

@@ -8,9 +8,10 @@
 #include <tensorflow.pb-c.h>
 
 /* The start of each of a tensor's slice keys. */
-void mfs_slice_append_name(GString *key, const char *name, size_t size);
+void mfs_tf_slice_append_name(GString *key, const char *name, size_t size);
 /* The rest of one. */
-void mfs_slice_append_extents(GString *key, const Tf__Slice *slice);
+void mfs_tf_slice_append_extents(GString *key, const Tf__Slice *slice);
 
 /* Fills `start` and `length` for each dimension. False unless the slice lies within `shape`. */
-bool mfs_slice_resolve(const Tf__Slice *slice, MfsShape shape, uint64_t *start, uint64_t *length);
+bool mfs_tf_slice_resolve(const Tf__Slice *slice, MfsShape shape, uint64_t *start,
+                          uint64_t *length);

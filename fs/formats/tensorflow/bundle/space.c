@@ -134,7 +134,8 @@ static bool pack(Staging *staging, GError **error)
     return mfs_file_copy(staging->file, end, old, run.offset, run.size, error);
 }
 
-static bool make_room(Staging *staging, MfsShardChange change, GArray *superseded, GError **error)
+static bool make_room(Staging *staging, MfsBundleShardChange change, GArray *superseded,
+                      GError **error)
 {
     uint64_t kept = 0;
     uint64_t new_size = 0;
@@ -145,15 +146,16 @@ static bool make_room(Staging *staging, MfsShardChange change, GArray *supersede
     uint64_t live = kept + new_size;
     uint64_t size = mfs_file_size(staging->shard->file);
     uint64_t waste = size - MIN(size, kept);
-    if (change == MFS_SHARD_SHRUNK || (change == MFS_SHARD_OVERWRITTEN &&
-                                       waste > MAX(live / PACK_ABOVE_ONE_IN, PACK_ABOVE_BYTES)))
+    if (change == MFS_BUNDLE_SHARD_SHRUNK ||
+        (change == MFS_BUNDLE_SHARD_OVERWRITTEN &&
+         waste > MAX(live / PACK_ABOVE_ONE_IN, PACK_ABOVE_BYTES)))
         return pack(staging, error);
     if (waste > live / REFILL_ABOVE_ONE_IN)
         return refill(staging, superseded, new_size, error);
     return append(staging, error);
 }
 
-MfsFile *mfs_bundle_stage_shard(const MfsBundleShard *shard, MfsShardChange change,
+MfsFile *mfs_bundle_stage_shard(const MfsBundleShard *shard, MfsBundleShardChange change,
                                 GPtrArray *extents, GArray *superseded, MfsCommit *commit,
                                 GError **error)
 {

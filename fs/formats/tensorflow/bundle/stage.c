@@ -7,9 +7,9 @@
 
 #include <string.h>
 
-/* What a row of the index is to be. */
+/* A row of the new index. */
 typedef struct {
-    MfsTableRow row;
+    MfsTfTableRow row;
     MfsBundleExtent extent;
     uint32_t shard;
     uint32_t crc; /* masked; only if the extent is new */
@@ -29,7 +29,7 @@ struct MfsBundleEdit {
     MfsPool *pool;
     GArray *rows;   /* the bundle's own in order, and then the added ones */
     GArray *writes; /* Write */
-    MfsShardChange *changes;
+    MfsBundleShardChange *changes;
     bool is_empty;
 };
 
@@ -67,7 +67,7 @@ MfsBundleEdit *mfs_bundle_edit_new(const MfsBundle *bundle)
         .pool = mfs_pool_new(MFS_POOL_FOR_EDITING),
         .rows = g_array_sized_new(false, false, sizeof(Row), row_count),
         .writes = g_array_new(false, false, sizeof(Write)),
-        .changes = g_new0(MfsShardChange, mfs_bundle_shard_count(bundle)),
+        .changes = g_new0(MfsBundleShardChange, mfs_bundle_shard_count(bundle)),
         .is_empty = true,
     };
     g_array_set_clear_func(edit->writes, write_clear);
@@ -102,7 +102,7 @@ static void set_key(MfsBundleEdit *edit, Row *row, const char *key, size_t size)
     edit->is_empty = false;
 }
 
-static void note_change(MfsBundleEdit *edit, const Row *row, MfsShardChange change)
+static void note_change(MfsBundleEdit *edit, const Row *row, MfsBundleShardChange change)
 {
     edit->changes[row->shard] = MAX(edit->changes[row->shard], change);
     edit->is_empty = false;
@@ -116,11 +116,11 @@ void mfs_bundle_edit_rename(MfsBundleEdit *edit, const MfsBundleEntry *entry, co
     if (!entry->sliced)
         return;
     g_autoptr(GString) slice_key = g_string_new(NULL);
-    mfs_slice_append_name(slice_key, entry->key, entry->key_size);
+    mfs_tf_slice_append_name(slice_key, entry->key, entry->key_size);
     size_t name_size = slice_key->len;
     for (size_t i = 0; i < record->piece_count; i++) {
-        const MfsTableRow *old = &mfs_bundle_row(edit->bundle, record->pieces[i].row)->row;
-        mfs_slice_append_name(g_string_truncate(slice_key, 0), key, size);
+        const MfsTfTableRow *old = &mfs_bundle_row(edit->bundle, record->pieces[i].row)->row;
+        mfs_tf_slice_append_name(g_string_truncate(slice_key, 0), key, size);
         g_string_append_len(slice_key, old->key + name_size, (gssize)(old->key_size - name_size));
         set_key(edit, row_at(edit, record->pieces[i].row), slice_key->str, slice_key->len);
     }
@@ -134,11 +134,11 @@ void mfs_bundle_edit_remove(MfsBundleEdit *edit, const MfsBundleEntry *entry)
     for (size_t i = 0; i < record->piece_count; i++) {
         Row *row = row_at(edit, record->pieces[i].row);
         row->removed = true;
-        note_change(edit, row, MFS_SHARD_SHRUNK);
+        note_change(edit, row, MFS_BUNDLE_SHARD_SHRUNK);
     }
 }
 
-static void add_write(MfsBundleEdit *edit, Write write, MfsShardChange change)
+static void add_write(MfsBundleEdit *edit, Write write, MfsBundleShardChange change)
 {
     g_array_append_val(edit->writes, write);
     for (size_t i = 0; i < write.record.piece_count; i++) {
@@ -151,7 +151,7 @@ static void add_write(MfsBundleEdit *edit, Write write, MfsShardChange change)
 void mfs_bundle_edit_overwrite(MfsBundleEdit *edit, const MfsBundleEntry *entry,
                                const MfsData *values)
 {
-    add_write(edit, (Write){*mfs_bundle_record(entry), *values}, MFS_SHARD_OVERWRITTEN);
+    add_write(edit, (Write){*mfs_bundle_record(entry), *values}, MFS_BUNDLE_SHARD_OVERWRITTEN);
 }
 
 void mfs_bundle_edit_set_string(MfsBundleEdit *edit, const MfsBundleEntry *entry, GBytes *string)
@@ -159,7 +159,7 @@ void mfs_bundle_edit_set_string(MfsBundleEdit *edit, const MfsBundleEntry *entry
     Write write = {*mfs_bundle_record(entry)};
     write.encoded = mfs_bundle_encode_string(edit->bundle, string, &write.crc);
     row_at(edit, write.record.row)->extent.size = g_bytes_get_size(write.encoded);
-    add_write(edit, write, MFS_SHARD_RENAMED);
+    add_write(edit, write, MFS_BUNDLE_SHARD_RENAMED);
 }
 
 static ProtobufCBinaryData describe_tensor(MfsPool *pool, const MfsTensor *tensor)
@@ -194,7 +194,7 @@ void mfs_bundle_edit_add(MfsBundleEdit *edit, const char *key, size_t size, cons
     };
     record.pieces->row = edit->rows->len;
     g_array_append_val(edit->rows, row);
-    add_write(edit, (Write){record, tensor->data}, MFS_SHARD_OVERWRITTEN);
+    add_write(edit, (Write){record, tensor->data}, MFS_BUNDLE_SHARD_OVERWRITTEN);
 }
 
 /* `positions` are those of the shard's rows. Gives no file if the shard stays as it is. */
@@ -282,15 +282,15 @@ static bool repoint(MfsBundleEdit *edit, Row *row, MfsPool *scratch, GError **er
 
 static int compare_rows(const void *a, const void *b)
 {
-    const MfsTableRow *x = a;
-    const MfsTableRow *y = b;
-    return mfs_table_compare_keys(x->key, x->key_size, y->key, y->key_size);
+    const MfsTfTableRow *x = a;
+    const MfsTfTableRow *y = b;
+    return mfs_tf_table_compare_keys(x->key, x->key_size, y->key, y->key_size);
 }
 
 static bool stage_index(MfsBundleEdit *edit, MfsCommit *commit, GError **error)
 {
     g_autoptr(MfsPool) scratch = mfs_pool_new(MFS_POOL_FOR_EDITING);
-    g_autofree MfsTableRow *rows = g_new(MfsTableRow, edit->rows->len);
+    g_autofree MfsTfTableRow *rows = g_new(MfsTfTableRow, edit->rows->len);
     size_t count = 0;
     for (guint i = 0; i < edit->rows->len; i++) {
         Row *row = row_at(edit, i);
@@ -307,7 +307,7 @@ static bool stage_index(MfsBundleEdit *edit, MfsCommit *commit, GError **error)
             return mfs_refuse(error, "two tensors would have the key %s; choose another name",
                               rows[i].key);
     MfsFile *file = mfs_commit_replace(commit, edit->bundle->index_name, error);
-    return file && mfs_table_write(file, rows, count, error);
+    return file && mfs_tf_table_write(file, rows, count, error);
 }
 
 bool mfs_bundle_edit_stage(MfsBundleEdit *edit, MfsCommit *commit, GError **error)

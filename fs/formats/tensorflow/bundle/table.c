@@ -12,7 +12,7 @@
 
 enum {
     WINDOW_SIZE = 2 * BLOCK_TARGET_SIZE,
-    /* Snappy shrinks by less than this, and so does a sane writer's sharing of prefixes. */
+    /* The most that a block may expand, by Snappy or by keys that share their prefixes. */
     MAX_EXPANSION = 64,
 };
 
@@ -26,18 +26,19 @@ typedef struct {
     GString *bound; /* at or above its last key, and below the next block's first */
 } Block;
 
-struct MfsTable {
+struct MfsTfTable {
     MfsFile *file;
     GArray *blocks;
 };
 
-int mfs_table_compare_keys(const char *a, size_t a_size, const char *b, size_t b_size)
+int mfs_tf_table_compare_keys(const char *a, size_t a_size, const char *b, size_t b_size)
 {
     int order = memcmp(a, b, MIN(a_size, b_size));
     return order ? order : (a_size > b_size) - (a_size < b_size);
 }
 
-static bool damaged_block(const MfsTable *table, Handle handle, const char *problem, GError **error)
+static bool damaged_block(const MfsTfTable *table, Handle handle, const char *problem,
+                          GError **error)
 {
     return mfs_damaged(error, "%s: the block at byte %" PRIu64 " %s", mfs_file_name(table->file),
                        handle.offset, problem);
@@ -56,7 +57,7 @@ static GBytes *uncompress(const char *bytes, size_t size)
 }
 
 /* `crc` is of the block and its type. */
-static bool check_crc(const MfsTable *table, Handle handle, uint32_t crc, const void *trailer,
+static bool check_crc(const MfsTfTable *table, Handle handle, uint32_t crc, const void *trailer,
                       GError **error)
 {
     MfsCursor stored = mfs_cursor((const char *)trailer + 1, 4);
@@ -66,7 +67,7 @@ static bool check_crc(const MfsTable *table, Handle handle, uint32_t crc, const 
                     mfs_file_name(table->file), handle.offset);
 }
 
-static GBytes *load_block(const MfsTable *table, Handle handle, GError **error)
+static GBytes *load_block(const MfsTfTable *table, Handle handle, GError **error)
 {
     if (handle.size > MFS_MAX_PROTOBUF_BYTES) {
         damaged_block(table, handle, "is larger than 2 GiB", error);
@@ -104,8 +105,8 @@ static MfsCursor rows_of(GBytes *block)
 }
 
 typedef struct {
-    const MfsTable *table;
-    MfsTableVisitor visit;
+    const MfsTfTable *table;
+    MfsTfTableVisitor visit;
     void *context;
     GString *key; /* the last one visited; NULL before the first */
 } Scan;
@@ -127,7 +128,7 @@ static bool advance_key(Scan *scan, uint64_t shared, const char *rest, size_t re
     if (shared > key->len)
         return false;
     if (!is_first &&
-        mfs_table_compare_keys(key->str + shared, key->len - shared, rest, rest_size) >= 0)
+        mfs_tf_table_compare_keys(key->str + shared, key->len - shared, rest, rest_size) >= 0)
         return false;
     g_string_append_len(g_string_truncate(key, shared), rest, (gssize)rest_size);
     return true;
@@ -166,7 +167,7 @@ static bool scan_block(Scan *scan, Handle handle, GError **error)
         key_bytes += scan->key->len;
         if (key_bytes / MAX_EXPANSION > handle.size)
             return damaged_block(scan->table, handle, "expands too far", error);
-        MfsTableRow row = {scan->key->str, scan->key->len, value, head.value_size};
+        MfsTfTableRow row = {scan->key->str, scan->key->len, value, head.value_size};
         if (!scan->visit(scan->context, &row, error))
             return false;
     }
@@ -180,9 +181,9 @@ static Handle take_handle(MfsCursor *cursor)
     return handle;
 }
 
-static bool list_block(void *context, const MfsTableRow *row, GError **error)
+static bool list_block(void *context, const MfsTfTableRow *row, GError **error)
 {
-    MfsTable *table = context;
+    MfsTfTable *table = context;
     MfsCursor value = mfs_cursor(row->value, row->value_size);
     Block block = {.handle = take_handle(&value)};
     Handle last = {0};
@@ -210,13 +211,13 @@ static bool read_footer(MfsFile *file, Handle *index)
     return !handles.failed && mfs_cursor_uint(&magic, MAGIC_SIZE) == MAGIC;
 }
 
-bool mfs_table_recognise(MfsFile *file)
+bool mfs_tf_table_recognise(MfsFile *file)
 {
     Handle index;
     return read_footer(file, &index);
 }
 
-static bool read_index(MfsTable *table, GError **error)
+static bool read_index(MfsTfTable *table, GError **error)
 {
     Handle index;
     if (!read_footer(table->file, &index))
@@ -226,15 +227,15 @@ static bool read_index(MfsTable *table, GError **error)
     return scan_block(&scan, index, error);
 }
 
-MfsTable *mfs_table_open(MfsFile *file, GError **error)
+MfsTfTable *mfs_tf_table_open(MfsFile *file, GError **error)
 {
-    g_autoptr(MfsTable) table = g_new0(MfsTable, 1);
+    g_autoptr(MfsTfTable) table = g_new0(MfsTfTable, 1);
     table->file = file;
     table->blocks = g_array_new(false, false, sizeof(Block));
     return read_index(table, error) ? g_steal_pointer(&table) : NULL;
 }
 
-void mfs_table_free(MfsTable *table)
+void mfs_tf_table_free(MfsTfTable *table)
 {
     if (!table)
         return;
@@ -244,7 +245,8 @@ void mfs_table_free(MfsTable *table)
     g_free(table);
 }
 
-bool mfs_table_scan(const MfsTable *table, MfsTableVisitor visit, void *context, GError **error)
+bool mfs_tf_table_scan(const MfsTfTable *table, MfsTfTableVisitor visit, void *context,
+                       GError **error)
 {
     g_auto(Scan) scan = {table, visit, context};
     for (guint i = 0; i < table->blocks->len; i++)
@@ -259,22 +261,22 @@ typedef struct {
     GBytes *value;
 } Search;
 
-static bool keep_match(void *context, const MfsTableRow *row, G_GNUC_UNUSED GError **error)
+static bool keep_match(void *context, const MfsTfTableRow *row, G_GNUC_UNUSED GError **error)
 {
     Search *search = context;
-    if (mfs_table_compare_keys(row->key, row->key_size, search->key, search->key_size) == 0)
+    if (mfs_tf_table_compare_keys(row->key, row->key_size, search->key, search->key_size) == 0)
         search->value = g_bytes_new(row->value, row->value_size);
     return true;
 }
 
-static const Block *block_for(const MfsTable *table, const char *key, size_t key_size)
+static const Block *block_for(const MfsTfTable *table, const char *key, size_t key_size)
 {
     guint low = 0;
     guint high = table->blocks->len;
     while (low < high) {
         guint middle = low + (high - low) / 2;
         const GString *bound = g_array_index(table->blocks, Block, middle).bound;
-        if (mfs_table_compare_keys(bound->str, bound->len, key, key_size) < 0)
+        if (mfs_tf_table_compare_keys(bound->str, bound->len, key, key_size) < 0)
             low = middle + 1;
         else
             high = middle;
@@ -282,7 +284,7 @@ static const Block *block_for(const MfsTable *table, const char *key, size_t key
     return low < table->blocks->len ? &g_array_index(table->blocks, Block, low) : NULL;
 }
 
-static bool verify_in_pieces(const MfsTable *table, Handle handle, const char *trailer,
+static bool verify_in_pieces(const MfsTfTable *table, Handle handle, const char *trailer,
                              GError **error)
 {
     g_autofree char *window = g_malloc(WINDOW_SIZE);
@@ -304,15 +306,15 @@ static uint64_t seek_value(MfsCursor *rows, const char *key, size_t key_size)
         RowHead head = take_row_head(rows);
         if (rows->failed || !advance_key(&scan, head.shared, head.rest, head.rest_size))
             return 0;
-        if (mfs_table_compare_keys(scan.key->str, scan.key->len, key, key_size) == 0)
+        if (mfs_tf_table_compare_keys(scan.key->str, scan.key->len, key, key_size) == 0)
             return head.value_size;
         mfs_cursor_take(rows, head.value_size);
     }
 }
 
-/* A block ends with the row that takes it past its target, so all its values start early. */
-bool mfs_table_find_range(const MfsTable *table, const char *key, size_t key_size, MfsData *range,
-                          GError **error)
+/* A writer ends a block once it passes BLOCK_TARGET_SIZE, so every value starts before that. */
+bool mfs_tf_table_find_range(const MfsTfTable *table, const char *key, size_t key_size,
+                             MfsData *range, GError **error)
 {
     const Block *block = block_for(table, key, key_size);
     /* One past the limit is left for load_block() to refuse. */
@@ -335,10 +337,10 @@ bool mfs_table_find_range(const MfsTable *table, const char *key, size_t key_siz
     return true;
 }
 
-GBytes *mfs_table_get(const MfsTable *table, const char *key, size_t key_size, GError **error)
+GBytes *mfs_tf_table_get(const MfsTfTable *table, const char *key, size_t key_size, GError **error)
 {
     MfsData range = {0};
-    if (!mfs_table_find_range(table, key, key_size, &range, error))
+    if (!mfs_tf_table_find_range(table, key, key_size, &range, error))
         return NULL;
     if (range.file)
         return mfs_data_load(&range, MFS_MAX_PROTOBUF_BYTES, error);

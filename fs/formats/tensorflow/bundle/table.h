@@ -12,34 +12,35 @@ typedef struct {
     size_t key_size;
     const uint8_t *value;
     size_t value_size;
-} MfsTableRow;
+} MfsTfTableRow;
 
-int mfs_table_compare_keys(const char *a, size_t a_size, const char *b, size_t b_size);
+int mfs_tf_table_compare_keys(const char *a, size_t a_size, const char *b, size_t b_size);
 
 /* Reading. Any thread may read an open table. */
 
-typedef struct MfsTable MfsTable;
+typedef struct MfsTfTable MfsTfTable;
 
 /* Whether `file` ends as a table does. */
-bool mfs_table_recognise(MfsFile *file);
+bool mfs_tf_table_recognise(MfsFile *file);
 /* Reads only the index of the blocks. Borrows `file`. */
-MfsTable *mfs_table_open(MfsFile *file, GError **error);
-void mfs_table_free(MfsTable *table);
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(MfsTable, mfs_table_free)
+MfsTfTable *mfs_tf_table_open(MfsFile *file, GError **error);
+void mfs_tf_table_free(MfsTfTable *table);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(MfsTfTable, mfs_tf_table_free)
 
 /* Visits every row in order, and so verifies every checksum. A row lasts only for its visit. */
-typedef bool (*MfsTableVisitor)(void *context, const MfsTableRow *row, GError **error);
-bool mfs_table_scan(const MfsTable *table, MfsTableVisitor visit, void *context, GError **error);
+typedef bool (*MfsTfTableVisitor)(void *context, const MfsTfTableRow *row, GError **error);
+bool mfs_tf_table_scan(const MfsTfTable *table, MfsTfTableVisitor visit, void *context,
+                       GError **error);
 /* The value of `key`, for the price of one block. A key that is absent counts as damage. */
-GBytes *mfs_table_get(const MfsTable *table, const char *key, size_t key_size, GError **error);
+GBytes *mfs_tf_table_get(const MfsTfTable *table, const char *key, size_t key_size, GError **error);
 /*
  * Where in the file the value of `key` is, verified but not loaded. Leaves `range` as it is unless
  * the value's block is large and not compressed.
  */
-bool mfs_table_find_range(const MfsTable *table, const char *key, size_t key_size, MfsData *range,
-                          GError **error);
+bool mfs_tf_table_find_range(const MfsTfTable *table, const char *key, size_t key_size,
+                             MfsData *range, GError **error);
 
 /* Writing. */
 
 /* Fills the empty `file` with `rows`, which are sorted and unique. */
-bool mfs_table_write(MfsFile *file, const MfsTableRow *rows, size_t count, GError **error);
+bool mfs_tf_table_write(MfsFile *file, const MfsTfTableRow *rows, size_t count, GError **error);

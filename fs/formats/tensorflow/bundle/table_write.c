@@ -7,14 +7,14 @@
 
 enum { RESTART_INTERVAL = 16 };
 
-static void append_block(GString *out, const MfsTableRow *rows, size_t count, size_t interval,
+static void append_block(GString *out, const MfsTfTableRow *rows, size_t count, size_t interval,
                          GString *handle)
 {
     size_t start = out->len;
     g_autoptr(GString) restarts = g_string_new(NULL);
     mfs_encode_fixed(restarts, 0, 4);
     for (size_t i = 0; i < count; i++) {
-        const MfsTableRow *row = &rows[i];
+        const MfsTfTableRow *row = &rows[i];
         size_t shared = 0;
         if (i % interval != 0)
             while (shared < MIN(row->key_size, row[-1].key_size) &&
@@ -37,7 +37,7 @@ static void append_block(GString *out, const MfsTableRow *rows, size_t count, si
     mfs_encode_fixed(out, mfs_crc32c_mask(crc), 4);
 }
 
-static size_t rows_for_a_block(const MfsTableRow *rows, size_t count)
+static size_t rows_for_a_block(const MfsTfTableRow *rows, size_t count)
 {
     size_t taken = 0;
     for (size_t size = 0; taken < count && size < BLOCK_TARGET_SIZE; taken++)
@@ -45,18 +45,18 @@ static size_t rows_for_a_block(const MfsTableRow *rows, size_t count)
     return taken;
 }
 
-bool mfs_table_write(MfsFile *file, const MfsTableRow *rows, size_t count, GError **error)
+bool mfs_tf_table_write(MfsFile *file, const MfsTfTableRow *rows, size_t count, GError **error)
 {
     g_autoptr(GString) out = g_string_new(NULL);
-    g_autoptr(GArray) index = g_array_new(false, false, sizeof(MfsTableRow));
+    g_autoptr(GArray) index = g_array_new(false, false, sizeof(MfsTfTableRow));
     g_autoptr(GPtrArray) handles = g_ptr_array_new_with_free_func(g_free);
     for (size_t done = 0; done < count;) {
         size_t taken = rows_for_a_block(rows + done, count - done);
         GString *handle = g_string_new(NULL);
         append_block(out, rows + done, taken, RESTART_INTERVAL, handle);
         done += taken;
-        MfsTableRow row = {rows[done - 1].key, rows[done - 1].key_size,
-                           (const uint8_t *)handle->str, handle->len};
+        MfsTfTableRow row = {rows[done - 1].key, rows[done - 1].key_size,
+                             (const uint8_t *)handle->str, handle->len};
         g_array_append_val(index, row);
         g_ptr_array_add(handles, g_string_free(handle, false));
     }

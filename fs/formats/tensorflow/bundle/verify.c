@@ -15,14 +15,14 @@
 
 enum { BUFFER_SIZE = 256 * 1024, MAX_VARINT_SIZE = 10, CHECKSUM_SIZE = 4 };
 
-/* Reads a piece from start to end. Like a cursor, it stays failed once it has failed. */
+/* Reads a piece from start to end. After a failure, further reads do nothing. */
 typedef struct {
     MfsData data;
     uint64_t position;
     uint8_t *buffer;
     MfsCursor buffered; /* the bytes at `position` */
     bool failed;
-    GError *error; /* unless it merely ran out of bytes */
+    GError *error; /* NULL if the failure is only that the bytes ran out */
 } Reader;
 
 static void reader_clear(Reader *reader)
@@ -57,7 +57,7 @@ static uint64_t reader_varint(Reader *reader)
 }
 
 /* Passes the next `size` bytes through the checksum, and to `visit` if there is one. */
-static void reader_pass(Reader *reader, uint64_t size, uint32_t *crc, MfsStringVisitor visit,
+static void reader_pass(Reader *reader, uint64_t size, uint32_t *crc, MfsBundleStringVisitor visit,
                         void *context)
 {
     reader->failed |= size > reader->data.size - reader->position;
@@ -103,7 +103,7 @@ static bool conclude(const MfsBundleRecord *record, const MfsBundlePiece *piece,
 }
 
 bool mfs_bundle_walk_strings(const MfsBundleRecord *record, const MfsBundlePiece *piece,
-                             MfsStringVisitor visit, void *context, GError **error)
+                             MfsBundleStringVisitor visit, void *context, GError **error)
 {
     uint64_t count = mfs_bundle_piece_elements(record, piece);
     g_auto(Reader) reader = {mfs_bundle_piece_data(record, piece)};

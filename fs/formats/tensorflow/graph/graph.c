@@ -36,7 +36,7 @@ GHashTable *mfs_tf_node_table_new(MfsPool *pool)
                          (GDestroyNotify)g_hash_table_unref);
 }
 
-uint64_t mfs_reference_output(const char *reference)
+uint64_t mfs_tf_reference_output(const char *reference)
 {
     const char *colon = strrchr(reference, ':');
     return colon ? g_ascii_strtoull(colon + 1, NULL, 10) : 0;
@@ -114,7 +114,7 @@ bool mfs_tf_body_follow(const MfsTfBody *body, char **reference)
     return !node || !node->dead;
 }
 
-bool mfs_refuse_needed(GError **error, const char *kind, const char *name)
+bool mfs_tf_refuse_needed(GError **error, const char *kind, const char *name)
 {
     return mfs_refuse(error, "the graph's %s '%s' needs a tensor that is removed; keep the tensor",
                       kind, name);
@@ -127,7 +127,7 @@ static bool update_inputs(const MfsTfBody *body, Tf__Node *node, GError **error)
         if (mfs_tf_body_follow(body, &node->inputs[i]))
             node->inputs[kept++] = node->inputs[i];
         else if (*node->inputs[i] != '^')
-            return mfs_refuse_needed(error, "node", node->name);
+            return mfs_tf_refuse_needed(error, "node", node->name);
     }
     node->n_inputs = kept;
     return true;
@@ -213,7 +213,7 @@ size_t mfs_tf_graph_function_count(const Tf__Graph *graph)
     return graph->library ? graph->library->n_functions : 0;
 }
 
-bool mfs_check_node_name(const char *name, GError **error)
+bool mfs_tf_check_node_name(const char *name, GError **error)
 {
     bool legal = g_ascii_isalnum(*name) || *name == '.';
     for (const char *at = name; legal && *at; at++)

@@ -9,32 +9,32 @@ static void mark_dead(GPtrArray *queue, MfsTfNode *node)
     node->dead = true;
 }
 
-void mfs_prune_node(MfsTfNode *node)
+void mfs_tf_prune_node(MfsTfNode *node)
 {
     g_autoptr(GPtrArray) queue = g_ptr_array_new();
     mark_dead(queue, node);
     for (guint next = 0; next < queue->len; next++) {
         const MfsTfNode *dead = queue->pdata[next];
         for (const MfsTfUse *use = dead->uses; use < dead->uses + dead->use_count; use++)
-            if (!mfs_tf_node_saves(use->node->def) || use->input < MFS_SAVER_VALUES)
+            if (!mfs_tf_node_saves(use->node->def) || use->input < MFS_TF_SAVER_VALUES)
                 mark_dead(queue, use->node);
     }
 }
 
-static void drop_restored(const MfsSaverOp *op, bool *dropped)
+static void drop_restored(const MfsTfSaverOp *op, bool *dropped)
 {
     const MfsTfUse *end = op->node->uses + op->node->use_count;
     for (const MfsTfUse *use = op->node->uses; use < end; use++) {
-        const MfsTfNode *target = mfs_saver_target(*use);
+        const MfsTfNode *target = mfs_tf_saver_target(*use);
         if (target && target->dead)
-            dropped[mfs_saver_column(op, *use)] = true;
+            dropped[mfs_tf_saver_column(op, *use)] = true;
     }
     for (const MfsTfUse *use = op->node->uses; use < end; use++)
-        if (dropped[mfs_saver_column(op, *use)])
-            mfs_prune_node(use->node);
+        if (dropped[mfs_tf_saver_column(op, *use)])
+            mfs_tf_prune_node(use->node);
 }
 
-/* In a function even a read that nothing uses is run, and it would find no variable. */
+/* A function runs even a read that nothing uses, and that read would find no variable. */
 static void prune_reads(const MfsTfBody *body, MfsTfNode *last)
 {
     for (MfsTfNode *node = last; node && node->use_count == 1 && !node->dead;
@@ -48,10 +48,10 @@ static void prune_reads(const MfsTfBody *body, MfsTfNode *last)
     }
 }
 
-static void drop_saved(const MfsTfBody *body, const MfsSaverOp *op, bool *dropped)
+static void drop_saved(const MfsTfBody *body, const MfsTfSaverOp *op, bool *dropped)
 {
     for (size_t i = 0; i < op->count; i++) {
-        MfsTfNode *value = op->node->sources[MFS_SAVER_VALUES + i];
+        MfsTfNode *value = op->node->sources[MFS_TF_SAVER_VALUES + i];
         dropped[i] |= value && value->dead;
         if (dropped[i] && body->function)
             prune_reads(body, value);
@@ -89,16 +89,16 @@ static bool unlist_all_shards(const MfsTfBody *body, GHashTable *unwritten, GErr
 }
 
 /* TensorFlow rejects a table with no columns. */
-static void prune_whole(const MfsSaverOp *op, GHashTable *unwritten)
+static void prune_whole(const MfsTfSaverOp *op, GHashTable *unwritten)
 {
     MfsTfNode **sources = op->node->sources;
-    op->node->dead = sources[MFS_SAVER_KEYS]->dead = sources[MFS_SAVER_SLICES]->dead = true;
-    if (!op->restores && sources[MFS_SAVER_FILE])
-        g_hash_table_add(unwritten, sources[MFS_SAVER_FILE]);
+    op->node->dead = sources[MFS_TF_SAVER_KEYS]->dead = sources[MFS_TF_SAVER_SLICES]->dead = true;
+    if (!op->restores && sources[MFS_TF_SAVER_FILE])
+        g_hash_table_add(unwritten, sources[MFS_TF_SAVER_FILE]);
 }
 
-static bool prune_op(const MfsTfBody *body, MfsSaverOp *op, GHashTable *keys, GHashTable *unwritten,
-                     GError **error)
+static bool prune_op(const MfsTfBody *body, MfsTfSaverOp *op, GHashTable *keys,
+                     GHashTable *unwritten, GError **error)
 {
     g_autofree bool *dropped = g_new0(bool, op->count + 1);
     for (size_t i = 0; i < op->count; i++)
@@ -113,11 +113,12 @@ static bool prune_op(const MfsTfBody *body, MfsSaverOp *op, GHashTable *keys, GH
     if (count == op->count)
         prune_whole(op, unwritten);
     else if (count > 0)
-        return mfs_saver_drop_columns(body->pool, op, dropped, error);
+        return mfs_tf_saver_drop_columns(body->pool, op, dropped, error);
     return true;
 }
 
-bool mfs_prune_columns(MfsTfBody *body, const GPtrArray *savers, GHashTable *keys, GError **error)
+bool mfs_tf_prune_columns(MfsTfBody *body, const GPtrArray *savers, GHashTable *keys,
+                          GError **error)
 {
     g_autoptr(GHashTable) unwritten = g_hash_table_new(NULL, NULL);
     for (guint i = 0; i < savers->len; i++)
@@ -131,7 +132,7 @@ static bool check_returns(const MfsTfBody *body, GError **error)
     for (size_t i = 0; i < body->function->n_returns; i++) {
         const MfsTfNode *node = mfs_tf_body_find(body, body->function->returns[i]->value);
         if (node && node->dead)
-            return mfs_refuse_needed(error, "function", body->function->signature->name);
+            return mfs_tf_refuse_needed(error, "function", body->function->signature->name);
     }
     return true;
 }
@@ -195,17 +196,17 @@ static bool blank_idle_reads(MfsPool *pool, const MfsTfNode *call, GHashTable *i
 static bool prune_function(MfsPool *pool, Tf__Function *function, GHashTable *keys, GError **error)
 {
     MfsTfBody *body = mfs_tf_body_of_function(pool, function);
-    const GPtrArray *savers = mfs_savers_find(body, error);
-    return savers && mfs_prune_columns(body, savers, keys, error) && check_returns(body, error) &&
-           mfs_tf_body_apply(body, error);
+    const GPtrArray *savers = mfs_tf_savers_find(body, error);
+    return savers && mfs_tf_prune_columns(body, savers, keys, error) &&
+           check_returns(body, error) && mfs_tf_body_apply(body, error);
 }
 
-bool mfs_prune_functions(MfsTfBody *top, GHashTable *keys, GError **error)
+bool mfs_tf_prune_functions(MfsTfBody *top, GHashTable *keys, GError **error)
 {
     GHashTable *idle_by_function = mfs_tf_node_table_new(top->pool);
     for (size_t i = 0; i < mfs_tf_graph_function_count(top->graph); i++) {
         Tf__Function *function = top->graph->library->functions[i];
-        if (!function->signature || !mfs_function_has_saver(function))
+        if (!function->signature || !mfs_tf_function_has_saver(function))
             continue;
         if (!prune_function(top->pool, function, keys, error))
             return false;
@@ -225,13 +226,13 @@ static bool prune_meta_graph(MfsPool *pool, Tf__MetaGraph *meta, GHashTable *key
     if (!graph)
         return false;
     MfsTfBody *top = mfs_tf_body_of_graph(pool, graph);
-    const GPtrArray *savers = mfs_savers_find(top, error);
-    return savers && mfs_prune_functions(top, keys, error) &&
-           mfs_prune_columns(top, savers, keys, error) && mfs_tf_body_apply(top, error) &&
+    const GPtrArray *savers = mfs_tf_savers_find(top, error);
+    return savers && mfs_tf_prune_functions(top, keys, error) &&
+           mfs_tf_prune_columns(top, savers, keys, error) && mfs_tf_body_apply(top, error) &&
            mfs_proto_pack(pool, graph, &meta->graph, error);
 }
 
-GBytes *mfs_prune_saved_model(GBytes *saved_model, GHashTable *keys, GError **error)
+GBytes *mfs_tf_prune_saved_model(GBytes *saved_model, GHashTable *keys, GError **error)
 {
     g_autoptr(MfsPool) pool = mfs_pool_new(MFS_POOL_FOR_EDITING);
     Tf__SavedModel *model =

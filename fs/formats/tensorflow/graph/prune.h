@@ -9,14 +9,15 @@
  * For a TF2 saved_model.pb: the same model without the columns of SaveV2 and RestoreV2 for `keys`,
  * and without the nodes that served only those columns.
  */
-GBytes *mfs_prune_saved_model(GBytes *saved_model, GHashTable *keys, GError **error);
+GBytes *mfs_tf_prune_saved_model(GBytes *saved_model, GHashTable *keys, GError **error);
 
-/* Marks `node` as dead, and all that needs its value, but for the nodes that only save it. */
-void mfs_prune_node(MfsTfNode *node);
+/* Marks as dead `node` and every node that needs its value, except for SaveV2 nodes. */
+void mfs_tf_prune_node(MfsTfNode *node);
 /*
  * Drops from `savers` the columns of `keys` and those of dead variables, and marks what dies with
  * them. The caller applies the marks.
  */
-bool mfs_prune_columns(MfsTfBody *body, const GPtrArray *savers, GHashTable *keys, GError **error);
+bool mfs_tf_prune_columns(MfsTfBody *body, const GPtrArray *savers, GHashTable *keys,
+                          GError **error);
 /* The same, applied, in each of the functions of the graph whose body is `top`. */
-bool mfs_prune_functions(MfsTfBody *top, GHashTable *keys, GError **error);
+bool mfs_tf_prune_functions(MfsTfBody *top, GHashTable *keys, GError **error);

@@ -14,7 +14,7 @@ static bool restores(const Tf__Node *node)
     return mfs_tf_node_is(node, "RestoreV2");
 }
 
-bool mfs_function_has_saver(const Tf__Function *function)
+bool mfs_tf_function_has_saver(const Tf__Function *function)
 {
     for (size_t i = 0; i < function->n_nodes; i++)
         if (mfs_tf_node_saves(function->nodes[i]) || restores(function->nodes[i]))
@@ -35,9 +35,9 @@ static bool belongs_to_saver(const MfsTfNode *node)
 {
     if (!mfs_tf_node_saves(node->def) && !restores(node->def))
         return false;
-    const MfsTfNode *file = mfs_tf_node_source(node, MFS_SAVER_FILE);
+    const MfsTfNode *file = mfs_tf_node_source(node, MFS_TF_SAVER_FILE);
     return !(is_constant(file) && g_str_has_suffix(file->def->name, "/prefix")) &&
-           is_constant(mfs_tf_node_source(node, MFS_SAVER_KEYS));
+           is_constant(mfs_tf_node_source(node, MFS_TF_SAVER_KEYS));
 }
 
 static bool irregular(const MfsTfNode *node, GError **error)
@@ -55,13 +55,13 @@ static bool is_list_of(const Tf__AttrValue *value, size_t count)
            list->shape->dim[0]->size == (int64_t)count;
 }
 
-static bool read_op(MfsPool *pool, MfsTfNode *node, MfsSaverOp *op, GError **error)
+static bool read_op(MfsPool *pool, MfsTfNode *node, MfsTfSaverOp *op, GError **error)
 {
-    const MfsTfNode *keys = mfs_tf_node_source(node, MFS_SAVER_KEYS);
-    const MfsTfNode *slices = mfs_tf_node_source(node, MFS_SAVER_SLICES);
+    const MfsTfNode *keys = mfs_tf_node_source(node, MFS_TF_SAVER_KEYS);
+    const MfsTfNode *slices = mfs_tf_node_source(node, MFS_TF_SAVER_SLICES);
     if (!is_constant(slices) || keys->use_count != 1 || slices->use_count != 1)
         return irregular(node, error);
-    *op = (MfsSaverOp){.node = node, .restores = restores(node->def)};
+    *op = (MfsTfSaverOp){.node = node, .restores = restores(node->def)};
     op->key_list = mfs_tf_node_attr(pool, keys->def, "value", error);
     op->slice_list = op->key_list ? mfs_tf_node_attr(pool, slices->def, "value", error) : NULL;
     op->types = op->slice_list ? mfs_tf_node_attr(pool, node->def, "dtypes", error) : NULL;
@@ -70,20 +70,20 @@ static bool read_op(MfsPool *pool, MfsTfNode *node, MfsSaverOp *op, GError **err
     op->count = op->types->list ? op->types->list->n_type : 0;
     if (op->count == 0 || !is_list_of(op->key_list, op->count) ||
         !is_list_of(op->slice_list, op->count) ||
-        (!op->restores && node->def->n_inputs < MFS_SAVER_VALUES + op->count))
+        (!op->restores && node->def->n_inputs < MFS_TF_SAVER_VALUES + op->count))
         return irregular(node, error);
     op->keys = op->key_list->tensor->string_val;
     return true;
 }
 
-GPtrArray *mfs_savers_find(const MfsTfBody *body, GError **error)
+GPtrArray *mfs_tf_savers_find(const MfsTfBody *body, GError **error)
 {
     GPtrArray *ops =
         mfs_arena_own(body->pool->arena, g_ptr_array_new(), (GDestroyNotify)g_ptr_array_unref);
     for (MfsTfNode *node = body->nodes; node < body->nodes + body->count; node++) {
         if (!belongs_to_saver(node))
             continue;
-        MfsSaverOp *op = mfs_arena_alloc(body->pool->arena, sizeof *op);
+        MfsTfSaverOp *op = mfs_arena_alloc(body->pool->arena, sizeof *op);
         if (!read_op(body->pool, node, op, error))
             return NULL;
         g_ptr_array_add(ops, op);
@@ -91,13 +91,13 @@ GPtrArray *mfs_savers_find(const MfsTfBody *body, GError **error)
     return ops;
 }
 
-size_t mfs_saver_column(const MfsSaverOp *op, MfsTfUse use)
+size_t mfs_tf_saver_column(const MfsTfSaverOp *op, MfsTfUse use)
 {
-    uint64_t output = mfs_reference_output(use.node->def->inputs[use.input]);
+    uint64_t output = mfs_tf_reference_output(use.node->def->inputs[use.input]);
     return MIN(output, op->count);
 }
 
-MfsTfNode *mfs_saver_target(MfsTfUse use)
+MfsTfNode *mfs_tf_saver_target(MfsTfUse use)
 {
     static const char *const conversions[] = {"Identity", "Cast", "Reshape", NULL};
     for (int step = 0; step < MAX_STEPS_TO_ASSIGNMENT; step++) {
@@ -111,7 +111,7 @@ MfsTfNode *mfs_saver_target(MfsTfUse use)
     return NULL;
 }
 
-static bool store_list(MfsPool *pool, const MfsSaverOp *op, size_t input, Tf__AttrValue *list,
+static bool store_list(MfsPool *pool, const MfsTfSaverOp *op, size_t input, Tf__AttrValue *list,
                        GError **error)
 {
     Tf__Node *constant = op->node->sources[input]->def;
@@ -123,19 +123,19 @@ static bool store_list(MfsPool *pool, const MfsSaverOp *op, size_t input, Tf__At
     return mfs_tf_node_set_attr(pool, constant, "value", list, error);
 }
 
-bool mfs_saver_store_keys(MfsPool *pool, const MfsSaverOp *op, GError **error)
+bool mfs_tf_saver_store_keys(MfsPool *pool, const MfsTfSaverOp *op, GError **error)
 {
-    return store_list(pool, op, MFS_SAVER_KEYS, op->key_list, error);
+    return store_list(pool, op, MFS_TF_SAVER_KEYS, op->key_list, error);
 }
 
-static void renumber_outputs(MfsPool *pool, const MfsSaverOp *op, const bool *dropped)
+static void renumber_outputs(MfsPool *pool, const MfsTfSaverOp *op, const bool *dropped)
 {
     g_autofree size_t *moved_to = g_new0(size_t, op->count + 1);
     for (size_t i = 0; i < op->count; i++)
         moved_to[i + 1] = moved_to[i] + !dropped[i];
     for (size_t i = 0; i < op->node->use_count; i++) {
         MfsTfUse use = op->node->uses[i];
-        size_t column = mfs_saver_column(op, use);
+        size_t column = mfs_tf_saver_column(op, use);
         if (use.node->dead || moved_to[column] == column)
             continue;
         char **reference = &use.node->def->inputs[use.input];
@@ -144,19 +144,19 @@ static void renumber_outputs(MfsPool *pool, const MfsSaverOp *op, const bool *dr
     }
 }
 
-static void drop_inputs(const MfsSaverOp *op, const bool *dropped)
+static void drop_inputs(const MfsTfSaverOp *op, const bool *dropped)
 {
     Tf__Node *def = op->node->def;
-    size_t kept = MFS_SAVER_VALUES;
+    size_t kept = MFS_TF_SAVER_VALUES;
     for (size_t i = kept; i < def->n_inputs; i++) {
-        size_t column = i - MFS_SAVER_VALUES;
+        size_t column = i - MFS_TF_SAVER_VALUES;
         if (column >= op->count || !dropped[column])
             def->inputs[kept++] = def->inputs[i];
     }
     def->n_inputs = kept;
 }
 
-bool mfs_saver_drop_columns(MfsPool *pool, MfsSaverOp *op, const bool *dropped, GError **error)
+bool mfs_tf_saver_drop_columns(MfsPool *pool, MfsTfSaverOp *op, const bool *dropped, GError **error)
 {
     if (op->restores)
         renumber_outputs(pool, op, dropped);
@@ -174,7 +174,7 @@ bool mfs_saver_drop_columns(MfsPool *pool, MfsSaverOp *op, const bool *dropped, 
     }
     op->count = op->types->list->n_type = kept;
     mfs_tf_node_forget_shapes(op->node->def);
-    return mfs_saver_store_keys(pool, op, error) &&
-           store_list(pool, op, MFS_SAVER_SLICES, op->slice_list, error) &&
+    return mfs_tf_saver_store_keys(pool, op, error) &&
+           store_list(pool, op, MFS_TF_SAVER_SLICES, op->slice_list, error) &&
            mfs_tf_node_set_attr(pool, op->node->def, "dtypes", op->types, error);
 }

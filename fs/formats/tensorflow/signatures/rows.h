@@ -1,4 +1,4 @@
-/* What the two halves of signatures.h share. */
+/* The rows of /.modelfs/signatures, which signatures.c and traced_calls.c both add to. */
 #pragma once
 
 #include "modelfs/containers/protobuf/unpack.h"

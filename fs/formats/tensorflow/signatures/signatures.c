@@ -178,7 +178,7 @@ static bool add_meta_graph(MfsTfSignatureRows *rows, Tf__MetaGraph *meta, bool s
                               : add_placeholders(rows, meta, tags->str, error);
 }
 
-bool mfs_signatures_of_saved_model(MfsFile *file, GString *out, GError **error)
+bool mfs_tf_signatures_of_saved_model(MfsFile *file, GString *out, GError **error)
 {
     g_autoptr(MfsPool) pool = mfs_pool_new(MFS_POOL_FOR_READING);
     MfsTfSignatureRows rows = {.pool = pool, .out = out};
@@ -189,7 +189,7 @@ bool mfs_signatures_of_saved_model(MfsFile *file, GString *out, GError **error)
     return model != NULL;
 }
 
-bool mfs_signatures_of_meta_graph(MfsFile *file, GString *out, GError **error)
+bool mfs_tf_signatures_of_meta_graph(MfsFile *file, GString *out, GError **error)
 {
     g_autoptr(MfsPool) pool = mfs_pool_new(MFS_POOL_FOR_READING);
     MfsTfSignatureRows rows = {.pool = pool, .out = out};

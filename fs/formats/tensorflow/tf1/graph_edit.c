@@ -86,7 +86,7 @@ static void mark_renamed(MfsTf1Variable *variable, const MfsEdits *edits)
     }
 }
 
-/* What made a removed variable's initial value goes too, unless a living node uses it. */
+/* Removes the nodes that made a removed variable's initial value, unless others use them. */
 static void sweep_helpers(const MfsTfBody *body)
 {
     g_autofree size_t *dead_uses = g_new0(size_t, body->count);
@@ -125,12 +125,12 @@ static bool check_unique(const MfsTf1MetaGraph *meta, GError **error)
     return true;
 }
 
-/* Left alone, it would be shared with the next variable that gets the old name. */
+/* With its old shared_name, the storage would be shared with any later variable of that name. */
 static bool rename_storage(MfsTf1MetaGraph *meta, Tf__Node *node, const char *shared_name,
                            GError **error)
 {
     const MfsTf1Variable *namesake =
-        mfs_tf_node_variable(mfs_tf_body_find(meta->body, shared_name));
+        mfs_tf1_node_variable(mfs_tf_body_find(meta->body, shared_name));
     char *new_name = namesake ? namesake->node->new_name : NULL;
     if (!new_name)
         return true;
@@ -144,7 +144,7 @@ static bool rename_keys(const MfsTf1Graphs *graphs, const MfsEdits *edits, const
                         GError **error)
 {
     for (guint i = 0; i < savers->len; i++) {
-        const MfsSaverOp *op = savers->pdata[i];
+        const MfsTfSaverOp *op = savers->pdata[i];
         for (size_t column = 0; column < op->count; column++) {
             const MfsEntry *entry = mfs_tf1_graphs_entry(graphs, mfs_proto_text(op->keys[column]));
             const char *name = entry ? mfs_edits_get(edits, entry).name : NULL;
@@ -152,7 +152,7 @@ static bool rename_keys(const MfsTf1Graphs *graphs, const MfsEdits *edits, const
             if (key)
                 op->keys[column] = mfs_pool_bytes(graphs->pool, key, strlen(key));
         }
-        if (!mfs_saver_store_keys(graphs->pool, op, error))
+        if (!mfs_tf_saver_store_keys(graphs->pool, op, error))
             return false;
     }
     return true;
@@ -163,10 +163,10 @@ static bool rename_keys_in_functions(const MfsTf1Graphs *graphs, const MfsEdits 
 {
     for (size_t i = 0; i < mfs_tf_graph_function_count(graph); i++) {
         Tf__Function *function = graph->library->functions[i];
-        if (!mfs_function_has_saver(function))
+        if (!mfs_tf_function_has_saver(function))
             continue;
         const GPtrArray *savers =
-            mfs_savers_find(mfs_tf_body_of_function(graphs->pool, function), error);
+            mfs_tf_savers_find(mfs_tf_body_of_function(graphs->pool, function), error);
         if (!savers || !rename_keys(graphs, edits, savers, error))
             return false;
     }
@@ -181,11 +181,11 @@ static bool remove_variables(const MfsTf1MetaGraph *meta, const MfsEdits *edits,
     for (guint i = 0; i < meta->variables->len; i++) {
         const MfsTf1Variable *variable = meta->variables->pdata[i];
         if (is_removed(variable, edits))
-            mfs_prune_node(variable->node);
+            mfs_tf_prune_node(variable->node);
     }
     sweep_helpers(meta->body);
-    return mfs_prune_functions(meta->body, keys, error) &&
-           mfs_prune_columns(meta->body, meta->savers, keys, error);
+    return mfs_tf_prune_functions(meta->body, keys, error) &&
+           mfs_tf_prune_columns(meta->body, meta->savers, keys, error);
 }
 
 static bool rename_variables(const MfsTf1Graphs *graphs, MfsTf1MetaGraph *meta,

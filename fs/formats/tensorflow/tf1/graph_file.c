@@ -21,7 +21,7 @@ static bool is_text_format(MfsFile *file)
 }
 
 static void note_missing_keys(MfsCatalogue *catalogue, const MfsTf1Graphs *graphs,
-                              const MfsSaverOp *op, GHashTable *noted)
+                              const MfsTfSaverOp *op, GHashTable *noted)
 {
     g_autoptr(GString) name = g_string_new(NULL);
     for (size_t i = 0; i < op->count; i++) {
@@ -45,8 +45,8 @@ static void note_missing(MfsCatalogue *catalogue, const MfsTf1Graphs *graphs)
         const MfsTfNode *file =
             saver ? mfs_tf_body_find(meta->body, saver->filename_tensor_name) : NULL;
         for (guint j = 0; file && j < meta->savers->len; j++) {
-            const MfsSaverOp *op = meta->savers->pdata[j];
-            if (op->restores && op->node->sources[MFS_SAVER_FILE] == file)
+            const MfsTfSaverOp *op = meta->savers->pdata[j];
+            if (op->restores && op->node->sources[MFS_TF_SAVER_FILE] == file)
                 note_missing_keys(catalogue, graphs, op, noted);
         }
     }
@@ -108,6 +108,6 @@ bool mfs_tf1_graph_file_signatures(const MfsTf1GraphFile *graph, GString *out, G
         g_string_append_printf(out, "# %s\n", note);
         return true;
     }
-    return graph->is_saved_model ? mfs_signatures_of_saved_model(graph->file, out, error)
-                                 : mfs_signatures_of_meta_graph(graph->file, out, error);
+    return graph->is_saved_model ? mfs_tf_signatures_of_saved_model(graph->file, out, error)
+                                 : mfs_tf_signatures_of_meta_graph(graph->file, out, error);
 }

@@ -5,7 +5,7 @@
 #include <string.h>
 
 typedef struct {
-    MfsReferenceVisitor visit;
+    MfsTf1ReferenceVisitor visit;
     void *context;
 } Walk;
 
@@ -61,7 +61,7 @@ static bool walk_signature(const Walk *walk, Tf__Signature *signature)
     return lives;
 }
 
-void mfs_tf1_references_visit_signatures(Tf__MetaGraph *meta, MfsReferenceVisitor visit,
+void mfs_tf1_references_visit_signatures(Tf__MetaGraph *meta, MfsTf1ReferenceVisitor visit,
                                          void *context)
 {
     for (size_t i = 0; i < meta->n_signatures; i++)
@@ -95,7 +95,7 @@ static const ProtobufCMessageDescriptor *member_type(const Tf__CollectionEntry *
     return NULL;
 }
 
-bool mfs_collection_holds_variables(const Tf__CollectionEntry *collection)
+bool mfs_tf1_collection_holds_variables(const Tf__CollectionEntry *collection)
 {
     return member_type(collection) == &tf__variable__descriptor;
 }
@@ -105,7 +105,7 @@ static bool follow(void *body, char **reference)
     return mfs_tf_body_follow(body, reference);
 }
 
-/* A variable that stays must keep its initializer. A slice records the key of its whole. */
+/* A variable that stays must keep its initializer. A slice records the whole tensor's key. */
 static bool update_variable(MfsTfBody *body, Tf__Variable *def, bool *lives, GError **error)
 {
     const MfsTfNode *node = mfs_tf_body_find(body, def->variable_name);
@@ -113,7 +113,8 @@ static bool update_variable(MfsTfBody *body, Tf__Variable *def, bool *lives, GEr
     if (new_key && def->slice_info)
         def->slice_info->full_name = mfs_pool_bytes(body->pool, new_key, strlen(new_key));
     *lives = walk_message(&(Walk){follow, body}, def);
-    return *lives || !node || node->dead || mfs_refuse_needed(error, "variable", node->def->name);
+    return *lives || !node || node->dead ||
+           mfs_tf_refuse_needed(error, "variable", node->def->name);
 }
 
 /* Leaves the data NULL if the member is dead. */
@@ -157,7 +158,7 @@ static bool update_any(MfsTfBody *body, const char *collection, Tf__Any *any, GE
     if (!g_str_has_suffix(any->type_url, "tensorflow.AssetFileDef"))
         return true;
     return update_member(body, &tf__asset_file__descriptor, &any->value, error) &&
-           (any->value.data || mfs_refuse_needed(error, "collection", collection));
+           (any->value.data || mfs_tf_refuse_needed(error, "collection", collection));
 }
 
 static bool update_nodes(MfsTfBody *body, const char *collection, Tf__Collection__Nodes *list,
@@ -167,7 +168,7 @@ static bool update_nodes(MfsTfBody *body, const char *collection, Tf__Collection
     size_t count = list->n_values;
     walk_message(&(Walk){follow, body}, list);
     return list->n_values == count || !g_strv_contains(run_by_loader, collection) ||
-           mfs_refuse_needed(error, "collection", collection);
+           mfs_tf_refuse_needed(error, "collection", collection);
 }
 
 static bool update_collection(MfsTfBody *body, const Tf__CollectionEntry *entry, GError **error)
@@ -190,13 +191,13 @@ bool mfs_tf1_references_update(Tf__MetaGraph *meta, MfsTfBody *body, GError **er
 {
     const Walk walk = {follow, body};
     if (!walk_message(&walk, meta->saver))
-        return mfs_refuse_needed(error, "saver", meta->saver->restore_op_name);
+        return mfs_tf_refuse_needed(error, "saver", meta->saver->restore_op_name);
     for (size_t i = 0; i < meta->n_signatures; i++)
         if (!walk_signature(&walk, meta->signatures[i]->value))
-            return mfs_refuse_needed(error, "signature", meta->signatures[i]->key);
+            return mfs_tf_refuse_needed(error, "signature", meta->signatures[i]->key);
     for (size_t i = 0; i < meta->n_assets; i++)
         if (!walk_message(&walk, meta->assets[i]))
-            return mfs_refuse_needed(error, "asset", mfs_proto_text(meta->assets[i]->filename));
+            return mfs_tf_refuse_needed(error, "asset", mfs_proto_text(meta->assets[i]->filename));
     for (size_t i = 0; i < meta->n_collections; i++)
         if (!update_collection(body, meta->collections[i], error))
             return false;

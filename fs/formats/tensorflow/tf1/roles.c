@@ -52,7 +52,7 @@ static bool is_updated_as_slot(const MfsTf1Variable *variable)
 {
     const MfsTfNode *node = variable->node;
     g_autofree char *weight = g_path_get_dirname(node->def->name);
-    bool has_weight = mfs_tf_node_variable(mfs_tf_body_find(variable->meta->body, weight));
+    bool has_weight = mfs_tf1_node_variable(mfs_tf_body_find(variable->meta->body, weight));
     g_autofree char *scope = g_strconcat("/update_", weight, "/", NULL);
     for (const MfsTfUse *use = node->uses; use < node->uses + node->use_count; use++) {
         const Tf__Node *user = use->node->def;

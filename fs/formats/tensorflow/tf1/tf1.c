@@ -26,7 +26,7 @@ static void close_model(void *state)
     g_free(tf1);
 }
 
-/* The attribute also tells a mount that the folder is more than a name, so rmdir needs -o edit. */
+/* A folder that has an attribute is more than a name to a mount, so rmdir needs -o edit. */
 static bool attributes(G_GNUC_UNUSED const MfsModel *model, const MfsEntry *entry,
                        MfsAttributeVisitor visit, void *context, G_GNUC_UNUSED GError **error)
 {
@@ -72,13 +72,13 @@ static bool is_free_form(const Tf1Model *tf1, const MfsEntry *entry, const char 
          variable; variable = variable->next)
         if (variable->has_default_key)
             return false;
-    return !entry->added && !mfs_check_node_name(entry->name, NULL) && !strchr(name, '%') &&
+    return !entry->added && !mfs_tf_check_node_name(entry->name, NULL) && !strchr(name, '%') &&
            strcmp(name, MFS_OBJECT_GRAPH_KEY) != 0;
 }
 
 static bool check_name(const Tf1Model *tf1, const MfsEntry *entry, const char *name, GError **error)
 {
-    return is_free_form(tf1, entry, name) || mfs_check_node_name(name, error);
+    return is_free_form(tf1, entry, name) || mfs_tf_check_node_name(name, error);
 }
 
 static bool check_addition(const Tf1Model *tf1, const MfsEntryEdit *entry_edit, GError **error)

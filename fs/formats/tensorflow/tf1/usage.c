@@ -1,6 +1,7 @@
 /*
- * A node serves nothing (NULL), the updates of one variable, those of several, or an output.
- * What it serves passes up to its sources, and can only rise in that order.
+ * Finds what needs each node's value, which `serves` records. From the weakest to the strongest:
+ * nothing (NULL), the updates of one variable, the updates of several, or an output of the graph.
+ * A node passes its purpose on to its inputs. A purpose only gets stronger, so the work is linear.
  */
 #include "usage.h"
 
@@ -18,7 +19,7 @@ typedef struct {
     const MfsTfBody *body;
     GPtrArray *queue;
     GHashTable *saver_scopes;
-    bool *is_network; /* for each node: it is computed from an input or a trainable variable */
+    bool *is_network; /* for each node: whether an input or a trainable variable feeds it */
 } Trace;
 
 /* An operation that changes the variable at its first input. */
@@ -32,7 +33,7 @@ static bool is_update(const Tf__Node *node)
     return false;
 }
 
-/* One that looks at a value without being a reason to keep it. */
+/* An operation that looks at a value, but is no reason to keep the value. */
 static bool is_observer(const Tf__Node *node)
 {
     return mfs_tf_node_saves(node) || mfs_tf_node_is(node, "IsVariableInitialized") ||
@@ -43,7 +44,7 @@ static GHashTable *find_saver_scopes(const MfsTf1MetaGraph *meta)
 {
     GHashTable *scopes = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     for (guint i = 0; i < meta->savers->len; i++) {
-        const MfsSaverOp *op = meta->savers->pdata[i];
+        const MfsTfSaverOp *op = meta->savers->pdata[i];
         g_hash_table_add(scopes, g_path_get_dirname(op->node->def->name));
     }
     return scopes;
@@ -67,7 +68,7 @@ static bool *find_network(const MfsTfBody *body)
     return is_network;
 }
 
-/* A Saver makes copies that it never uses, and an optimizer works out more than it needs. */
+/* Nodes that nothing uses and that are yet no outputs: a Saver's copies, an optimizer's spares. */
 static bool is_left_over(const Trace *trace, const MfsTfNode *node)
 {
     if (mfs_tf_node_is(node->def, "ReadVariableOp"))
@@ -92,7 +93,7 @@ static const MfsTf1Variable *updated_variable(const MfsTfNode *update)
 {
     const MfsTfNode *node = update;
     for (int step = 0; node && step < MAX_STEPS_TO_VARIABLE; step++) {
-        if (mfs_tf_node_variable(node))
+        if (mfs_tf1_node_variable(node))
             return node->owner;
         node = mfs_tf_node_source(node, 0);
     }
@@ -151,7 +152,7 @@ void mfs_tf1_usage_trace(const MfsTf1Graphs *graphs)
         trace_meta_graph(graphs->metas->pdata[i]);
 }
 
-/* A moving average feeds only itself. A slot feeds its weight's update, which goes with it. */
+/* A moving average feeds only itself. A slot feeds its weight's update, which is removed too. */
 static bool is_needed(const MfsTf1Variable *variable)
 {
     const MfsTf1Variable *purpose = variable->node->serves;

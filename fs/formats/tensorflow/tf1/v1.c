@@ -18,9 +18,9 @@
 typedef struct V1Model V1Model;
 
 typedef struct {
-    MfsV1Tensor tensor;
+    MfsTfV1Tensor tensor;
     V1Model *model;
-    MfsData range;              /* once it is known to be one */
+    MfsData range;              /* set once the bytes are found to need no decoding */
     GBytes *decoded;            /* while it is in the cache */
     _Atomic uint64_t text_size; /* of strings, once known */
 } Variable;
@@ -41,7 +41,7 @@ static GBytes *decode(Variable *variable, GError **error)
         if (v1->cached[v1->oldest])
             g_clear_pointer(&v1->cached[v1->oldest]->decoded, g_bytes_unref);
         v1->cached[v1->oldest] = NULL;
-        variable->decoded = mfs_v1_decode(&variable->tensor, error);
+        variable->decoded = mfs_tf_v1_decode(&variable->tensor, error);
         if (!variable->decoded)
             return NULL;
         variable->text_size = g_bytes_get_size(variable->decoded);
@@ -55,7 +55,7 @@ static bool find_range(Variable *variable, MfsData *range, GError **error)
 {
     MFS_LOCK_SCOPE(&variable->model->lock);
     bool ok = variable->range.file || variable->decoded ||
-              mfs_v1_find_range(&variable->tensor, &variable->range, error);
+              mfs_tf_v1_find_range(&variable->tensor, &variable->range, error);
     *range = variable->range;
     return ok;
 }
@@ -103,7 +103,7 @@ static bool signatures(const MfsModel *model, GString *out, GError **error)
     return mfs_tf1_graph_file_signatures(&v1->graph, out, error);
 }
 
-/* It needs no verify(): reading a tensor checks the blocks that hold it. */
+/* There is no verify(): reading a tensor checks the blocks that hold it. */
 static const MfsBackend backend = {
     .kind = "TF1 checkpoint (V1 format)",
     .close = close_model,
@@ -135,7 +135,7 @@ static MfsEntry *add_entry(MfsModel *model, const Tf__SavedSlices__Variable *sto
         tensor->data.size = MFS_SIZE_UNKNOWN;
     tensor->data.decoder = &decoder;
     tensor->data.source = entry.origin = variable;
-    if (!mfs_v1_has_dtype(tensor->dtype))
+    if (!mfs_tf_v1_has_dtype(tensor->dtype))
         tensor->data.unreadable = "the V1 checkpoint format cannot store this type";
     entry.key = mfs_catalogue_key(model->catalogue, mfs_proto_text(stored->name), stored->name.len);
     MfsEntry *added = mfs_catalogue_add(model->catalogue, &entry, error);
@@ -145,7 +145,7 @@ static MfsEntry *add_entry(MfsModel *model, const Tf__SavedSlices__Variable *sto
 }
 
 /* The slices of a partitioned variable may lie in several shards, which each list it. */
-static bool add_variable(MfsModel *model, GHashTable *by_name, const MfsTable *table,
+static bool add_variable(MfsModel *model, GHashTable *by_name, const MfsTfTable *table,
                          const Tf__SavedSlices__Variable *stored, GError **error)
 {
     V1Model *v1 = model->state;
@@ -164,10 +164,10 @@ static bool add_variable(MfsModel *model, GHashTable *by_name, const MfsTable *t
         !mfs_shape_equal(entry->tensor.shape, listed.tensor.shape))
         return mfs_damaged(error, "it is listed twice, with different types or shapes");
     g_hash_table_insert(by_name, (char *)entry->name, entry);
-    MfsV1Tensor *tensor = &((Variable *)entry->origin)->tensor;
+    MfsTfV1Tensor *tensor = &((Variable *)entry->origin)->tensor;
     for (size_t i = 0; i < stored->n_slices; i++) {
-        MfsV1Piece *piece = mfs_arena_alloc(v1->pool->arena, sizeof *piece);
-        *piece = (MfsV1Piece){table, stored->slices[i], tensor->pieces};
+        MfsTfV1Piece *piece = mfs_arena_alloc(v1->pool->arena, sizeof *piece);
+        *piece = (MfsTfV1Piece){table, stored->slices[i], tensor->pieces};
         tensor->pieces = piece;
     }
     return true;
@@ -177,11 +177,11 @@ static bool add_shard(MfsModel *model, GHashTable *by_name, const char *name, GE
 {
     V1Model *v1 = model->state;
     MfsFile *file = mfs_folder_open(model->folder, name, error);
-    MfsTable *table = file ? mfs_table_open(file, error) : NULL;
+    MfsTfTable *table = file ? mfs_tf_table_open(file, error) : NULL;
     if (!table)
         return false;
-    mfs_arena_own(v1->pool->arena, table, (GDestroyNotify)mfs_table_free);
-    g_autoptr(GBytes) row = mfs_table_get(table, "", 0, error);
+    mfs_arena_own(v1->pool->arena, table, (GDestroyNotify)mfs_tf_table_free);
+    g_autoptr(GBytes) row = mfs_tf_table_get(table, "", 0, error);
     if (!row)
         return false;
     const Tf__SavedSlices *list =

@@ -34,9 +34,9 @@ static const uint8_t field_of[MFS_DTYPE_COUNT] = {
     [MFS_DTYPE_FLOAT16] = HALVES,
 };
 
-/* The tensor as it fills. A string's element is a cursor into one of `rows`. */
+/* A tensor that is being decoded. A string's element is a cursor into one of `rows`. */
 typedef struct {
-    const MfsV1Tensor *tensor;
+    const MfsTfV1Tensor *tensor;
     size_t width;
     uint8_t *elements;
     uint8_t *is_filled; /* for each element, if there are several slices */
@@ -44,7 +44,7 @@ typedef struct {
     GPtrArray *rows;
     MfsSlice slice; /* the one being read */
     uint64_t slice_size;
-    uint64_t position; /* within it */
+    uint64_t position; /* within `slice` */
 } Assembly;
 
 static void clear_assembly(Assembly *assembly)
@@ -55,7 +55,7 @@ static void clear_assembly(Assembly *assembly)
 }
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Assembly, clear_assembly)
 
-bool mfs_v1_has_dtype(MfsDtype dtype)
+bool mfs_tf_v1_has_dtype(MfsDtype dtype)
 {
     return field_of[dtype] != 0;
 }
@@ -84,7 +84,7 @@ static bool put_number(Assembly *assembly, uint64_t number, size_t width)
     return put(assembly, &little_endian, MIN(width, sizeof little_endian));
 }
 
-/* Packed, these are just the tensor's bytes. */
+/* For these types, a packed list of values is exactly the tensor's bytes. */
 static bool has_fixed_width(uint32_t field)
 {
     return field == FLOATS || field == DOUBLES || field == COMPLEX64S || field == COMPLEX128S;
@@ -127,33 +127,32 @@ static bool put_row(Assembly *assembly, GBytes *row)
     return !values.failed && assembly->position == assembly->slice_size;
 }
 
-static bool misfit(const MfsV1Tensor *tensor, GError **error)
+static bool misfit(const MfsTfV1Tensor *tensor, GError **error)
 {
     return mfs_damaged(error, "the stored slices of '%s' do not make up its shape",
                        mfs_proto_text(tensor->key));
 }
 
-static GString *key_of(const MfsV1Tensor *tensor, const MfsV1Piece *piece)
+static GString *key_of(const MfsTfV1Tensor *tensor, const MfsTfV1Piece *piece)
 {
     GString *key = g_string_new(NULL);
-    mfs_slice_append_name(key, mfs_proto_text(tensor->key), tensor->key.len);
-    mfs_slice_append_extents(key, piece->slice);
+    mfs_tf_slice_append_name(key, mfs_proto_text(tensor->key), tensor->key.len);
+    mfs_tf_slice_append_extents(key, piece->slice);
     return key;
 }
 
-static GBytes *load_row(const MfsV1Tensor *tensor, const MfsV1Piece *piece, GError **error)
+static GBytes *load_row(const MfsTfV1Tensor *tensor, const MfsTfV1Piece *piece, GError **error)
 {
     g_autoptr(GString) key = key_of(tensor, piece);
-    return mfs_table_get(piece->table, key->str, key->len, error);
+    return mfs_tf_table_get(piece->table, key->str, key->len, error);
 }
 
-/* An element takes a stored byte at least, so a large shape has to show its rows before its room.
- */
-static bool could_be_stored(const MfsV1Tensor *tensor)
+/* Each element takes a stored byte or more, so the rows are checked before memory is allocated. */
+static bool could_be_stored(const MfsTfV1Tensor *tensor)
 {
     enum { TRUSTED_ELEMENTS = 1 << 20 };
     uint64_t stored = TRUSTED_ELEMENTS;
-    for (const MfsV1Piece *piece = tensor->pieces; piece && stored < tensor->elements;
+    for (const MfsTfV1Piece *piece = tensor->pieces; piece && stored < tensor->elements;
          piece = piece->next) {
         g_autoptr(GBytes) row = load_row(tensor, piece, NULL);
         stored += row ? g_bytes_get_size(row) : 0;
@@ -161,12 +160,12 @@ static bool could_be_stored(const MfsV1Tensor *tensor)
     return stored >= tensor->elements;
 }
 
-static bool put_piece(Assembly *assembly, const MfsV1Piece *piece, GError **error)
+static bool put_piece(Assembly *assembly, const MfsTfV1Piece *piece, GError **error)
 {
-    const MfsV1Tensor *tensor = assembly->tensor;
+    const MfsTfV1Tensor *tensor = assembly->tensor;
     uint64_t start[MFS_MAX_RANK];
     uint64_t length[MFS_MAX_RANK];
-    if (!mfs_slice_resolve(piece->slice, tensor->shape, start, length))
+    if (!mfs_tf_slice_resolve(piece->slice, tensor->shape, start, length))
         return misfit(tensor, error);
     assembly->slice_size = assembly->width;
     for (int i = 0; i < tensor->shape.rank; i++)
@@ -196,7 +195,7 @@ static GBytes *join_strings(const Assembly *assembly)
 
 static bool assemble(Assembly *assembly, GError **error)
 {
-    const MfsV1Tensor *tensor = assembly->tensor;
+    const MfsTfV1Tensor *tensor = assembly->tensor;
     if (!could_be_stored(tensor))
         return misfit(tensor, error);
     bool is_sliced = tensor->pieces && tensor->pieces->next;
@@ -204,13 +203,13 @@ static bool assemble(Assembly *assembly, GError **error)
     assembly->is_filled = is_sliced ? g_try_malloc0(tensor->elements + 1) : NULL;
     if (!assembly->elements || (is_sliced && !assembly->is_filled))
         return mfs_fail_errno(error, ENOMEM, "cannot decode '%s'", mfs_proto_text(tensor->key));
-    for (const MfsV1Piece *piece = tensor->pieces; piece; piece = piece->next)
+    for (const MfsTfV1Piece *piece = tensor->pieces; piece; piece = piece->next)
         if (!put_piece(assembly, piece, error))
             return false;
     return assembly->filled == tensor->elements * assembly->width || misfit(tensor, error);
 }
 
-GBytes *mfs_v1_decode(const MfsV1Tensor *tensor, GError **error)
+GBytes *mfs_tf_v1_decode(const MfsTfV1Tensor *tensor, GError **error)
 {
     bool has_strings = tensor->dtype == MFS_DTYPE_STRING;
     g_auto(Assembly) assembly = {
@@ -224,16 +223,16 @@ GBytes *mfs_v1_decode(const MfsV1Tensor *tensor, GError **error)
                        : g_bytes_new_take(g_steal_pointer(&assembly.elements), assembly.filled);
 }
 
-static bool is_in_one_piece(const MfsV1Tensor *tensor)
+static bool is_in_one_piece(const MfsTfV1Tensor *tensor)
 {
     uint64_t start[MFS_MAX_RANK];
     uint64_t length[MFS_MAX_RANK];
     return tensor->pieces && !tensor->pieces->next &&
-           mfs_slice_resolve(tensor->pieces->slice, tensor->shape, start, length) &&
+           mfs_tf_slice_resolve(tensor->pieces->slice, tensor->shape, start, length) &&
            mfs_shape_equal(tensor->shape, (MfsShape){tensor->shape.rank, length});
 }
 
-/* Steps into the field that runs on past `head`. It must be `number`, and end `beyond` it. */
+/* Enters the field that `head` cuts off, which must be `number` and have `beyond` bytes more. */
 static bool enter_last_field(MfsCursor *head, uint64_t beyond, uint32_t number)
 {
     MfsWireField field;
@@ -246,7 +245,7 @@ static bool enter_last_field(MfsCursor *head, uint64_t beyond, uint32_t number)
            size == head->left + beyond;
 }
 
-bool mfs_v1_find_range(const MfsV1Tensor *tensor, MfsData *range, GError **error)
+bool mfs_tf_v1_find_range(const MfsTfV1Tensor *tensor, MfsData *range, GError **error)
 {
     uint32_t field = field_of[tensor->dtype];
     uint64_t size = tensor->elements * mfs_dtype_width(tensor->dtype);
@@ -254,7 +253,7 @@ bool mfs_v1_find_range(const MfsV1Tensor *tensor, MfsData *range, GError **error
         return true;
     g_autoptr(GString) key = key_of(tensor, tensor->pieces);
     MfsData row = {0};
-    if (!mfs_table_find_range(tensor->pieces->table, key->str, key->len, &row, error))
+    if (!mfs_tf_table_find_range(tensor->pieces->table, key->str, key->len, &row, error))
         return false;
     if (row.size <= size)
         return true;

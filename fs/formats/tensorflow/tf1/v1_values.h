@@ -7,11 +7,11 @@
 #include "../bundle/slice.h"
 #include "../bundle/table.h"
 
-typedef struct MfsV1Piece MfsV1Piece;
-struct MfsV1Piece {
-    const MfsTable *table;
+typedef struct MfsTfV1Piece MfsTfV1Piece;
+struct MfsTfV1Piece {
+    const MfsTfTable *table;
     const Tf__Slice *slice;
-    MfsV1Piece *next;
+    MfsTfV1Piece *next;
 };
 
 typedef struct {
@@ -19,12 +19,12 @@ typedef struct {
     MfsDtype dtype;
     MfsShape shape;
     uint64_t elements;
-    MfsV1Piece *pieces;
-} MfsV1Tensor;
+    MfsTfV1Piece *pieces;
+} MfsTfV1Tensor;
 
 /* Whether the format can store this type. */
-bool mfs_v1_has_dtype(MfsDtype dtype);
+bool mfs_tf_v1_has_dtype(MfsDtype dtype);
 /* The bytes of a tensor of such a type, as it reads. */
-GBytes *mfs_v1_decode(const MfsV1Tensor *tensor, GError **error);
+GBytes *mfs_tf_v1_decode(const MfsTfV1Tensor *tensor, GError **error);
 /* Sets `range` if the tensor is large and needs no decoding, as floats in one slice do not. */
-bool mfs_v1_find_range(const MfsV1Tensor *tensor, MfsData *range, GError **error);
+bool mfs_tf_v1_find_range(const MfsTfV1Tensor *tensor, MfsData *range, GError **error);

@@ -5,7 +5,7 @@
 
 #include <string.h>
 
-/* How far below its variable a helper node may lie. It keeps the search linear. */
+/* How many scopes below its variable a helper node may lie. The bound keeps the search linear. */
 #define MAX_HELPER_DEPTH 16
 
 static GPtrArray *new_array(MfsPool *pool)
@@ -19,7 +19,7 @@ static bool is_variable(const Tf__Node *node)
     return g_strv_contains(ops, node->op);
 }
 
-MfsTf1Variable *mfs_tf_node_variable(const MfsTfNode *node)
+MfsTf1Variable *mfs_tf1_node_variable(const MfsTfNode *node)
 {
     return node && node->owner && node->owner->node == node ? node->owner : NULL;
 }
@@ -54,7 +54,7 @@ static bool starts_with_helper(const char *path)
     return false;
 }
 
-/* Other nodes in a variable's scope are the user's, whose code may fetch them by name. */
+/* A variable owns only its helpers. The user's nodes in its scope keep their names. */
 static MfsTf1Variable *find_owner(const MfsTfBody *body, const char *name, GString *scope)
 {
     g_string_assign(scope, name);
@@ -65,7 +65,7 @@ static MfsTf1Variable *find_owner(const MfsTfBody *body, const char *name, GStri
         bool is_helper = starts_with_helper(slash + 1);
         g_string_truncate(scope, (size_t)(slash - scope->str));
         MfsTf1Variable *variable =
-            is_helper ? mfs_tf_node_variable(mfs_tf_body_find(body, scope->str)) : NULL;
+            is_helper ? mfs_tf1_node_variable(mfs_tf_body_find(body, scope->str)) : NULL;
         if (variable)
             return variable;
     }
@@ -85,7 +85,7 @@ static void find_helpers(const MfsTfBody *body)
 
 static void note_member(const MfsTfBody *body, const char *collection, const Tf__Variable *def)
 {
-    MfsTf1Variable *variable = mfs_tf_node_variable(mfs_tf_body_find(body, def->variable_name));
+    MfsTf1Variable *variable = mfs_tf1_node_variable(mfs_tf_body_find(body, def->variable_name));
     if (!variable)
         return;
     if (def->slice_info) {
@@ -101,7 +101,7 @@ static bool read_collections(const MfsTf1MetaGraph *meta, GError **error)
 {
     for (size_t i = 0; i < meta->def->n_collections; i++) {
         const Tf__CollectionEntry *collection = meta->def->collections[i];
-        if (!mfs_collection_holds_variables(collection))
+        if (!mfs_tf1_collection_holds_variables(collection))
             continue;
         const Tf__Collection__Bytes *members = collection->value->bytes_list;
         for (size_t j = 0; j < members->n_values; j++) {
@@ -117,7 +117,7 @@ static bool read_collections(const MfsTf1MetaGraph *meta, GError **error)
 }
 
 static bool visit_sharers(MfsTf1MetaGraph *meta, Tf__Node **nodes, size_t count,
-                          MfsSharerVisitor visit, GError **error)
+                          MfsTf1SharerVisitor visit, GError **error)
 {
     for (size_t i = 0; i < count; i++) {
         if (!is_variable(nodes[i]))
@@ -130,7 +130,8 @@ static bool visit_sharers(MfsTf1MetaGraph *meta, Tf__Node **nodes, size_t count,
     return true;
 }
 
-bool mfs_tf1_meta_graph_visit_sharers(MfsTf1MetaGraph *meta, MfsSharerVisitor visit, GError **error)
+bool mfs_tf1_meta_graph_visit_sharers(MfsTf1MetaGraph *meta, MfsTf1SharerVisitor visit,
+                                      GError **error)
 {
     const Tf__Graph *graph = meta->body->graph;
     for (size_t i = 0; i < mfs_tf_graph_function_count(graph); i++) {
@@ -144,7 +145,7 @@ bool mfs_tf1_meta_graph_visit_sharers(MfsTf1MetaGraph *meta, MfsSharerVisitor vi
 static bool note_sharer(MfsTf1MetaGraph *meta, Tf__Node *node, const char *shared_name,
                         G_GNUC_UNUSED GError **error)
 {
-    MfsTf1Variable *namesake = mfs_tf_node_variable(mfs_tf_body_find(meta->body, shared_name));
+    MfsTf1Variable *namesake = mfs_tf1_node_variable(mfs_tf_body_find(meta->body, shared_name));
     if (!namesake)
         g_hash_table_add(meta->shared_names, (char *)shared_name);
     else if (namesake->node->def != node)
@@ -191,7 +192,7 @@ MfsTf1Targets mfs_tf1_graphs_targets(const MfsTf1Graphs *graphs, const MfsEntry 
 static void tie_column(const MfsTf1Graphs *graphs, const char *key, const MfsEntry *entry,
                        MfsTfUse use)
 {
-    MfsTf1Variable *variable = mfs_tf_node_variable(mfs_saver_target(use));
+    MfsTf1Variable *variable = mfs_tf1_node_variable(mfs_tf_saver_target(use));
     if (!variable) {
         targets_of(graphs, entry)->reader = use.node;
         return;
@@ -205,13 +206,13 @@ static void tie_column(const MfsTf1Graphs *graphs, const char *key, const MfsEnt
     }
 }
 
-static void tie_restore(const MfsTf1Graphs *graphs, const MfsSaverOp *op)
+static void tie_restore(const MfsTf1Graphs *graphs, const MfsTfSaverOp *op)
 {
     g_autofree const MfsEntry **entries = g_new0(const MfsEntry *, op->count + 1);
     for (size_t i = 0; i < op->count; i++)
         entries[i] = mfs_tf1_graphs_tensor(graphs, mfs_proto_text(op->keys[i]));
     for (size_t i = 0; i < op->node->use_count; i++) {
-        size_t column = mfs_saver_column(op, op->node->uses[i]);
+        size_t column = mfs_tf_saver_column(op, op->node->uses[i]);
         if (entries[column])
             tie_column(graphs, mfs_proto_text(op->keys[column]), entries[column],
                        op->node->uses[i]);
@@ -228,7 +229,7 @@ static void list_as_target(const MfsTf1Graphs *graphs, MfsTf1Variable *variable)
 static void tie_variables(const MfsTf1Graphs *graphs, const MfsTf1MetaGraph *meta)
 {
     for (guint i = 0; i < meta->savers->len; i++) {
-        const MfsSaverOp *op = meta->savers->pdata[i];
+        const MfsTfSaverOp *op = meta->savers->pdata[i];
         if (op->restores)
             tie_restore(graphs, op);
     }
@@ -286,7 +287,7 @@ static bool add_meta_graph(MfsTf1Graphs *graphs, Tf__MetaGraph *def, GError **er
     meta->def = def;
     meta->body = mfs_tf_body_of_graph(graphs->pool, graph);
     meta->shared_names = mfs_tf_node_table_new(graphs->pool);
-    meta->savers = mfs_savers_find(meta->body, error);
+    meta->savers = mfs_tf_savers_find(meta->body, error);
     find_variables(meta);
     find_helpers(meta->body);
     if (!meta->savers || !read_collections(meta, error) ||

@@ -7,7 +7,7 @@
 typedef struct {
     Tf__MetaGraph *def;
     MfsTfBody *body;
-    GPtrArray *savers;        /* MfsSaverOp */
+    GPtrArray *savers;        /* MfsTfSaverOp */
     GPtrArray *variables;     /* MfsTf1Variable */
     GHashTable *shared_names; /* names of storage that are not also those of variables' nodes */
 } MfsTf1MetaGraph;
@@ -64,9 +64,9 @@ const MfsEntry *mfs_tf1_graphs_entry(const MfsTf1Graphs *graphs, const char *key
 MfsTf1Targets mfs_tf1_graphs_targets(const MfsTf1Graphs *graphs, const MfsEntry *entry);
 
 /* NULL unless `node` is itself a variable. */
-MfsTf1Variable *mfs_tf_node_variable(const MfsTfNode *node);
+MfsTf1Variable *mfs_tf1_node_variable(const MfsTfNode *node);
 /* Calls `visit` for each variable's node with a shared_name, those in functions too. */
-typedef bool (*MfsSharerVisitor)(MfsTf1MetaGraph *meta, Tf__Node *node, const char *shared_name,
-                                 GError **error);
-bool mfs_tf1_meta_graph_visit_sharers(MfsTf1MetaGraph *meta, MfsSharerVisitor visit,
+typedef bool (*MfsTf1SharerVisitor)(MfsTf1MetaGraph *meta, Tf__Node *node, const char *shared_name,
+                                    GError **error);
+bool mfs_tf1_meta_graph_visit_sharers(MfsTf1MetaGraph *meta, MfsTf1SharerVisitor visit,
                                       GError **error);

@@ -6,7 +6,7 @@
 
 #include <string.h>
 
-char *mfs_checkpoint_attribute(const char *component)
+char *mfs_tf2_checkpoint_attribute(const char *component)
 {
     if (mfs_name_component_has(component, '/') || mfs_name_component_has(component, '\0'))
         return NULL;
@@ -30,27 +30,28 @@ static size_t count_slashes(const char *start, const char *end)
     return count;
 }
 
-size_t mfs_checkpoint_slot_depth(const MfsTf2Value *value)
+size_t mfs_tf2_checkpoint_slot_depth(const MfsTf2Value *value)
 {
     const char *slot = strstr(value->stored->key, MFS_KEY_SLOT);
     const char *end = slot ? g_strrstr(slot, MFS_KEY_ATTRIBUTES) : NULL;
     return end && mfs_tf2_value_is_variable(value) ? count_slashes(slot + 1, end) : 0;
 }
 
-const MfsCheckpointStep *mfs_checkpoint_step(const MfsModel *model, const MfsEntry *entry)
+const MfsTf2CheckpointStep *mfs_tf2_checkpoint_step(const MfsModel *model, const MfsEntry *entry)
 {
-    const MfsCheckpoint *checkpoint = model->state;
+    const MfsTf2Checkpoint *checkpoint = model->state;
     if (entry->kind == MFS_ENTRY_FOLDER)
         return entry->origin;
-    const MfsCheckpointStep *step =
+    const MfsTf2CheckpointStep *step =
         &checkpoint->steps[((const MfsTf2Value *)entry->origin)->stored->position];
     return step->edge ? step : NULL;
 }
 
-static MfsCheckpointStep step_to(const MfsTf2Object *parent, const char *component)
+static MfsTf2CheckpointStep step_to(const MfsTf2Object *parent, const char *component)
 {
-    g_autofree char *attribute = mfs_checkpoint_attribute(component);
-    return (MfsCheckpointStep){parent, attribute ? mfs_tf2_object_edge(parent, attribute) : NULL};
+    g_autofree char *attribute = mfs_tf2_checkpoint_attribute(component);
+    return (MfsTf2CheckpointStep){parent,
+                                  attribute ? mfs_tf2_object_edge(parent, attribute) : NULL};
 }
 
 typedef struct {
@@ -58,9 +59,10 @@ typedef struct {
     GHashTable *objects; /* by the name of a scope; NULL where no edge leads on */
 } Listing;
 
-static bool add_folder(Listing *listing, const char *name, MfsCheckpointStep step, GError **error)
+static bool add_folder(Listing *listing, const char *name, MfsTf2CheckpointStep step,
+                       GError **error)
 {
-    MfsCheckpointStep *origin = mfs_catalogue_alloc(listing->model->catalogue, sizeof *origin);
+    MfsTf2CheckpointStep *origin = mfs_catalogue_alloc(listing->model->catalogue, sizeof *origin);
     *origin = step;
     MfsEntry folder = {.kind = MFS_ENTRY_FOLDER, .name = name, .origin = origin};
     return mfs_catalogue_add(listing->model->catalogue, &folder, error);
@@ -79,7 +81,7 @@ static bool enter_scope(Listing *listing, const char *name, const MfsTf2Object *
         return true;
     if (!enter_scope(listing, scope, object, error))
         return false;
-    MfsCheckpointStep step = step_to(*object, mfs_name_leaf(scope));
+    MfsTf2CheckpointStep step = step_to(*object, mfs_name_leaf(scope));
     *object = step.edge ? step.edge->to : NULL;
     g_hash_table_insert(listing->objects, g_strdup(scope), (void *)*object);
     return !*object || (*object)->is_variable || add_folder(listing, scope, step, error);
@@ -87,13 +89,13 @@ static bool enter_scope(Listing *listing, const char *name, const MfsTf2Object *
 
 static bool add_value(Listing *listing, const MfsTf2Value *value, GString *name, GError **error)
 {
-    MfsCheckpoint *checkpoint = listing->model->state;
+    MfsTf2Checkpoint *checkpoint = listing->model->state;
     MfsEntry entry = mfs_tf2_store_describe(listing->model, value, name);
     const MfsTf2Object *scope = NULL;
     if (!mfs_catalogue_check_depth(entry.name, error) ||
         !enter_scope(listing, entry.name, &scope, error))
         return false;
-    MfsCheckpointStep step = step_to(scope, mfs_name_leaf(entry.name));
+    MfsTf2CheckpointStep step = step_to(scope, mfs_name_leaf(entry.name));
     if (step.edge && step.edge->to->value == value)
         checkpoint->steps[value->stored->position] = step;
     return mfs_catalogue_add(listing->model->catalogue, &entry, error);
@@ -131,7 +133,7 @@ static bool check_components(const char *name, GError **error)
 {
     g_auto(GStrv) components = g_strsplit(name, "/", -1);
     for (char **component = components; *component; component++) {
-        g_autofree char *attribute = mfs_checkpoint_attribute(*component);
+        g_autofree char *attribute = mfs_tf2_checkpoint_attribute(*component);
         if (!attribute || !*attribute || !g_utf8_validate(attribute, -1, NULL))
             return mfs_refuse(error,
                               "TensorFlow would not write '%s' in a key; use UTF-8 text, with '..' "
@@ -144,16 +146,16 @@ static bool check_components(const char *name, GError **error)
 static bool check_rename(const MfsModel *model, MfsEntryEdit edit, GError **error)
 {
     const MfsEntry *entry = edit.entry;
-    if (((const MfsCheckpoint *)model->state)->shows_layers)
+    if (((const MfsTf2Checkpoint *)model->state)->shows_layers)
         return mfs_refuse(error,
                           "a checkpoint restores its layers by position, and your code names "
                           "them; to change an attribute, rename in layout=names");
     if (!check_components(edit.name, error))
         return false;
-    if (entry->kind == MFS_ENTRY_FOLDER || mfs_checkpoint_step(model, entry))
+    if (entry->kind == MFS_ENTRY_FOLDER || mfs_tf2_checkpoint_step(model, entry))
         return true;
     const MfsTf2Value *value = entry->origin;
-    size_t depth = mfs_checkpoint_slot_depth(value);
+    size_t depth = mfs_tf2_checkpoint_slot_depth(value);
     if (depth > 0)
         return count_slashes(edit.name, edit.name + strlen(edit.name)) >= depth ||
                mfs_refuse(error,
@@ -186,13 +188,13 @@ static bool stage(const MfsModel *model, const MfsEdits *edits, MfsCommit *commi
     g_autoptr(MfsTf2Changes) changes = mfs_tf2_changes_new(store->objects);
     g_autoptr(MfsBundleEdit) edit = mfs_bundle_edit_new(store->bundle);
     return mfs_tf2_store_change_values(store, entry_edits, changes, edit, error) &&
-           mfs_checkpoint_relink(model, edits, changes, error) &&
+           mfs_tf2_checkpoint_relink(model, edits, changes, error) &&
            mfs_tf2_store_stage(store, changes, edit, commit, error);
 }
 
 static void close_checkpoint(void *state)
 {
-    MfsCheckpoint *checkpoint = state;
+    MfsTf2Checkpoint *checkpoint = state;
     mfs_tf2_store_clear(&checkpoint->store);
     g_free(checkpoint->steps);
     g_free(checkpoint);
@@ -209,13 +211,14 @@ static const MfsBackend backend = {
 
 bool mfs_tf2_open_checkpoint(MfsModel *model, MfsBundle *bundle, const char *prefix, GError **error)
 {
-    MfsCheckpoint *checkpoint = g_new(MfsCheckpoint, 1);
-    *checkpoint = (MfsCheckpoint){{bundle}, g_new0(MfsCheckpointStep, mfs_bundle_count(bundle))};
+    MfsTf2Checkpoint *checkpoint = g_new(MfsTf2Checkpoint, 1);
+    *checkpoint =
+        (MfsTf2Checkpoint){{bundle}, g_new0(MfsTf2CheckpointStep, mfs_bundle_count(bundle))};
     model->state = checkpoint;
     model->backend = &backend;
     g_autofree char *meta = g_strconcat(prefix, ".meta", NULL);
     if (mfs_folder_has(model->folder, meta)) {
-        checkpoint->store.why_fixed =
+        checkpoint->store.why_only_values =
             mfs_catalogue_printf(model->catalogue,
                                  "the graph in %s restores by these keys; if you do not need that "
                                  "file, move it away first",
@@ -228,7 +231,7 @@ bool mfs_tf2_open_checkpoint(MfsModel *model, MfsBundle *bundle, const char *pre
     if (model->layout == MFS_LAYOUT_STORED)
         return mfs_tf2_store_add_all_stored(&checkpoint->store, model, error);
     g_autoptr(GHashTable) paths = model->layout == MFS_LAYOUT_LAYERS
-                                      ? mfs_checkpoint_layer_paths(checkpoint->store.objects)
+                                      ? mfs_tf2_checkpoint_layer_paths(checkpoint->store.objects)
                                       : NULL;
     checkpoint->shows_layers = paths && g_hash_table_size(paths) > 0;
     return checkpoint->shows_layers ? add_values_by_layer(model, paths, error)

@@ -7,25 +7,25 @@
 typedef struct {
     const MfsTf2Object *parent;
     const MfsTf2Edge *edge;
-} MfsCheckpointStep;
+} MfsTf2CheckpointStep;
 
 typedef struct {
     MfsTf2Store store;
-    MfsCheckpointStep *steps; /* for each value that is a variable; no edge for a slot */
-    bool shows_layers;        /* so its paths are no chains of edges */
-} MfsCheckpoint;
+    MfsTf2CheckpointStep *steps; /* for each value that is a variable; no edge for a slot */
+    bool shows_layers;           /* so its paths are no chains of edges */
+} MfsTf2Checkpoint;
 
 /* The attribute that a component of a path stands for; NULL if no key could have it. Free it. */
-char *mfs_checkpoint_attribute(const char *component);
+char *mfs_tf2_checkpoint_attribute(const char *component);
 
 /* The number of components in a slot's name from its optimizer's path on; 0 for any other value. */
-size_t mfs_checkpoint_slot_depth(const MfsTf2Value *value);
+size_t mfs_tf2_checkpoint_slot_depth(const MfsTf2Value *value);
 /* The step that reaches `entry`; NULL for a slot, a table's part, or a key that is off its path. */
-const MfsCheckpointStep *mfs_checkpoint_step(const MfsModel *model, const MfsEntry *entry);
+const MfsTf2CheckpointStep *mfs_tf2_checkpoint_step(const MfsModel *model, const MfsEntry *entry);
 
 /* checkpoint_layers.c: from each MfsTf2Value that a Keras model holds to its layout=layers name. */
-GHashTable *mfs_checkpoint_layer_paths(const MfsTf2Objects *objects);
+GHashTable *mfs_tf2_checkpoint_layer_paths(const MfsTf2Objects *objects);
 
 /* relink.c: plans the edges and keys that give each entry its new path. */
-bool mfs_checkpoint_relink(const MfsModel *model, const MfsEdits *edits, MfsTf2Changes *changes,
-                           GError **error);
+bool mfs_tf2_checkpoint_relink(const MfsModel *model, const MfsEdits *edits, MfsTf2Changes *changes,
+                               GError **error);

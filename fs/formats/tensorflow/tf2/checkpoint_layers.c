@@ -24,15 +24,17 @@ static bool is_position_in_model(const char *edge, const char *edge_before)
            (g_ascii_isdigit(*edge) && is_keras_3_internal(edge_before));
 }
 
-/* False if no model holds the variable. */
+/* False if no model holds the variable, or its route is too long to be shown. */
 static bool name_weight(const MfsTf2Objects *objects, const MfsTf2Routes *routes,
                         const MfsTf2Object *variable, GString *name)
 {
     const char *edges[MFS_MAX_COMPONENTS / 2 + 1]; /* from the variable up to the root */
     size_t count = 0;
+    size_t bytes = 0;
     for (const MfsTf2Object *object = variable; object != objects->all; count++) {
         MfsTf2Route route = routes->by_id[mfs_tf2_object_id(objects, object)];
-        if (!route.from || count + 1 == G_N_ELEMENTS(edges))
+        bytes += route.from ? strnlen(route.edge, MFS_TF2_MAX_ROUTE_BYTES + 1) : 0;
+        if (!route.from || count + 1 == G_N_ELEMENTS(edges) || bytes > MFS_TF2_MAX_ROUTE_BYTES)
             return false;
         edges[count] = route.edge;
         object = route.from;
@@ -53,7 +55,7 @@ static bool name_weight(const MfsTf2Objects *objects, const MfsTf2Routes *routes
     return true;
 }
 
-GHashTable *mfs_checkpoint_layer_paths(const MfsTf2Objects *objects)
+GHashTable *mfs_tf2_checkpoint_layer_paths(const MfsTf2Objects *objects)
 {
     GHashTable *paths = g_hash_table_new_full(NULL, NULL, NULL, g_free);
     g_auto(MfsTf2Routes) routes = mfs_tf2_routes_find(objects);

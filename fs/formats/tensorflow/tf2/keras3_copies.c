@@ -21,7 +21,7 @@ static gboolean are_alike(const void *a_pointer, const void *b_pointer)
            mfs_shape_equal(a->stored->tensor.shape, b->stored->tensor.shape);
 }
 
-/* From a value to a queue of those in `list` that are like it. Fills `members`. */
+/* From a value to a queue of the values in `list` with its name and bytes. Fills `members`. */
 static GHashTable *group_alike(const MfsTf2Object *list, GHashTable *members)
 {
     GHashTable *groups =

@@ -12,7 +12,7 @@
 
 #include <string.h>
 
-/* A layer has few variables of its own. One that has more is a model, and one of them will do. */
+/* Only a model has more variables than this, and its first few are enough to find its folder. */
 enum { MAX_VARIABLES_SEEN = 64 };
 
 /* The entries of the layer's variables, those of the layers within it included. */
@@ -90,7 +90,7 @@ bool mfs_saved_layers_add_folders(MfsSavedLayers *layers, GError **error)
     return true;
 }
 
-/* The layer's name once its folder is `path`. One within a scope keeps it if it merely moves. */
+/* The layer's name once its folder is `path`. Moving from one scope to another is no rename. */
 static char *name_at(const MfsSavedLayer *layer, const char *path)
 {
     g_autofree char *own = own_path(layer);
@@ -99,7 +99,7 @@ static char *name_at(const MfsSavedLayer *layer, const char *path)
         return g_strdup(layer->name);
     for (size_t i = 0; i < layer->scope_depth && strchr(path, '/'); i++)
         path = strchr(path, '/') + 1;
-    return g_strdup(path); /* one that needs escapes is no legal name */
+    return g_strdup(path); /* a name with escapes is left for the checks to refuse */
 }
 
 static bool check_new_name(const MfsSavedLayer *layer, const char *name, GError **error)
@@ -114,7 +114,7 @@ static char *edited_name(const MfsSavedLayers *layers, const MfsSavedLayer *laye
 {
     const char *path = mfs_edits_get(edits, layer->folder).name;
     if (layers->owners)
-        return mfs_layer_tree_layer_name(layer, edits);
+        return mfs_saved_layer_tree_layer_name(layer, edits);
     return path ? name_at(layer, path) : g_strdup(layer->name);
 }
 
@@ -149,7 +149,7 @@ void mfs_saved_layers_warn_of_folder(const MfsSavedLayers *layers, const MfsEdit
     }
 }
 
-/* The one folder in which all of the layer's variables are to be, if one is moving there now. */
+/* The folder that the edits move the layer's variables into; NULL unless all end up in one. */
 static char *destination_of(const MfsSavedLayer *layer, const MfsEdits *edits)
 {
     g_autoptr(GPtrArray) variables = variables_of(layer, G_MAXUINT);
@@ -167,7 +167,7 @@ static char *destination_of(const MfsSavedLayer *layer, const MfsEdits *edits)
     return g_steal_pointer(&folder);
 }
 
-/* A layer that shares its folder follows its variables to one that no layer has. */
+/* A layer that shares its folder is renamed when its variables move to a folder of their own. */
 static char *part_from_sharers(const MfsSavedLayer *layer, const MfsEdits *edits, GHashTable *taken)
 {
     g_autofree char *folder = destination_of(layer, edits);

@@ -6,7 +6,7 @@
 
 #include <string.h>
 
-/* The top of the tree stands for the model itself, and for objects outside any layer. */
+/* NULL for the top of the tree: the model itself, or no layer at all. */
 static const MfsEntry *folder_of(const MfsSavedLayer *layer)
 {
     return layer ? layer->folder : NULL;
@@ -35,11 +35,16 @@ static bool add_folder(MfsSavedLayers *layers, MfsSavedLayer *layer, GError **er
     g_autoptr(GString) name = g_string_new(NULL);
     MfsEntry folder = {.kind = MFS_ENTRY_FOLDER, .origin = sharers};
     place_in(layer->holder, layer->name, &folder, name);
+    if (name->len > MFS_TF2_MAX_ROUTE_BYTES)
+        return mfs_fail(error, MFS_ERROR_LIMIT,
+                        "a layer's path is past the limit of %d bytes in "
+                        "layout=layers; use the default layout",
+                        MFS_TF2_MAX_ROUTE_BYTES);
     layer->folder = mfs_catalogue_add(layers->catalogue, &folder, error);
     return layer->folder;
 }
 
-bool mfs_layer_tree_add_folders(MfsSavedLayers *layers, GError **error)
+bool mfs_saved_layer_tree_add_folders(MfsSavedLayers *layers, GError **error)
 {
     const MfsTf2Objects *objects = layers->objects;
     g_auto(MfsTf2Routes) routes = mfs_tf2_routes_find(objects);
@@ -69,7 +74,7 @@ static const MfsSavedLayer *owner_of(const MfsSavedLayers *layers, const MfsTf2V
     return layers->owners[mfs_tf2_object_id(layers->objects, value->object)];
 }
 
-bool mfs_layer_tree_holds(const MfsSavedLayers *layers, const MfsTf2Value *value)
+bool mfs_saved_layer_tree_holds(const MfsSavedLayers *layers, const MfsTf2Value *value)
 {
     return layers && layers->owners && mfs_tf2_value_is_variable(value) && *value->object->name &&
            !value->object->is_metric && owner_of(layers, value);
@@ -93,8 +98,8 @@ static const char *weight_name(const char *variable, const MfsSavedLayer *layer)
     return at < 0 ? mfs_name_leaf(variable) : variable + at + strlen(layer->name) + 1;
 }
 
-void mfs_layer_tree_place(const MfsSavedLayers *layers, const MfsTf2Value *value, MfsEntry *entry,
-                          GString *name)
+void mfs_saved_layer_tree_place(const MfsSavedLayers *layers, const MfsTf2Value *value,
+                                MfsEntry *entry, GString *name)
 {
     const MfsSavedLayer *owner = owner_of(layers, value);
     place_in(owner, weight_name(value->object->name, owner), entry, name);
@@ -114,7 +119,7 @@ static void add_collision(MfsCatalogue *catalogue, GHashTable *findings, const M
     g_ptr_array_add(finding->entries, (void *)other);
 }
 
-void mfs_layer_tree_find_collisions(const MfsSavedLayers *layers)
+void mfs_saved_layer_tree_find_collisions(const MfsSavedLayers *layers)
 {
     g_autoptr(GHashTable) folder_by_variable = g_hash_table_new(g_str_hash, g_str_equal);
     g_autoptr(GHashTable) findings = g_hash_table_new(NULL, NULL);
@@ -132,14 +137,14 @@ void mfs_layer_tree_find_collisions(const MfsSavedLayers *layers)
     }
 }
 
-/* An unchanged path may hold escapes. A new one that does is no legal name, and is refused so. */
+/* Only an unchanged name is unescaped. A new name with escapes is left for the checks to refuse. */
 static char *name_for_path(const char *path, const char *old_name)
 {
     g_autofree char *text = path ? mfs_name_to_text(path) : NULL;
     return g_strdup(g_strcmp0(text, old_name) == 0 ? old_name : path);
 }
 
-char *mfs_layer_tree_layer_name(const MfsSavedLayer *layer, const MfsEdits *edits)
+char *mfs_saved_layer_tree_layer_name(const MfsSavedLayer *layer, const MfsEdits *edits)
 {
     if (!layer->folder)
         return g_strdup(layer->name);
@@ -153,7 +158,7 @@ static void rename_scopes(GString *scopes, const MfsSavedLayer *innermost, const
     size_t size = scopes->len;
     for (const MfsSavedLayer *layer = innermost; layer; layer = layer->holder) {
         gssize at = find_scope(scopes->str, size, layer);
-        g_autofree char *name = at >= 0 ? mfs_layer_tree_layer_name(layer, edits) : NULL;
+        g_autofree char *name = at >= 0 ? mfs_saved_layer_tree_layer_name(layer, edits) : NULL;
         if (!name)
             continue;
         g_string_insert(g_string_erase(scopes, at, (gssize)strlen(layer->name)), at, name);
@@ -161,8 +166,8 @@ static void rename_scopes(GString *scopes, const MfsSavedLayer *innermost, const
     }
 }
 
-char *mfs_layer_tree_variable_name(const MfsSavedLayers *layers, const MfsTf2Value *value,
-                                   const MfsEdits *edits)
+char *mfs_saved_layer_tree_variable_name(const MfsSavedLayers *layers, const MfsTf2Value *value,
+                                         const MfsEdits *edits)
 {
     const MfsSavedLayer *owner = owner_of(layers, value);
     const char *old = value->object->name;
@@ -170,11 +175,11 @@ char *mfs_layer_tree_variable_name(const MfsSavedLayers *layers, const MfsTf2Val
     const char *path =
         mfs_name_below(mfs_edits_name(edits, value->entry), edited_path(owner, edits));
     g_autofree char *weight = name_for_path(path, old_weight);
-    g_autofree char *layer_name = mfs_layer_tree_layer_name(owner, edits);
+    g_autofree char *layer_name = mfs_saved_layer_tree_layer_name(owner, edits);
     if (!weight || !layer_name)
         return NULL;
     GString *name = g_string_new_len(old, old_weight - old);
-    /* Normalization's is just "mean". Without a scope, no rename could part it from a namesake. */
+    /* Normalization calls a variable just "mean". A scope lets a rename part two such variables. */
     if (find_scope(name->str, name->len, owner) < 0 &&
         (!g_str_equal(layer_name, owner->name) || strchr(weight, '/')))
         g_string_append_printf(name, "%s/", owner->name);

@@ -181,7 +181,7 @@ MfsSavedLayers *mfs_saved_layers_read(MfsModel *model, const MfsTf2Objects *obje
     layers->root = g_hash_table_lookup(layers->by_object, objects->all);
     if (!parse_records(layers, error))
         return NULL;
-    if (layers->root)
+    if (layers->config)
         mark_layers_in_config(layers);
     return g_steal_pointer(&layers);
 }

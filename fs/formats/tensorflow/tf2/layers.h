@@ -16,10 +16,10 @@ struct MfsSavedLayer {
     const MfsTf2Object *object; /* NULL for an input that only a Sequential's config mentions */
     char *name;
     char *class_name;
-    GBytes *record;        /* in keras_metadata.pb */
-    GBytes *object_record; /* in saved_model.pb */
-    GHashTable *members;   /* of a model, by name */
-    bool is_member;
+    GBytes *record;              /* in keras_metadata.pb */
+    GBytes *object_record;       /* in saved_model.pb */
+    GHashTable *members;         /* of a model, by name */
+    bool is_member;              /* of some model */
     bool is_in_config;           /* the root's config gives its name, so no class's code does */
     bool holds_layers;           /* its record describes others, as a wrapper's does */
     const MfsEntry *folder;      /* whose origin is a GPtrArray of all the layers that share it */

@@ -5,7 +5,7 @@
 
 #include <string.h>
 
-static void edit_clear(void *edit)
+static void clear_change(void *edit)
 {
     g_clear_pointer(&((MfsTf2ObjectChange *)edit)->new_edges, g_array_unref);
     g_bytes_unref(((MfsTf2ObjectChange *)edit)->metadata);
@@ -20,7 +20,7 @@ MfsTf2Changes *mfs_tf2_changes_new(const MfsTf2Objects *objects)
         .dropped_edges = g_hash_table_new(NULL, NULL),
         .pool = mfs_pool_new(MFS_POOL_FOR_EDITING),
     };
-    g_array_set_clear_func(changes->per_object, edit_clear);
+    g_array_set_clear_func(changes->per_object, clear_change);
     g_array_set_size(changes->per_object, (guint)objects->count);
     return changes;
 }
@@ -83,7 +83,7 @@ static ProtobufCBinaryData as_bytes(const char *text)
 }
 
 /* Ids in a graph are untrusted. */
-static const MfsTf2ObjectChange *edit_at(const MfsTf2Changes *changes, int64_t id)
+static const MfsTf2ObjectChange *change_or_none(const MfsTf2Changes *changes, int64_t id)
 {
     static const MfsTf2ObjectChange unchanged;
     return mfs_tf2_objects_at(changes->objects, id) ? mfs_tf2_change_at(changes, (size_t)id)
@@ -97,7 +97,7 @@ static bool drop_children(const MfsTf2Changes *changes, const MfsTf2Object *obje
     size_t kept = 0;
     for (size_t i = 0; i < *count; i++) {
         const char *name = mfs_proto_text(children[i]->local_name);
-        if (!edit_at(changes, children[i]->node_id)->removed &&
+        if (!change_or_none(changes, children[i]->node_id)->removed &&
             !(drops_edges &&
               g_hash_table_contains(changes->dropped_edges, mfs_tf2_object_edge(object, name))))
             children[kept++] = children[i];
@@ -107,7 +107,7 @@ static bool drop_children(const MfsTf2Changes *changes, const MfsTf2Object *obje
     return changed;
 }
 
-/* A list would load with None in a gap. Both graphs must agree, so this goes by the edges read. */
+/* A list would load with None in a gap. Both graphs are renumbered from `list`, so they agree. */
 static void close_gaps(const MfsTf2Changes *changes, const MfsTf2Object *list, Links links,
                        MfsPool *pool)
 {
@@ -131,7 +131,7 @@ static bool edit_slots(const MfsTf2Changes *changes, Links links)
     size_t kept = 0;
     for (size_t i = 0; i < *links.slot_count; i++) {
         Tf__Slot *slot = links.slots[i];
-        const MfsTf2ObjectChange *edit = edit_at(changes, slot->slot_variable_node_id);
+        const MfsTf2ObjectChange *edit = change_or_none(changes, slot->slot_variable_node_id);
         if (edit->slot_name)
             slot->slot_name = as_bytes(edit->slot_name);
         if (!edit->removed)
@@ -169,7 +169,7 @@ static void add_edges(const GArray *edges, Links links, MfsPool *pool)
     }
 }
 
-/* As ordinary attributes they load in every version, and functions that capture them still work. */
+/* As plain attributes, slots load in every version, and functions that capture them still work. */
 static void turn_slots_into_edges(Links links, MfsPool *pool)
 {
     reserve_children(links, *links.slot_count, pool);
@@ -211,7 +211,7 @@ static bool is_touched_by_names(const void *context, size_t id)
 {
     const MfsTf2Changes *changes = context;
     const MfsTf2Object *object = mfs_tf2_objects_at(changes->objects, (int64_t)id);
-    const MfsTf2ObjectChange *edit = edit_at(changes, (int64_t)id);
+    const MfsTf2ObjectChange *edit = change_or_none(changes, (int64_t)id);
     return edit->name || edit->path || edit->metadata ||
            (object && holds_renamed_variable(changes, object));
 }

@@ -38,10 +38,10 @@ MfsTf2ObjectChange *mfs_tf2_change_of(const MfsTf2Changes *changes, const MfsTf2
 uint32_t mfs_tf2_changes_add_object(MfsTf2Changes *changes);
 void mfs_tf2_changes_add_edge(MfsTf2Changes *changes, uint32_t from, const char *name, uint32_t to);
 
-/* Whether it is a TF1 optimizer, which loads as a plain object that has no add_slot(). */
+/* Whether `object` is a TF1 optimizer, which loads as a plain object that has no add_slot(). */
 bool mfs_tf2_object_cannot_hold_slots(const MfsTf2Object *object);
 
-/* The bundle's graph, and saved_model.pb, as they are to be. */
+/* The bundle's graph, and saved_model.pb, with the changes applied. */
 GBytes *mfs_tf2_changes_rewrite_trackable(const MfsTf2Changes *changes, GBytes *graph,
                                           GError **error);
 MfsProtoSplice *mfs_tf2_changes_splice_saved_model(const MfsTf2Changes *changes, MfsFile *file,

@@ -193,7 +193,7 @@ static void own_variable(Reading *reading, MfsTf2Object *object,
     }
 }
 
-/* A table or an iterator gives only what its keys begin with. */
+/* For a table or an iterator, checkpoint_key is only a prefix of the real keys. */
 static void own_by_prefix(Reading *reading, MfsTf2Object *object, const char *prefix)
 {
     MfsTf2Objects *objects = reading->objects;

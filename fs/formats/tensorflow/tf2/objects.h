@@ -15,7 +15,7 @@
 #define MFS_KEY_ATTRIBUTES "/.ATTRIBUTES/"
 #define MFS_KEY_SLOT "/.OPTIMIZER_SLOT/"
 #define MFS_KEY_VARIABLE "VARIABLE_VALUE"
-/* How the edges begin that the repair of an optimizer makes of its slots. */
+/* `check --fix` turns the slots of a TF1 optimizer into edges with this prefix. */
 #define MFS_EDGE_SLOT_PREFIX "slot_variable_"
 
 typedef struct MfsTf2Object MfsTf2Object;
@@ -39,9 +39,9 @@ struct MfsTf2Object {
     const char *identifier;  /* of its class, in a SavedModel; else "" */
     const char *name;        /* of a variable; else "" */
     MfsTf2Value *value;      /* of a variable */
-    MfsTf2Object *optimizer; /* whose state it is */
-    MfsTf2Object *slot_of;
-    bool has_values; /* in the bundle */
+    MfsTf2Object *optimizer; /* the optimizer that the object is part of, or NULL */
+    MfsTf2Object *slot_of;   /* for a slot, the variable that it trains */
+    bool has_values;         /* in the bundle */
     bool is_variable;
     bool is_trainable; /* false where only the bundle's graph is known */
     bool is_captured;  /* by a saved function */
@@ -54,8 +54,8 @@ struct MfsTf2Value {
     MfsTf2Object *object;     /* NULL if none owns it */
     const MfsEntry *entry;    /* in a SavedModel, but for layout=stored */
     MfsTf2Value *counterpart; /* Keras 3 exports each weight twice */
-    bool is_copy;             /* it is the one of the two that layout=names hides */
-    bool is_pairing_unclear;
+    bool is_copy;             /* the one of the pair that only layout=stored shows */
+    bool is_pairing_unclear;  /* another weight has the same name and values */
 };
 
 typedef struct {
@@ -74,7 +74,7 @@ typedef struct {
     ProtobufCBinaryData text;
 } MfsTf2KerasRecord;
 
-/* A lone root, and values that none owns. */
+/* Starts with a root object alone, and with no owner for any value. */
 MfsTf2Objects *mfs_tf2_objects_new(const MfsBundle *bundle);
 void mfs_tf2_objects_free(MfsTf2Objects *objects);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(MfsTf2Objects, mfs_tf2_objects_free)
@@ -85,7 +85,7 @@ bool mfs_tf2_objects_read_saved(MfsTf2Objects *objects, const GPtrArray *graphs,
 bool mfs_tf2_objects_read_trackable(MfsTf2Objects *objects, const MfsBundle *bundle, GBytes *graph,
                                     bool is_saved, GError **error);
 
-/* These take NULL for `object`, and give NULL for what there is not. */
+/* These give NULL if there is no such edge or object, or if `object` is NULL. */
 const MfsTf2Edge *mfs_tf2_object_edge(const MfsTf2Object *object, const char *name);
 MfsTf2Object *mfs_tf2_object_child(const MfsTf2Object *object, const char *name);
 MfsTf2Object *mfs_tf2_objects_at(const MfsTf2Objects *objects, int64_t id);
@@ -100,7 +100,7 @@ static inline bool mfs_tf2_value_is_variable(const MfsTf2Value *value)
     return value->object && value->object->value == value;
 }
 
-/* Whether it is a Keras 2 model, layer or metric. */
+/* Whether `object` is a Keras 2 model, layer or metric. */
 bool mfs_tf2_object_is_keras(const MfsTf2Object *object);
 
 /* roles.c */

@@ -47,7 +47,7 @@ static bool keeps_values(const Relinking *relinking, const MfsTf2Object *object)
     return object->has_values || mfs_tf2_change_of(changes, object)->new_edges;
 }
 
-/* A "no" ends the commit, so the marks that it leaves behind do not matter. */
+/* Whether `start` leads to no value. False leaves wrong marks behind, but also ends the commit. */
 static bool is_bare(Relinking *relinking, const MfsTf2Object *start)
 {
     g_autoptr(GPtrArray) queue = g_ptr_array_new();
@@ -71,7 +71,7 @@ static bool is_bare(Relinking *relinking, const MfsTf2Object *start)
 static bool add_link(Relinking *relinking, uint32_t from, const char *name, uint32_t to,
                      GError **error)
 {
-    g_autofree char *attribute = mfs_checkpoint_attribute(mfs_name_leaf(name));
+    g_autofree char *attribute = mfs_tf2_checkpoint_attribute(mfs_name_leaf(name));
     const MfsTf2Edge *rival = standing_edge(relinking, from, attribute);
     if (!g_hash_table_add(relinking->taken, g_strdup_printf("%u/%s", from, attribute)) ||
         (rival && !is_bare(relinking, rival->to)))
@@ -85,7 +85,7 @@ static bool add_link(Relinking *relinking, uint32_t from, const char *name, uint
     return true;
 }
 
-/* The object that is to have the name `scope`. It is made if need be. */
+/* Finds the object whose new name is `scope`, or adds one. */
 static bool find_scope(Relinking *relinking, const char *scope, uint32_t *id, GError **error)
 {
     void *found = NULL;
@@ -97,7 +97,7 @@ static bool find_scope(Relinking *relinking, const char *scope, uint32_t *id, GE
     uint32_t parent = 0;
     if (!find_scope(relinking, outer, &parent, error))
         return false;
-    g_autofree char *attribute = mfs_checkpoint_attribute(mfs_name_leaf(scope));
+    g_autofree char *attribute = mfs_tf2_checkpoint_attribute(mfs_name_leaf(scope));
     const MfsTf2Edge *edge = standing_edge(relinking, parent, attribute);
     *id = edge ? id_of(relinking, edge->to) : mfs_tf2_changes_add_object(relinking->changes);
     g_hash_table_insert(relinking->ids, g_strdup(scope), GUINT_TO_POINTER(*id));
@@ -119,7 +119,7 @@ static GPtrArray *name_objects(Relinking *relinking)
     g_hash_table_insert(relinking->ids, g_strdup(""), GUINT_TO_POINTER(0));
     for (guint i = 0; i < entries->len; i++) {
         const MfsEntry *entry = entries->pdata[i];
-        const MfsCheckpointStep *step = mfs_checkpoint_step(relinking->model, entry);
+        const MfsTf2CheckpointStep *step = mfs_tf2_checkpoint_step(relinking->model, entry);
         if (!step || mfs_edits_get(relinking->edits, entry).removed)
             continue;
         g_hash_table_insert(relinking->ids, g_strdup(mfs_edits_name(relinking->edits, entry)),
@@ -135,7 +135,7 @@ static bool move_edges(Relinking *relinking, GError **error)
     g_autoptr(GPtrArray) moving = g_ptr_array_new();
     for (guint i = 0; i < reached->len; i++) {
         const MfsEntry *entry = reached->pdata[i];
-        const MfsCheckpointStep *step = mfs_checkpoint_step(relinking->model, entry);
+        const MfsTf2CheckpointStep *step = mfs_tf2_checkpoint_step(relinking->model, entry);
         const char *name = mfs_edits_name(relinking->edits, entry);
         g_autofree char *scope = scope_of(name);
         if (g_str_equal(mfs_name_leaf(name), mfs_name_leaf(entry->name)) &&
@@ -146,7 +146,8 @@ static bool move_edges(Relinking *relinking, GError **error)
     }
     for (guint i = 0; i < moving->len; i++) {
         const char *name = mfs_edits_name(relinking->edits, moving->pdata[i]);
-        const MfsCheckpointStep *step = mfs_checkpoint_step(relinking->model, moving->pdata[i]);
+        const MfsTf2CheckpointStep *step =
+            mfs_tf2_checkpoint_step(relinking->model, moving->pdata[i]);
         g_autofree char *scope = scope_of(name);
         uint32_t parent = 0;
         if (!find_scope(relinking, scope, &parent, error) ||
@@ -156,7 +157,7 @@ static bool move_edges(Relinking *relinking, GError **error)
     return true;
 }
 
-/* Marks where the last `depth` components begin. */
+/* Puts MFS_KEY_SLOT before the last `depth` components. */
 static void insert_slot_mark(GString *path, size_t depth)
 {
     size_t at = path->len;
@@ -176,18 +177,18 @@ static bool change_key(Relinking *relinking, const MfsEntryEdit *edit, GError **
         return mfs_refuse(error, "%s cannot leave the object that it is part of; move its folder",
                           edit->entry->name);
     g_autoptr(GString) path = mfs_name_to_key(is_variable ? edit->name : scope, '/');
-    size_t depth = mfs_checkpoint_slot_depth(value);
+    size_t depth = mfs_tf2_checkpoint_slot_depth(value);
     if (depth > 0) {
         insert_slot_mark(path, depth);
-        g_autofree char *attribute = mfs_checkpoint_attribute(mfs_name_leaf(edit->name));
+        g_autofree char *attribute = mfs_tf2_checkpoint_attribute(mfs_name_leaf(edit->name));
         change->slot_name = mfs_arena_printf(changes->pool->arena, "%s", attribute);
     }
     change->path = mfs_arena_printf(changes->pool->arena, "%s", path->str);
     return true;
 }
 
-bool mfs_checkpoint_relink(const MfsModel *model, const MfsEdits *edits, MfsTf2Changes *changes,
-                           GError **error)
+bool mfs_tf2_checkpoint_relink(const MfsModel *model, const MfsEdits *edits, MfsTf2Changes *changes,
+                               GError **error)
 {
     g_autoptr(GHashTable) ids = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     g_autoptr(GHashTable) taken = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);

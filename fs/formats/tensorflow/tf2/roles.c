@@ -1,7 +1,7 @@
 /*
  * Tells optimizer state and metrics from weights. A checkpoint records no classes, so this goes
- * by the attributes that Keras and TensorFlow give their objects. When unsure it says "weight",
- * because what is optimizer state gets stripped.
+ * by the attributes that Keras and TensorFlow give their objects. A doubtful variable counts as
+ * a weight, because `rm --optimizer` removes whatever counts as optimizer state.
  */
 #include "objects.h"
 

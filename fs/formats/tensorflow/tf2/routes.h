@@ -6,6 +6,9 @@
 
 #include "objects.h"
 
+/* A path repeats the names on its route, so a few long names could fill the memory with copies. */
+#define MFS_TF2_MAX_ROUTE_BYTES 4096
+
 typedef struct {
     const MfsTf2Object *from; /* NULL for the root, and for an object that no route reaches */
     const char *edge;

@@ -1,14 +1,14 @@
 #include "saved_file.h"
 
-/* Counts a meta graph or an object graph. Each costs memory, however small it is. */
+/* Counts a meta graph or an object graph. Even an empty one costs memory. */
 static bool count_part(MfsFile *file, size_t *count, GError **error)
 {
     return ++*count <= 1000000 || mfs_fail(error, MFS_ERROR_LIMIT,
                                            "%s has more than 1,000,000 parts", mfs_file_name(file));
 }
 
-bool mfs_saved_file_visit_object_graphs(MfsFile *file, MfsObjectGraphVisitor visit, void *context,
-                                        GError **error)
+bool mfs_saved_file_visit_object_graphs(MfsFile *file, MfsTf2ObjectGraphVisitor visit,
+                                        void *context, GError **error)
 {
     const char *name = mfs_file_name(file);
     g_autoptr(MfsProtoReader) reader = mfs_proto_reader_new(mfs_data_of_file(file), name, error);

@@ -10,10 +10,10 @@ enum {
     MFS_FIELD_FUNCTIONS = 2,    /* of ObjectGraph */
 };
 
-typedef bool (*MfsObjectGraphVisitor)(void *context, MfsProtoReader *reader,
-                                      const MfsProtoField *graph, GError **error);
+typedef bool (*MfsTf2ObjectGraphVisitor)(void *context, MfsProtoReader *reader,
+                                         const MfsProtoField *graph, GError **error);
 /* Visits each meta graph's object graph, unless that is empty. */
-bool mfs_saved_file_visit_object_graphs(MfsFile *file, MfsObjectGraphVisitor visit, void *context,
-                                        GError **error);
+bool mfs_saved_file_visit_object_graphs(MfsFile *file, MfsTf2ObjectGraphVisitor visit,
+                                        void *context, GError **error);
 /* The GBytes of each meta graph's object graph. Reads little else. None means TensorFlow 1. */
 GPtrArray *mfs_saved_file_object_graphs(MfsFile *file, GError **error);

@@ -39,8 +39,8 @@ static bool add_value(MfsModel *model, MfsTf2Value *value, GString *name, GError
     if (!value || value->entry || value->is_copy || mfs_tf2_store_is_graph(value))
         return true;
     MfsEntry entry = mfs_tf2_store_describe(model, value, name);
-    if (mfs_layer_tree_holds(saved->layers, value)) {
-        mfs_layer_tree_place(saved->layers, value, &entry, name);
+    if (mfs_saved_layer_tree_holds(saved->layers, value)) {
+        mfs_saved_layer_tree_place(saved->layers, value, &entry, name);
     } else if (entry.variable_name) {
         g_string_assign(name, mfs_saved_model_scope(value->object));
         mfs_name_append_key(name, entry.variable_name, strlen(entry.variable_name), '/');
@@ -80,9 +80,9 @@ static bool add_entries(MfsModel *model, GError **error)
         return add_values(model, error);
     if (model->layout != MFS_LAYOUT_LAYERS)
         return add_values(model, error) && mfs_saved_layers_add_folders(saved->layers, error);
-    if (!mfs_layer_tree_add_folders(saved->layers, error) || !add_values(model, error))
+    if (!mfs_saved_layer_tree_add_folders(saved->layers, error) || !add_values(model, error))
         return false;
-    mfs_layer_tree_find_collisions(saved->layers);
+    mfs_saved_layer_tree_find_collisions(saved->layers);
     return true;
 }
 
@@ -122,7 +122,7 @@ static bool read_layers(MfsModel *model, GError **error)
 static bool signatures(const MfsModel *model, GString *out, GError **error)
 {
     const MfsSavedModel *saved = model->state;
-    if (saved->file && !mfs_signatures_of_saved_model(saved->file, out, error))
+    if (saved->file && !mfs_tf_signatures_of_saved_model(saved->file, out, error))
         return false;
     if (saved->layers && saved->layers->config)
         mfs_keras_append_signatures(saved->layers->config, out);
@@ -169,8 +169,8 @@ static bool open_files(MfsModel *model, bool is_text, GError **error)
 {
     MfsSavedModel *saved = model->state;
     if (is_text)
-        saved->store.why_fixed = "that needs the graph, which modelfs does not edit in "
-                                 "saved_model.pbtxt; save the model in binary form";
+        saved->store.why_only_values = "that needs the graph, which modelfs does not edit in "
+                                       "saved_model.pbtxt; save the model in binary form";
     else
         saved->file = mfs_folder_open(model->folder, model->anchor, error);
     return (is_text || saved->file) &&

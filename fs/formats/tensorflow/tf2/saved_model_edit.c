@@ -15,8 +15,8 @@ static char *new_variable_name(const MfsSavedModel *saved, const MfsEdits *edits
                                const MfsEntry *entry)
 {
     const MfsTf2Value *value = entry->origin;
-    if (mfs_layer_tree_holds(saved->layers, value))
-        return mfs_layer_tree_variable_name(saved->layers, value, edits);
+    if (mfs_saved_layer_tree_holds(saved->layers, value))
+        return mfs_saved_layer_tree_variable_name(saved->layers, value, edits);
     return g_strdup(
         mfs_name_below(mfs_edits_name(edits, entry), mfs_saved_model_scope(value->object)));
 }
@@ -32,8 +32,8 @@ static bool check_rename(const MfsSavedModel *saved, const MfsEdits *edits, cons
                           entry->name);
     g_autofree char *name = new_variable_name(saved, edits, entry);
     if (name)
-        return mfs_check_node_name(name, error);
-    if (mfs_layer_tree_holds(saved->layers, value))
+        return mfs_tf_check_node_name(name, error);
+    if (mfs_saved_layer_tree_holds(saved->layers, value))
         return mfs_refuse(error,
                           "%s cannot leave the layer that owns it; rename it within that folder",
                           entry->name);
@@ -163,7 +163,7 @@ static bool stage_graph(MfsFile *file, const MfsTf2Changes *changes, MfsCommit *
     }
     /* The graph loader restores through functions that list every key. */
     g_autoptr(GBytes) spliced = mfs_proto_splice_load(splice, error);
-    g_autoptr(GBytes) pruned = spliced ? mfs_prune_saved_model(spliced, keys, error) : NULL;
+    g_autoptr(GBytes) pruned = spliced ? mfs_tf_prune_saved_model(spliced, keys, error) : NULL;
     return pruned ? stage_bytes(commit, name, pruned, error) : mfs_fail_within(error, "%s: ", name);
 }
 

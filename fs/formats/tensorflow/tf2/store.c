@@ -10,7 +10,7 @@ bool mfs_tf2_store_is_graph(const MfsTf2Value *value)
     return g_str_equal(value->stored->key, MFS_OBJECT_GRAPH_KEY);
 }
 
-/* The key less the components that only mark its parts. */
+/* The key without its .ATTRIBUTES, VARIABLE_VALUE and .OPTIMIZER_SLOT components. */
 static void name_by_object_path(GString *name, const char *key, size_t size)
 {
     g_autoptr(GString) path = g_string_new_len(key, (gssize)size);
@@ -49,7 +49,7 @@ static bool read_bundle_graph(MfsTf2Store *store, bool is_saved, GError **error)
             mfs_fail_within(error, MFS_OBJECT_GRAPH_KEY ": "));
 }
 
-/* The values may well be sound, and this may be the last way to get at them. */
+/* The values may be sound though the graph is damaged, so the model opens read-only. */
 static void do_without_graph(MfsTf2Store *store, MfsModel *model, const GError *damage)
 {
     mfs_tf2_objects_free(store->objects);
@@ -150,8 +150,8 @@ bool mfs_tf2_store_check_edit(const MfsModel *model, MfsEntryEdit entry_edit, GE
                           "no object of a %s would load a new tensor; add the variable in "
                           "TensorFlow, and copy the values onto it",
                           model->backend->kind);
-    if (store->why_fixed && (entry_edit.name || entry_edit.removed))
-        return mfs_refuse(error, "%s", store->why_fixed);
+    if (store->why_only_values && (entry_edit.name || entry_edit.removed))
+        return mfs_refuse(error, "%s", store->why_only_values);
     if (entry_edit.name && model->layout == MFS_LAYOUT_STORED)
         return mfs_refuse(error, "in a %s a key is not a name; rename in layout=names",
                           model->backend->kind);

@@ -7,7 +7,7 @@
 typedef struct {
     MfsBundle *bundle;
     MfsTf2Objects *objects;
-    const char *why_fixed; /* why nothing can be renamed or removed, with the remedy */
+    const char *why_only_values; /* why nothing can be renamed or removed, with the remedy */
 } MfsTf2Store;
 
 /* `saved_graphs` may be NULL. If the bundle's graph is damaged, the model opens read-only. */

@@ -81,7 +81,7 @@ static bool edit_tf2(MfsFile *file, GError **error)
     g_autoptr(GHashTable) keys = g_hash_table_new(g_str_hash, g_str_equal);
     g_hash_table_add(keys, "unused/.ATTRIBUTES/VARIABLE_VALUE");
     g_autoptr(GBytes) model = mfs_file_load(file, 0, mfs_file_size(file), NULL);
-    g_autoptr(GBytes) pruned = mfs_prune_saved_model(model, keys, error);
+    g_autoptr(GBytes) pruned = mfs_tf_prune_saved_model(model, keys, error);
     return pruned != NULL;
 }
 
@@ -93,7 +93,7 @@ static void try_scrambled(const char *name, bool (*edit)(MfsFile *, GError **))
         g_autoptr(MfsFile) file = scrambled_model(random, name);
         g_autoptr(GString) rows = g_string_new(NULL);
         g_autoptr(GError) error = NULL;
-        cr_assert(mfs_signatures_of_saved_model(file, rows, NULL));
+        cr_assert(mfs_tf_signatures_of_saved_model(file, rows, NULL));
         if (edit(file, &error))
             accepted++;
         else

@@ -13,7 +13,7 @@ static void expect_key(int64_t start, int64_t length, const char *expected, size
     slice.extent = extents;
     slice.n_extent = 1;
     g_autoptr(GString) key = g_string_new(NULL);
-    mfs_slice_append_extents(key, &slice);
+    mfs_tf_slice_append_extents(key, &slice);
     cr_assert_eq(key->len, size);
     cr_expect_arr_eq(key->str, expected, size);
 }
@@ -29,7 +29,7 @@ Test(slice, numbers_take_as_many_bytes_as_they_need)
 Test(slice, a_name_cannot_pass_for_its_own_end)
 {
     g_autoptr(GString) key = g_string_new(NULL);
-    mfs_slice_append_name(key, "a\0\xff", 3);
+    mfs_tf_slice_append_name(key, "a\0\xff", 3);
     cr_assert_eq(key->len, 8);
     cr_expect_arr_eq(key->str, "\0a\0\xff\xff\0\0\1", 8);
 }

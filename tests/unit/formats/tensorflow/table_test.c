@@ -12,11 +12,11 @@ Test(table, the_checksum_is_castagnolis)
     cr_expect_eq(mfs_crc32c_mask(crc), 0xc78ab0e5);
 }
 
-static bool expect_next(void *context, const MfsTableRow *row, GError **error G_GNUC_UNUSED)
+static bool expect_next(void *context, const MfsTfTableRow *row, GError **error G_GNUC_UNUSED)
 {
-    const MfsTableRow *expected = (*(const MfsTableRow **)context)++;
-    cr_assert_eq(mfs_table_compare_keys(row->key, row->key_size, expected->key, expected->key_size),
-                 0);
+    const MfsTfTableRow *expected = (*(const MfsTfTableRow **)context)++;
+    cr_assert_eq(
+        mfs_tf_table_compare_keys(row->key, row->key_size, expected->key, expected->key_size), 0);
     cr_assert_eq(row->value_size, expected->value_size);
     cr_assert_arr_eq(row->value, expected->value, row->value_size);
     return true;
@@ -25,25 +25,25 @@ static bool expect_next(void *context, const MfsTableRow *row, GError **error G_
 Test(table, rows_are_found_across_blocks)
 {
     static char texts[ROW_COUNT][VALUE_SIZE];
-    static MfsTableRow rows[ROW_COUNT];
+    static MfsTfTableRow rows[ROW_COUNT];
     for (int i = 0; i < ROW_COUNT; i++) {
         int size = g_snprintf(texts[i], VALUE_SIZE, "layer%c%05d", 0, i);
-        rows[i] = (MfsTableRow){texts[i], (size_t)size, (const uint8_t *)texts[i], VALUE_SIZE};
+        rows[i] = (MfsTfTableRow){texts[i], (size_t)size, (const uint8_t *)texts[i], VALUE_SIZE};
     }
     g_autoptr(MfsFile) file = mfs_file_new_scratch(NULL);
-    cr_assert(mfs_table_write(file, rows, ROW_COUNT, NULL));
-    g_autoptr(MfsTable) table = mfs_table_open(file, NULL);
+    cr_assert(mfs_tf_table_write(file, rows, ROW_COUNT, NULL));
+    g_autoptr(MfsTfTable) table = mfs_tf_table_open(file, NULL);
     cr_assert(table);
 
-    const MfsTableRow *next = rows;
-    cr_assert(mfs_table_scan(table, expect_next, (void *)&next, NULL));
+    const MfsTfTableRow *next = rows;
+    cr_assert(mfs_tf_table_scan(table, expect_next, (void *)&next, NULL));
     cr_expect_eq(next, rows + ROW_COUNT);
     for (int i = 0; i < ROW_COUNT; i += 421) {
-        g_autoptr(GBytes) value = mfs_table_get(table, rows[i].key, rows[i].key_size, NULL);
+        g_autoptr(GBytes) value = mfs_tf_table_get(table, rows[i].key, rows[i].key_size, NULL);
         cr_expect_arr_eq(g_bytes_get_data(value, NULL), texts[i], VALUE_SIZE);
     }
     g_autoptr(GError) error = NULL;
-    cr_expect_null(mfs_table_get(table, "other", 5, &error));
+    cr_expect_null(mfs_tf_table_get(table, "other", 5, &error));
     cr_expect(g_str_has_suffix(error->message, "lacks a row that it refers to"));
 }
 
@@ -52,13 +52,13 @@ Test(table, values_of_a_large_block_are_found_in_place_and_verified)
     enum { LARGE = 2 << 20, HEAD_SIZE = 16 }; /* the first row, and the second's lengths and key */
     g_autofree uint8_t *large = g_malloc0(LARGE);
     large[0] = large[LARGE - 1] = 1;
-    const MfsTableRow rows[] = {{"a", 1, (const uint8_t *)"small", 5}, {"b", 1, large, LARGE}};
+    const MfsTfTableRow rows[] = {{"a", 1, (const uint8_t *)"small", 5}, {"b", 1, large, LARGE}};
     g_autoptr(MfsFile) file = mfs_file_new_scratch(NULL);
-    cr_assert(mfs_table_write(file, rows, G_N_ELEMENTS(rows), NULL));
-    g_autoptr(MfsTable) table = mfs_table_open(file, NULL);
+    cr_assert(mfs_tf_table_write(file, rows, G_N_ELEMENTS(rows), NULL));
+    g_autoptr(MfsTfTable) table = mfs_tf_table_open(file, NULL);
     for (size_t i = 0; i < G_N_ELEMENTS(rows); i++) {
         MfsData range = {0};
-        cr_assert(mfs_table_find_range(table, rows[i].key, 1, &range, NULL));
+        cr_assert(mfs_tf_table_find_range(table, rows[i].key, 1, &range, NULL));
         cr_assert_eq(range.size, rows[i].value_size);
         g_autoptr(GBytes) value = mfs_data_load(&range, LARGE, NULL);
         cr_expect_arr_eq(g_bytes_get_data(value, NULL), rows[i].value, rows[i].value_size);
@@ -70,7 +70,7 @@ Test(table, values_of_a_large_block_are_found_in_place_and_verified)
         uint8_t flipped = sound ^ 1U << bit % CHAR_BIT;
         cr_assert(mfs_file_write(file, bit / CHAR_BIT, &flipped, 1, NULL));
         g_autoptr(GError) error = NULL;
-        cr_expect_null(mfs_table_get(table, "b", 1, &error));
+        cr_expect_null(mfs_tf_table_get(table, "b", 1, &error));
         cr_expect(g_error_matches(error, MFS_ERROR, MFS_ERROR_CHECKSUM));
         cr_assert(mfs_file_write(file, bit / CHAR_BIT, &sound, 1, NULL));
     }
