@@ -91,7 +91,7 @@ Test(json, decodes_escapes)
 Test(json, says_where_the_grammar_is_broken)
 {
     static const char *const cases[][2] = {
-        {"", "a value, but the text ends"},
+        {"", "a value, but the text ends; it may be cut off"},
         {"{\"a\" \"b\" c,,}", "':' at line 1, column 6"},
         {"{\"a\": 1,}", "a key at line 1, column 9"},
         {"{a: 1}", "a key at line 1, column 2"},
@@ -99,14 +99,14 @@ Test(json, says_where_the_grammar_is_broken)
         {"[1 2]", "',' or ']' at line 1, column 4"},
         {"[1:2]", "',' or ']' at line 1, column 3"},
         {"{\"a\": 1]", "',' or '}' at line 1, column 8"},
-        {"[[1]", "',' or ']', but the text ends"},
+        {"[[1]", "',' or ']', but the text ends; it may be cut off"},
         {"[,1]", "a value at line 1, column 2"},
         {"{} {}", "the end of the text at line 1, column 4"},
         {"[01]", "a value at line 1, column 2"},
         {"[1.]", "a value at line 1, column 2"},
         {"[-NaN]", "a value at line 1, column 2"},
         {"tru", "a value at line 1, column 1"},
-        {"[\"a", "a closed string with valid escapes at line 1, column 2"},
+        {"[\"a", "a closed string with valid escapes, but the text ends; it may be cut off"},
         {"\"\\u12", "a closed string with valid escapes at line 1, column 1"},
         {"\"\\x\"", "a closed string with valid escapes at line 1, column 1"},
         {"\"a\nb\"", "an escape instead of a control character at line 1, column 3"},
