@@ -22,22 +22,43 @@ static void show(MfsCaller *caller, const char *text)
         mfs_close_fd(&caller->terminal);
 }
 
+/* Needs the mount's lock. The caller's own conversation, or else the one that has rested longest.
+ */
+static MfsConversation *find_conversation(const MfsCaller *caller)
+{
+    MfsConversation *all = caller->mount->conversations;
+    MfsConversation *oldest = all;
+    for (size_t i = 0; i < G_N_ELEMENTS(caller->mount->conversations); i++) {
+        if (all[i].process == caller->process)
+            return &all[i];
+        if (all[i].time < oldest->time)
+            oldest = &all[i];
+    }
+    return oldest;
+}
+
+static bool is_going_on(const MfsConversation *conversation, const MfsCaller *caller)
+{
+    return conversation->process == caller->process &&
+           caller->start_time - conversation->time <= PAUSE_MICROSECONDS;
+}
+
 static MfsLineVerdict filter_line(const MfsCaller *caller, const char *line)
 {
-    MfsMount *mount = caller->mount;
-    MFS_LOCK_SCOPE(&mount->lock);
-    MfsConversation *found = mount->conversations;
-    for (size_t i = 1; i < G_N_ELEMENTS(mount->conversations); i++) {
-        MfsConversation *other = &mount->conversations[i];
-        if (found->process != caller->process &&
-            (other->process == caller->process || other->time < found->time))
-            found = other;
-    }
-    int64_t now = g_get_monotonic_time();
-    if (found->process != caller->process || now - found->time > PAUSE_MICROSECONDS)
-        *found = (MfsConversation){caller->process};
-    found->time = now;
-    return mfs_line_filter_add(&found->filter, line);
+    MFS_LOCK_SCOPE(&caller->mount->lock);
+    MfsConversation *conversation = find_conversation(caller);
+    if (!is_going_on(conversation, caller))
+        *conversation = (MfsConversation){caller->process, caller->start_time};
+    return mfs_line_filter_add(&conversation->filter, line);
+}
+
+/* A `cp -r` that writes large files between its refusals is still one command. */
+static void prolong_conversation(const MfsCaller *caller)
+{
+    MFS_LOCK_SCOPE(&caller->mount->lock);
+    MfsConversation *conversation = find_conversation(caller);
+    if (is_going_on(conversation, caller))
+        conversation->time = g_get_monotonic_time();
 }
 
 static void show_line(MfsCaller *caller, const char *line, MfsLineVerdict verdict)
@@ -109,6 +130,7 @@ void mfs_caller_begin(MfsCaller *caller, fuse_req_t request)
         .mount = mount,
         .session = mount->session,
         .process = fuse_req_ctx(request)->pid,
+        .start_time = g_get_monotonic_time(),
         .terminal = -1,
     };
     mfs_task_set_current(&caller->task);
@@ -119,6 +141,7 @@ int mfs_caller_end(MfsCaller *caller, const GError *error)
     g_autofree char *line = error ? mfs_session_log_failure(caller->session, error) : NULL;
     if (line && !caller->is_silent)
         mfs_caller_hint(caller, line);
+    prolong_conversation(caller);
     mfs_task_set_current(NULL);
     mfs_close_fd(&caller->terminal);
     return error ? mfs_error_to_errno(error) : 0;

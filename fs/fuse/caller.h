@@ -17,6 +17,7 @@ typedef struct {
     bool is_silent;      /* the caller shows failures and progress itself, or expects to fail */
     bool has_looked;     /* for the terminal, which most requests never need */
     pid_t process;
+    int64_t start_time;
     int terminal;
     MfsProgressBar bar;
     bool drew_bar;
@@ -26,7 +27,7 @@ typedef struct {
 /* What one process was last told, so that `rm -r` is not told the same for every file. */
 typedef struct {
     pid_t process;
-    int64_t time;
+    int64_t time; /* of the process's last request */
     MfsLineFilter filter;
 } MfsConversation;
 

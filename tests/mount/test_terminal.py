@@ -66,6 +66,23 @@ def test_a_hint_shows_beside_its_refusal(mount, copy_model, told):
     assert refusal.startswith("modelfs: refused: rm head/bias: ")
 
 
+def test_a_warning_shows_and_the_edit_is_made(mount, copy_model, told):
+    mnt = mount(copy_model("tf114_ckpt_adam"))
+    (line,) = told(mnt, "mv conv2d_0/kernel conv2d_0/w")
+    assert line.startswith("modelfs: warning: ")
+    assert line.removeprefix("modelfs: ") in mnt.log().splitlines()
+    assert "conv2d_0/w" in mnt.tensors()
+
+
+def test_a_process_that_keeps_writing_is_one_command(mount, model, told):
+    script = """
+        echo x > head/bias
+        for i in 1 2 3 4 5; do sleep 0.5; printf 12345678 > head/bias; done
+        echo x > head/bias
+    """
+    assert len(told(mount(model, "edit"), script)) == 1
+
+
 def test_a_command_with_many_refusals_gets_a_few_lines(mount, model, told):
     mnt = mount(model)
     lines = told(mnt, "rm -r */")
