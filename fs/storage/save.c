@@ -43,7 +43,7 @@ static bool stage_and_switch(const MfsModel *model, const MfsEdits *edits, MfsCo
     saved->model = open_staged(commit, model->format, model->anchor, model->layout, error);
     if (saved->model && check_still_found(model, saved->model, error))
         saved->successors =
-            mfs_succession_prove(model->catalogue, edits, saved->model->catalogue, error);
+            mfs_verify_staged(model->catalogue, edits, saved->model->catalogue, error);
     return saved->successors && mfs_commit_finish(commit, error);
 }
 

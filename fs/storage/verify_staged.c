@@ -36,7 +36,7 @@ static void drop_paired(GPtrArray *entries)
     g_ptr_array_set_size(entries, (gint)kept);
 }
 
-/* Takes those that look the same out of `old` and `new`, pairing duplicates in order. */
+/* Takes the entries that look the same out of `old` and `new`, pairing duplicates in order. */
 static void pair_off(GHashTable *successors, const MfsEdits *edits, GPtrArray *old, GPtrArray *new,
                      bool by_key)
 {
@@ -65,6 +65,7 @@ static void pair_off(GHashTable *successors, const MfsEdits *edits, GPtrArray *o
     drop_paired(new);
 }
 
+/* The entries that the staged model should have. */
 static GPtrArray *survivors(const MfsCatalogue *before, const MfsEdits *edits)
 {
     GPtrArray *entries = g_ptr_array_sized_new(before->entries->len);
@@ -101,8 +102,7 @@ static bool check_all_paired(const MfsEdits *edits, const GPtrArray *old, const 
     return !stray || mfs_refuse(error, "once saved, %s would appear", stray->name);
 }
 
-/* A sample is enough to catch a tensor that points at another's bytes, and costs next to nothing.
- */
+/* A sample is enough to catch a tensor that points at another's bytes, and is cheap. */
 static bool check_sample(const MfsData *wanted, const MfsEntry *entry, GError **error)
 {
     const MfsData *found = &entry->tensor.data;
@@ -152,8 +152,8 @@ static bool check_no_worse(const MfsCatalogue *before, const MfsCatalogue *after
     return mfs_refuse(error, "once saved, the model would be damaged: %s", last->problem);
 }
 
-GHashTable *mfs_succession_prove(const MfsCatalogue *before, const MfsEdits *edits,
-                                 const MfsCatalogue *after, GError **error)
+GHashTable *mfs_verify_staged(const MfsCatalogue *before, const MfsEdits *edits,
+                              const MfsCatalogue *after, GError **error)
 {
     g_autoptr(GHashTable) successors = g_hash_table_new(NULL, NULL);
     g_autoptr(GPtrArray) old = survivors(before, edits);

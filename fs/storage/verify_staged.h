@@ -8,5 +8,5 @@
  * pair off exactly, by name, type and shape, and those that were touched begin with the right
  * bytes.
  */
-GHashTable *mfs_succession_prove(const MfsCatalogue *before, const MfsEdits *edits,
-                                 const MfsCatalogue *after, GError **error);
+GHashTable *mfs_verify_staged(const MfsCatalogue *before, const MfsEdits *edits,
+                              const MfsCatalogue *after, GError **error);

@@ -6,25 +6,33 @@ from pathlib import Path
 
 import pytest
 
+from support import safetensors_files
 from support.models import fixture
 from support.tree import read_table, read_tree
 
 from .trial import leftovers, visible
 
-# `modelfs mv sharded _orig_mod plain`, killed after the first of its three files. Never remake it.
+# `modelfs mv sharded _orig_mod plain`, killed after the first of its three files. Never remake them.
 VERSION_1 = Path(__file__).parent / "interrupted_v1"
+VERSION_2 = Path(__file__).parent / "interrupted_v2"
+FIRST, SECOND = (f"model-0000{n}-of-00002.safetensors" for n in (1, 2))
 OURS = ".modelfs-0a05be8238988de2."
 INDEX = "model.safetensors.index.json"
 
 
 @pytest.fixture
 def model(tmp_path):
-    """Git keeps no times, and the note knows its files by them."""
+    """Git keeps no times, and version 1 knows its files by them."""
     folder = Path(shutil.copytree(VERSION_1, tmp_path / "model"))
     for row in read_table((folder / "times.tsv").read_text()):
         os.utime(folder / row["name"], ns=(0, int(row["nanoseconds"])))
     (folder / "times.tsv").unlink()
     return folder
+
+
+@pytest.fixture
+def model_v2(tmp_path):
+    return Path(shutil.copytree(VERSION_2, tmp_path / "model", copy_function=shutil.copy))
 
 
 @pytest.fixture
@@ -54,7 +62,9 @@ def assert_refused(modelfs, model, reason):
     assert read_tree(model) == before
 
 
-def test_a_commit_under_version_1_is_completed(modelfs, model, tf219):
+@pytest.mark.parametrize("version", ["model", "model_v2"])
+def test_a_commit_under_each_version_is_completed(request, modelfs, tf219, version):
+    model = request.getfixturevalue(version)
     assert modelfs("check", model, status=1).stdout.startswith("interrupted\t")
     assert "check --fix" in modelfs("mv", model, "plain", "other", status=None).stderr
     assert "the interrupted commit is complete" in modelfs("check", "--fix", model).stdout
@@ -78,6 +88,53 @@ def test_a_damaged_note_is_not_guessed_at(modelfs, model):
 def test_a_file_saved_since_is_not_overwritten(modelfs, model):
     os.utime(model / INDEX)
     assert_refused(modelfs, model, f"{INDEX} has changed since a commit was interrupted")
+
+
+def test_a_copy_without_the_times_that_version_1_needs_is_explained(modelfs, model):
+    for path in model.iterdir():
+        os.utime(path)
+    assert_refused(modelfs, model, "in the original folder or in a copy made with cp -a")
+
+
+def test_a_note_with_windows_line_ends_is_the_same_note(modelfs, model_v2):
+    note = model_v2 / f"{OURS}intent"
+    note.write_bytes(note.read_bytes().replace(b"\n", b"\r\n"))
+    assert "the interrupted commit is complete" in modelfs("check", "--fix", model_v2).stdout
+
+
+@pytest.mark.parametrize("name", [SECOND, f"{OURS}1"])
+def test_one_changed_byte_stops_the_repair_until_it_is_put_back(modelfs, model_v2, name):
+    path = model_v2 / name
+    content = path.read_bytes()
+    path.write_bytes(content[:-1] + bytes([content[-1] ^ 1]))
+    assert_refused(modelfs, model_v2, f"put {name} back as it was and try again, and keep {OURS}*")
+    path.write_bytes(content)
+    assert "the interrupted commit is complete" in modelfs("check", "--fix", model_v2).stdout
+
+
+def test_a_copy_may_hold_a_staged_file_that_is_already_in_place(modelfs, model_v2):
+    shutil.copy(model_v2 / FIRST, model_v2 / f"{OURS}0")
+    assert "the interrupted commit is complete" in modelfs("check", "--fix", model_v2).stdout
+    assert not leftovers(model_v2)
+
+
+def test_the_digest_of_a_large_file_stays_as_version_2_defines_it(modelfs, model_v2):
+    """The note is given a 40 MiB file in place of the old second shard."""
+    header = safetensors_files.header_of(safetensors_files.member("w", 0, 40 << 20))
+    shard = safetensors_files.write_raw(model_v2 / SECOND, header, bytes(range(256)) * (40 << 12))
+    note = model_v2 / f"{OURS}intent"
+    lines = [line.split(" ") for line in note.read_text().split("\n")]
+    lines[2][2:4] = str(shard.stat().st_size), "683ed20d3a951e15"
+    note.write_text("\n".join(map(" ".join, lines)))
+    assert "the interrupted commit is complete" in modelfs("check", "--fix", model_v2).stdout
+
+
+def test_a_note_removes_no_neighbour_whose_content_it_knows(modelfs, model_v2):
+    shutil.copy(model_v2 / INDEX, model_v2 / "train.py")
+    size, digest = (model_v2 / f"{OURS}intent").read_text().splitlines()[3].split()[2:4]
+    add_step(model_v2, f"remove train.py {size} {digest} 0")
+    modelfs("check", "--fix", model_v2 / INDEX)
+    assert (model_v2 / "train.py").exists()
 
 
 def test_another_users_note_is_not_obeyed(root, modelfs, model):

@@ -2,7 +2,6 @@
 
 import contextlib
 import os
-import re
 import shutil
 from dataclasses import dataclass, field
 from typing import NamedTuple
@@ -62,14 +61,9 @@ def visible(folder):
 
 
 def copy_state(source, target, *ignored):
-    """A note knows a file that it removes by its inode, so the copy's note is told the new one."""
-    shutil.copytree(source, target, ignore=shutil.ignore_patterns(*ignored), dirs_exist_ok=True)
-    for note in target.rglob("*.intent"):
-        text = note.read_text()
-        for step, name, inode in re.findall(r"^(remove (\S+) .*) (\d+)$", text, re.MULTILINE):
-            if (path := note.parent / name).exists():
-                text = text.replace(f"{step} {inode}", f"{step} {path.stat().st_ino}")
-        note.write_text(text)
+    """Like cp -r, this keeps neither times nor inodes."""
+    ignore = shutil.ignore_patterns(*ignored)
+    shutil.copytree(source, target, ignore=ignore, copy_function=shutil.copy, dirs_exist_ok=True)
     return target
 
 
@@ -198,7 +192,7 @@ class Trial:
     def verdict(self):
         """Whether the folder is "old", "new" or "interrupted". Proves that it can be mended."""
         tree = read_tree(self.folder)
-        # A note differs from run to run by the times in it.
+        # A note differs from run to run by the inodes in it.
         key = frozenset(
             (path, content.endswith(b"end\n") if path.endswith(".intent") else content)
             for path, content in tree.items()

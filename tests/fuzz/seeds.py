@@ -207,9 +207,12 @@ def path_seeds():
 
 def intent_seeds():
     """Notes for the files that intent.c lays out."""
-    for last in ["sub/second", "bystander", "..%2Foutside"]:
-        for step in [f"replace {last} 3 0 0 5 0 0", f"remove {last} 3 0 0 0"]:
-            yield f"modelfs intent 1\nreplace first 3 0 0 5 0 0\n{step}\nend\n".encode()
+    states = {1: ("3 0 0", "5 0 0"), 2: ("3 0f3ca07a8cc8bf40", "5 2cbe67bc960e4ecb")}
+    for version, (old, new) in states.items():
+        start = f"modelfs intent {version}\nreplace first {old} {new}\n"
+        for last in ["sub/second", "bystander", "..%2Foutside"]:
+            for step in [f"replace {last} {old} {new}", f"remove {last} {old} 0"]:
+                yield f"{start}{step}\nend\n".encode()
 
 
 def worker_seeds():

@@ -77,8 +77,11 @@ static MfsFile *replace_by_copy(MfsCommit *commit, MfsFile *old, GError **error)
 static bool can_extend_in_place(MfsCommit *commit, MfsFile *file, bool *can, GError **error)
 {
     *can = false;
+    struct stat now;
+    bool has_one_link =
+        mfs_folder_stat(commit->folder, mfs_file_name(file), &now, 0) && now.st_nlink == 1;
     return mfs_file_check_unchanged(file, error) &&
-           (mfs_file_stat(file).st_nlink != 1 || mfs_lock_if_sole_user(commit->folder, can, error));
+           (!has_one_link || mfs_lock_if_sole_user(commit->folder, can, error));
 }
 
 MfsFile *mfs_commit_extend(MfsCommit *commit, const char *name, GError **error)

@@ -1,5 +1,6 @@
 #include "disk.h"
 
+#include <errno.h>
 #include <linux/magic.h>
 #include <stdint.h>
 #include <sys/vfs.h>
@@ -8,8 +9,11 @@
 
 MfsDiskKind mfs_disk_kind(int fd)
 {
+    int saved = errno;
     struct statfs disk;
-    switch (fstatfs(fd, &disk) == 0 ? (uint32_t)disk.f_type : 0) {
+    uint32_t magic = fstatfs(fd, &disk) == 0 ? (uint32_t)disk.f_type : 0;
+    errno = saved;
+    switch (magic) {
     case BTRFS_SUPER_MAGIC:
     case EXT4_SUPER_MAGIC:
     case F2FS_SUPER_MAGIC:

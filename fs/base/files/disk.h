@@ -8,4 +8,5 @@ typedef enum {
     MFS_DISK_FUSE,
 } MfsDiskKind;
 
+/* Leaves errno as it is. */
 MfsDiskKind mfs_disk_kind(int fd);

@@ -235,7 +235,7 @@ bool mfs_file_check_unchanged(MfsFile *file, GError **error)
         return fail_to_reach(file, error);
     if (now.st_size != file->expected.st_size || !same_time(now.st_mtim, file->expected.st_mtim))
         return fail_rewritten(file, error);
-    if (same_time(now.st_ctim, file->expected.st_ctim) && now.st_nlink == file->expected.st_nlink)
+    if (same_time(now.st_ctim, file->expected.st_ctim))
         return true;
     MfsWatchCounts counts = mfs_watch_count(file->watch);
     if (!is_ctime_harmless(file, &now, counts))

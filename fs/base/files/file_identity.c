@@ -1,6 +1,8 @@
 /* A replaced file keeps its owner, its mode and its extended attributes, ACLs among them. */
 #include "file_private.h"
 
+#include "disk.h"
+
 #include <errno.h>
 #include <linux/limits.h>
 #include <string.h>
@@ -15,7 +17,9 @@ typedef struct {
 static bool list_attributes(int fd, Buffer *names)
 {
     names->size = flistxattr(fd, names->bytes, sizeof names->bytes);
-    if (names->size < 0 && errno == ENOTSUP)
+    /* rclone has no attributes, and says so with EIO. */
+    if (names->size < 0 &&
+        (errno == ENOTSUP || (errno == EIO && mfs_disk_kind(fd) == MFS_DISK_FUSE)))
         names->size = 0;
     return names->size >= 0;
 }

@@ -114,11 +114,9 @@ bool mfs_lock_if_sole_user(MfsFolder *folder, bool *is_sole, GError **error)
 
 int mfs_lock_to_switch(MfsFolder *folder, GError **error)
 {
-    if (!keep_readers_out(folder, error))
-        return -1;
     MFS_AUTO_FD fd = openat(folder->fd, ".", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     while (fd < 0 || flock(fd, LOCK_EX | LOCK_NB) != 0)
         if (errno == EWOULDBLOCK ? !pause_briefly(error) : !fail_to_lock(folder, error))
             return -1;
-    return mfs_steal_fd(&fd);
+    return keep_readers_out(folder, error) ? mfs_steal_fd(&fd) : -1;
 }

@@ -39,8 +39,8 @@ bool mfs_folder_has(MfsFolder *folder, const char *name);
 GPtrArray *mfs_folder_list(MfsFolder *folder, const char *subfolder, bool deep);
 
 /*
- * Fails, in place of any `error` that is already set, if the disk has failed a look or a read since
- * the last such check. What was taken for absent or unsound meanwhile need not be so.
+ * Fails, in place of any `error` that is already set, if the disk has failed a stat or a read since
+ * the last call. A file that seemed absent or damaged in that time may be neither.
  */
 bool mfs_folder_take_io_error(MfsFolder *folder, GError **error);
 

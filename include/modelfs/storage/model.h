@@ -28,7 +28,7 @@ bool mfs_model_reserve(const MfsModel *model, const char *mount_point, dev_t mou
 
 typedef struct {
     MfsModel *model;        /* what is on disk now */
-    GHashTable *successors; /* each old or added entry that lives on -> its entry in `model` */
+    GHashTable *successors; /* each old or added entry that remains -> its entry in `model` */
 } MfsSaved;
 
 /* Refuses edits that are wrong as a whole, as far as that shows without writing anything. */

@@ -20,7 +20,7 @@ static void assert_refused(MfsCatalogue *after, const char *message)
     g_autoptr(MfsEdits) edits = mfs_edits_new();
     g_autoptr(GError) error = NULL;
     mfs_edits_set(edits, (MfsEntryEdit){before->entries->pdata[0], "x"});
-    cr_assert_null(mfs_succession_prove(before, edits, after, &error));
+    cr_assert_null(mfs_verify_staged(before, edits, after, &error));
     cr_assert(g_error_matches(error, MFS_ERROR, MFS_ERROR_REFUSED));
     cr_assert_str_eq(error->message, message);
     mfs_catalogue_free(after);
@@ -44,7 +44,7 @@ Test(succession, pairs_duplicates_by_key_and_then_in_order)
     g_autoptr(MfsCatalogue) before = catalogue_of("w=1 w=2 w=3");
     g_autoptr(MfsCatalogue) after = catalogue_of("w=3 w=8 w=9");
     g_autoptr(MfsEdits) edits = mfs_edits_new();
-    g_autoptr(GHashTable) successors = mfs_succession_prove(before, edits, after, NULL);
+    g_autoptr(GHashTable) successors = mfs_verify_staged(before, edits, after, NULL);
     for (guint i = 0; i < 3; i++)
         cr_assert_eq(g_hash_table_lookup(successors, before->entries->pdata[i]),
                      after->entries->pdata[(i + 1) % 3]);
@@ -61,6 +61,6 @@ Test(succession, refuses_a_tensor_that_points_at_other_bytes)
     g_autoptr(MfsEdits) edits = mfs_edits_new();
     g_autoptr(GError) error = NULL;
     mfs_edits_set(edits, (MfsEntryEdit){before->entries->pdata[0], "x"});
-    cr_assert_null(mfs_succession_prove(before, edits, after, &error));
+    cr_assert_null(mfs_verify_staged(before, edits, after, &error));
     cr_assert_str_eq(error->message, "once saved, x would have other values");
 }
