@@ -2,6 +2,7 @@
 container_libraries = []
 
 subdir('hdf5')
+subdir('pickle')
 subdir('protobuf')
 subdir('shard_index')
 subdir('zip')

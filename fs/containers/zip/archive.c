@@ -8,6 +8,17 @@
 /* Keras's own measure of a bomb: larger than this when unpacked, and by more than this ratio. */
 enum { BOMB_BYTES = 1 << 28, BOMB_RATIO = 100 };
 
+char *mfs_zip_first_name(GBytes *head)
+{
+    MfsCursor in = mfs_cursor(g_bytes_get_data(head, NULL), g_bytes_get_size(head));
+    const uint8_t *start = mfs_cursor_take(&in, ZIP_LOCAL_LENGTHS_OFFSET);
+    size_t size = mfs_cursor_uint(&in, 2);
+    mfs_cursor_take(&in, 2);
+    if (in.failed || memcmp(start, MFS_ZIP_SIGNATURE, ZIP_SIGNATURE_BYTES) != 0)
+        return NULL;
+    return g_strndup((const char *)in.at, MIN(size, in.left));
+}
+
 MfsZip *mfs_zip_list(MfsFile *file, GError **error)
 {
     g_autoptr(MfsZip) zip = g_new0(MfsZip, 1);

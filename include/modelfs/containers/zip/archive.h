@@ -46,6 +46,8 @@ typedef struct {
     struct MfsZipScratch *scratch;
 } MfsZip;
 
+/* The name in the header with which `head` begins; NULL if it begins with none. Free it. */
+char *mfs_zip_first_name(GBytes *head);
 /* Reads the directory alone, which is enough for the members' names and sizes. Borrows `file`. */
 MfsZip *mfs_zip_list(MfsFile *file, GError **error);
 /* The same, and finds each member's bytes. Nothing is inflated. */
