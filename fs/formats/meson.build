@@ -6,10 +6,13 @@ subdir('keras')
 subdir('tensorflow')
 subdir('safetensors')
 subdir('gguf')
+subdir('pytorch')
+subdir('npz')
 
 formats_library = static_library(
   'formats',
   'documents.c',
+  'dotted_keys.c',
   'head.c',
   'optimizer.c',
   'signature.c',

@@ -7,7 +7,9 @@
     ROW(hdf5)                                                                                      \
     ROW(keras)                                                                                     \
     ROW(tensorflow)                                                                                \
-    ROW(gguf)
+    ROW(gguf)                                                                                      \
+    ROW(pytorch)                                                                                   \
+    ROW(npz)
 
 #define DECLARE(name) extern const MfsFormat mfs_format_##name;
 #define POINT_TO(name) &mfs_format_##name,

@@ -16,6 +16,7 @@ model_library = static_library(
   'data.c',
   'dtype.c',
   'edits.c',
+  'lazy_data.c',
   'name.c',
   'tensor.c',
   link_with: codecs_library,

@@ -76,6 +76,11 @@ void mfs_tensor_append_string(GString *out, const char *element, size_t size)
     g_string_append_c(out, '\n');
 }
 
+size_t mfs_tensor_swap_unit(MfsDtype dtype)
+{
+    return mfs_dtype_width(dtype) / (mfs_dtype_info(dtype)->kind == MFS_KIND_COMPLEX ? 2 : 1);
+}
+
 void mfs_tensor_swap_bytes(void *bytes, size_t size, size_t unit)
 {
     for (size_t start = 0; unit > 1 && start + unit <= size; start += unit) {

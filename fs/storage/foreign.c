@@ -36,7 +36,6 @@ static const Magic archives[] = {
 static const Magic other_formats[] = {
     {MAGIC(4, "TFL3"), "a TensorFlow Lite model" NOT_YET},
     {MAGIC(0, "\x93NUMPY"), "a single NumPy array, not a model"},
-    {MAGIC(0, "\x80\x02\x8a\x0a\x6c\xfc\x9c\x46"), "a PyTorch model" NOT_YET},
     {0},
 };
 
@@ -64,15 +63,10 @@ static bool has_zip_directory(MfsFile *file)
     return tail && holds(g_bytes_get_data(tail, NULL), size, "PK\x05\x06");
 }
 
-static const char *describe_zip(MfsFile *file, const char *head, size_t size)
+static const char *describe_zip(MfsFile *file)
 {
-    if (!has_zip_directory(file))
-        return "a zip archive that is cut off; download it again";
-    if (holds(head, size, "data.pkl"))
-        return "a PyTorch model" NOT_YET;
-    if (holds(head, MIN(size, 300), ".npy"))
-        return "a NumPy .npz archive" NOT_YET;
-    return "a zip archive" UNPACK;
+    return has_zip_directory(file) ? "a zip archive" UNPACK
+                                   : "a zip archive that is cut off; download it again";
 }
 
 static const char *describe_failed_download(const char *head, size_t size)
@@ -130,7 +124,7 @@ const char *mfs_foreign_archive(MfsFile *file, GBytes *head)
     if (tar)
         return tar;
     if (mfs_head_has_at(head, 0, "PK\x03\x04"))
-        return describe_zip(file, g_bytes_get_data(head, NULL), g_bytes_get_size(head));
+        return describe_zip(file);
     return describe_by_magic(archives, file);
 }
 

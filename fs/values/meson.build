@@ -25,6 +25,7 @@ values_library = static_library(
   'find_renamed.c',
   'gather.c',
   'jobs.c',
+  'npy_array.c',
   'npy_header.c',
   'npy_import.c',
   'number.c',

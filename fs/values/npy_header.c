@@ -1,20 +1,18 @@
-#include "npy_header.h"
+#include "modelfs/values/npy.h"
 
 #include "modelfs/base/cursor.h"
 
 #include <inttypes.h>
 #include <string.h>
 
-#define MAGIC "\x93NUMPY"
 #define REMEDY "; write it with numpy.save"
 
 enum {
-    MAGIC_SIZE = sizeof MAGIC - 1,
+    MAGIC_SIZE = sizeof MFS_NPY_MAGIC - 1,
     SHORT_PREFIX = MAGIC_SIZE + 2 + 2, /* version 1 has two bytes for the length */
     LONG_PREFIX = MAGIC_SIZE + 2 + 4,
     ALIGNMENT = 64,
     GROWTH_DIGITS = 21, /* NumPy leaves room for the first dimension to grow to so many */
-    LONGEST_DICT = 1 << 16,
 };
 
 const MfsDtypeInfo *mfs_npy_type(const MfsDtypeInfo *type)
@@ -26,7 +24,7 @@ const MfsDtypeInfo *mfs_npy_type(const MfsDtypeInfo *type)
 
 GString *mfs_npy_header_render(const MfsDtypeInfo *type, MfsShape shape)
 {
-    GString *out = g_string_new_len(MAGIC "\1\0\0\0", SHORT_PREFIX);
+    GString *out = g_string_new_len(MFS_NPY_MAGIC "\1\0\0\0", SHORT_PREFIX);
     g_string_append_printf(out, "{'descr': '%c%s', 'fortran_order': False, 'shape': (",
                            type->block_bytes == 1 ? '|' : '<', type->npy);
     size_t spare = 0;
@@ -72,18 +70,41 @@ static bool malformed(GError **error)
     return mfs_refuse(error, "its .npy header is malformed" REMEDY);
 }
 
+void mfs_npy_header_set_descr(MfsNpyHeader *header, const char *descr)
+{
+    g_strlcpy(header->descr, descr, sizeof header->descr);
+    header->is_big_endian = descr[0] == '>';
+    const char *code = descr + (descr[0] && strchr("<>|=", descr[0]));
+    bool is_string = *code == 'S' || *code == 'U';
+    header->type = mfs_dtype_find_npy(code);
+    if (!header->type)
+        header->type = mfs_dtype_info(is_string ? MFS_DTYPE_STRING
+                                      : *code   ? MFS_DTYPE_OPAQUE
+                                                : MFS_DTYPE_COMPOUND);
+    uint64_t number = *code && *code != 'O' ? g_ascii_strtoull(code + 1, NULL, 10) : 0;
+    header->width = MIN(number, INT32_MAX) * (*code == 'U' ? 4 : 1);
+}
+
+/* Skips the list of a record's fields, up to its closing bracket. */
+static bool skip_fields(const char **at)
+{
+    for (size_t depth = 1; depth > 0;) {
+        g_autofree char *name = take_string(at);
+        if (name)
+            continue;
+        if (!**at)
+            return false;
+        depth += (**at == '[') - (**at == ']');
+        (*at)++;
+    }
+    return true;
+}
+
 static bool parse_descr(const char **at, MfsNpyHeader *header, GError **error)
 {
     g_autofree char *descr = take_string(at);
-    if (!descr)
-        return mfs_refuse(error, "it holds records; save a plain array of numbers");
-    header->is_big_endian = descr[0] == '>';
-    header->type = mfs_dtype_find_npy(descr + (descr[0] && strchr("<>|=", descr[0])));
-    return header->type ||
-           mfs_refuse(error,
-                      "its dtype '%s' is not one of NumPy's own numbers; convert it with astype "
-                      "(to float32, for bfloat16 and float8)",
-                      descr);
+    mfs_npy_header_set_descr(header, descr ? descr : "");
+    return descr || (accept(at, "[") && skip_fields(at)) || malformed(error);
 }
 
 static bool parse_shape(const char **at, MfsNpyHeader *header, GError **error)
@@ -136,42 +157,36 @@ static bool parse_dict(const char *at, const char *end, MfsNpyHeader *header, GE
     return (at == end && seen == (1U << G_N_ELEMENTS(fields)) - 1) || malformed(error);
 }
 
-static bool read_dict(MfsFile *npy, size_t offset, size_t length, MfsNpyHeader *header,
-                      GError **error)
+static bool parse_text(const char *bytes, size_t length, MfsNpyHeader *header, GError **error)
 {
-    g_autoptr(GBytes) dict = mfs_file_load(npy, offset, length, error);
-    if (!dict)
+    g_autoptr(GString) text = g_string_new_len(bytes, (gssize)length);
+    if (!parse_dict(text->str, text->str + length, header, error))
         return false;
-    const char *text = length ? g_bytes_get_data(dict, NULL) : "";
-    if (!parse_dict(text, text + length, header, error))
-        return false;
-    header->data_offset = offset + length;
     MfsShape shape = {header->rank, header->dims};
-    return mfs_shape_size(shape, header->type->block_bytes, &header->data_size, NULL) ||
+    uint64_t count;
+    return (mfs_shape_size(shape, 1, &count, NULL) &&
+            mfs_shape_size(shape, header->width, &header->data_size, NULL)) ||
            mfs_refuse(error, "its shape is too large for any file" REMEDY);
 }
 
-bool mfs_npy_header_read(MfsFile *npy, MfsNpyHeader *header, GError **error)
+bool mfs_npy_header_parse(const void *bytes, size_t size, MfsNpyHeader *header, GError **error)
 {
     *header = (MfsNpyHeader){0};
-    uint64_t file_size = mfs_file_size(npy);
-    uint8_t prefix[LONG_PREFIX];
-    size_t size = MIN(file_size, sizeof prefix);
-    if (!mfs_file_read(npy, 0, prefix, size, error))
-        return false;
-    if (memcmp(prefix, MAGIC, MIN(size, MAGIC_SIZE)) != 0)
+    MfsCursor in = mfs_cursor(bytes, size);
+    if (memcmp(in.at, MFS_NPY_MAGIC, MIN(size, MAGIC_SIZE)) != 0)
         return mfs_refuse(error, "it is not a .npy file" REMEDY);
-    if (size < sizeof prefix)
+    if (size < LONG_PREFIX)
         return true;
 
-    int version = prefix[MAGIC_SIZE];
-    if (version < 1 || version > 3 || prefix[MAGIC_SIZE + 1] != 0)
-        return mfs_refuse(error, "its .npy version %d.%d is unknown" REMEDY, version,
-                          prefix[MAGIC_SIZE + 1]);
-    size_t offset = version == 1 ? SHORT_PREFIX : LONG_PREFIX;
-    MfsCursor cursor = mfs_cursor(prefix + MAGIC_SIZE + 2, offset - MAGIC_SIZE - 2);
-    size_t length = mfs_cursor_uint(&cursor, cursor.left);
-    if (length > LONGEST_DICT)
+    mfs_cursor_take(&in, MAGIC_SIZE);
+    unsigned major = mfs_cursor_uint(&in, 1);
+    unsigned minor = mfs_cursor_uint(&in, 1);
+    if (major < 1 || major > 3 || minor != 0)
+        return mfs_refuse(error, "its .npy version %u.%u is unknown" REMEDY, major, minor);
+    size_t length = mfs_cursor_uint(&in, major == 1 ? 2 : 4);
+    if (length > MFS_NPY_MAX_HEADER_BYTES - LONG_PREFIX)
         return malformed(error);
-    return file_size < offset + length || read_dict(npy, offset, length, header, error);
+    const char *dict = (const char *)mfs_cursor_take(&in, length);
+    header->data_offset = dict ? size - in.left : 0;
+    return !dict || parse_text(dict, length, header, error);
 }

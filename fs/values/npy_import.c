@@ -2,16 +2,31 @@
 #include "modelfs/values/view.h"
 
 #include "jobs.h"
-#include "modelfs/values/strided.h"
-#include "npy_header.h"
+#include "modelfs/values/npy.h"
+#include "number.h"
 
 #include <inttypes.h>
 #include <string.h>
 
-static bool check_complete(MfsFile *npy, const MfsNpyHeader *header, GError **error)
+static bool read_header(MfsFile *npy, MfsNpyHeader *header, GError **error)
 {
+    size_t size = mfs_file_size_up_to(npy, MFS_NPY_MAX_HEADER_BYTES);
+    g_autoptr(GBytes) start = mfs_file_load(npy, 0, size, error);
+    if (!start || !mfs_npy_header_parse(g_bytes_get_data(start, NULL), size, header, error))
+        return false;
     if (header->data_offset == 0)
         return mfs_refuse(error, "it ends within its .npy header; write the whole file");
+    if (header->type->dtype == MFS_DTYPE_COMPOUND)
+        return mfs_refuse(error, "it holds records; save a plain array of numbers");
+    return header->type->npy ||
+           mfs_refuse(error,
+                      "its dtype '%s' is not one of NumPy's own numbers; convert it with astype "
+                      "(to float32, for bfloat16 and float8)",
+                      header->descr);
+}
+
+static bool check_complete(MfsFile *npy, const MfsNpyHeader *header, GError **error)
+{
     uint64_t size = mfs_file_size(npy) - header->data_offset;
     return size == header->data_size ||
            mfs_refuse(error,
@@ -48,12 +63,6 @@ static bool check_like(const MfsNpyHeader *header, const MfsTensor *like, GError
                       shapes->str);
 }
 
-static void swap_bytes(const MfsDtypeInfo *type, char *elements, size_t count)
-{
-    size_t width = type->kind == MFS_KIND_COMPLEX ? type->block_bytes / 2 : type->block_bytes;
-    mfs_tensor_swap_bytes(elements, mfs_dtype_size(type->dtype, count), width);
-}
-
 static bool round_floats(const MfsDtypeInfo *type, const float *values, size_t count,
                          uint8_t *codes, GError **error)
 {
@@ -76,7 +85,8 @@ static bool convert(const MfsNpyHeader *header, const MfsData *values, const Mfs
         if (!mfs_number_read(header->type, values, at, count, elements, error))
             return false;
         if (header->is_big_endian)
-            swap_bytes(header->type, elements, count);
+            mfs_tensor_swap_bytes(elements, count * header->width,
+                                  mfs_tensor_swap_unit(header->type->dtype));
         if (!type->npy && !round_floats(type, elements, count, codes, error))
             return false;
         if (!mfs_file_write(out, mfs_dtype_size(type->dtype, at), type->npy ? elements : codes,
@@ -108,7 +118,7 @@ bool mfs_npy_import(MfsFile *npy, const MfsTensor *like, MfsFile *out, MfsTensor
                     uint64_t *dims, GError **error)
 {
     MfsNpyHeader header;
-    if (!mfs_npy_header_read(npy, &header, error) || !check_complete(npy, &header, error) ||
+    if (!read_header(npy, &header, error) || !check_complete(npy, &header, error) ||
         (like && !check_like(&header, like, error)))
         return false;
     const MfsDtypeInfo *type = like ? mfs_dtype_info(like->dtype) : header.type;

@@ -1,7 +1,7 @@
 /* The npy view: a header, and the tensor's own bytes, or float32 for a type that NumPy lacks. */
 #include "modelfs/values/view.h"
 
-#include "npy_header.h"
+#include "modelfs/values/npy.h"
 #include "records.h"
 
 #include <string.h>

@@ -57,8 +57,12 @@ class Bench:
     def list_variables(self):
         return self.python("list_variables", "saved_model", tensorflow_python())
 
-    def gguf_package(self, function, name):
+    def torch(self, function, name):
         return self.python(function, name, loader_python("torch"))
+
+    def rename_with_torch(self, name):
+        with self.scratch_copy(name) as copy:
+            return seconds(run, loader_python("torch"), PEERS, "rename_state_dict", copy)
 
     def diff_mounts(self, mount=mounted):
         with (
@@ -178,12 +182,20 @@ def rows(b):
 
 def gguf_rows(b):
     ours = side(b.command, "modelfs", "ls", "q8_0.gguf")
-    peer = side(b.gguf_package, "list_gguf", "q8_0.gguf")
+    peer = side(b.torch, "list_gguf", "q8_0.gguf")
     yield "`modelfs ls`, GGUF", "the gguf package", 0.02, ours, peer
     for dtype in ("q8_0", "q4_k"):
         ours = side(b.command, "modelfs", "ls", "--stats", f"{dtype}.gguf")
-        peer = side(b.gguf_package, "gguf_statistics", f"{dtype}.gguf")
+        peer = side(b.torch, "gguf_statistics", f"{dtype}.gguf")
         yield f"`modelfs ls --stats`, GGUF {dtype}", "its `dequantize` + NumPy", 0.25, ours, peer
+
+
+def pytorch_rows(b):
+    name = "400.pt"
+    sides = side(b.command, "modelfs", "ls", name), side(b.torch, "list_state_dict", name)
+    yield "`modelfs ls`, PyTorch", "`torch.load(mmap=True)`", 0.02, *sides
+    sides = side(b.rename_all, name), side(b.rename_with_torch, name)
+    yield "renaming every key, PyTorch", "load, save and sync", 0.4, *sides
 
 
 def floor_rows(b):
@@ -248,7 +260,7 @@ def xfs_disk(folder):
 def print_reflinks(b):
     print("\n| Rename of a layer on XFS | Seconds | New MiB on disk |\n|---|---|---|")
     with xfs_disk(b.folder) as disk:
-        for name in ("keras.h5", "400.safetensors", "q8_0.gguf"):
+        for name in ("keras.h5", "400.safetensors", "400.pt", "400.npz", "q8_0.gguf"):
             with b.scratch_copy(name, disk) as copy:
                 # The link keeps the old file, so whatever the new one does not share is counted.
                 os.link(copy, copy.with_name("old"))
@@ -263,7 +275,12 @@ def print_reflinks(b):
 
 def measure_all(b, only, pairs):
     print("| Work | Against | Target | Ratio (range) | Seconds | Peak MiB |\n" + "|---" * 6 + "|")
-    for work, peer, target, ours, theirs in (*rows(b), *gguf_rows(b), *floor_rows(b)):
+    for work, peer, target, ours, theirs in (
+        *rows(b),
+        *gguf_rows(b),
+        *pytorch_rows(b),
+        *floor_rows(b),
+    ):
         try:
             if re.search(only, work):
                 print_row(work, peer, target, Result(ours, theirs, pairs))

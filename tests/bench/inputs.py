@@ -106,6 +106,11 @@ def save_with_keras(path, kind):
     subprocess.run(command, check=True, capture_output=True)
 
 
+def save_with_torch(path):
+    command = [loader_python("torch"), PEERS, "save_state_dict", path, "400", str(WIDTH)]
+    subprocess.run(command, check=True, capture_output=True)
+
+
 class Inputs:
     def __init__(self, folder):
         self.folder = folder
@@ -120,6 +125,8 @@ class Inputs:
             "tenth.safetensors": lambda path: write_kernels_as_safetensors(path, 400, 259),
             "5000.safetensors": lambda path: write_kernels_as_safetensors(path, 5000, 232),
             "one.safetensors": lambda path: write_kernels_as_safetensors(path, 1, 16384),
+            "400.pt": save_with_torch,
+            "400.npz": lambda path: np.savez(path, **{f"{n}.kernel": k for n, k in kernels(400)}),
             "q8_0.gguf": lambda path: write_gguf(path, "q8_0"),
             "q4_k.gguf": lambda path: write_gguf(path, "q4_k"),
             "100k.h5": lambda path: write_tiny_hdf5(path, 100_000, 1000),

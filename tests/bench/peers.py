@@ -1,5 +1,6 @@
 """What people do today, in Python. usage: peers.py FUNCTION ARGUMENT..."""
 
+import os
 import sys
 
 
@@ -46,6 +47,31 @@ def gguf_statistics(path):
 
     for tensor in gguf.GGUFReader(path).tensors:
         print_figures(gguf.dequantize(tensor.data, tensor.tensor_type))
+
+
+def save_state_dict(path, count, width):
+    import torch
+
+    layers = {
+        f"layer_{n}": torch.nn.Linear(int(width), int(width), False) for n in range(int(count))
+    }
+    torch.save(torch.nn.ModuleDict(layers).state_dict(), path)
+
+
+def list_state_dict(path):
+    import torch
+
+    print(*torch.load(path, mmap=True), sep="\n")
+
+
+def rename_state_dict(path):
+    import torch
+
+    renamed = {key.replace("layer_", "block_"): value for key, value in torch.load(path).items()}
+    with open(path, "wb") as file:
+        torch.save(renamed, file)
+        file.flush()
+        os.fsync(file.fileno())
 
 
 def list_variables(path):

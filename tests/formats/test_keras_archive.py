@@ -205,7 +205,6 @@ def test_near_misses_are_named(tmp_path, modelfs):
     cut = tmp_path / "cut.keras"
     cut.write_bytes(fixture("k3_seq.keras").read_bytes()[:-100])
     assert "the archive is cut off" in error(cut)
-    assert "a PyTorch model" in error(pack(tmp_path / "t.keras", {"archive/data.pkl": b"."}))
     assert "a zip archive; unpack it" in error(pack(tmp_path / "z.keras", {"config.json": b"{}"}))
 
 

@@ -42,7 +42,6 @@ def test_a_public_model_matches_its_table(mount, model, layout):
     ("path", "named"),
     [
         ("other/hls4ml-three-layer.onnx", "an ONNX model"),
-        ("other/burn-nested.pt", "a PyTorch model"),
         ("other/mlperf-kws.tflite", "a TensorFlow Lite model"),
     ],
 )

@@ -19,17 +19,13 @@ typedef struct {
 
 /* Those that share a function differ in their seeds. */
 static const Target targets[] = {
-    {"bundle", fuzz_model},
-    {"gguf", fuzz_gguf},
-    {"graph", fuzz_model},
-    {"intent", fuzz_intent},
-    {"json", fuzz_json},
-    {"keras", fuzz_keras},
-    {"npy", fuzz_npy},
-    {"path", fuzz_path},
-    {"safetensors", fuzz_model},
-    {"table", fuzz_table},
-    {"worker", fuzz_worker_replies},
+    {"bundle", fuzz_model},  {"gguf", fuzz_gguf},
+    {"graph", fuzz_model},   {"intent", fuzz_intent},
+    {"json", fuzz_json},     {"keras", fuzz_keras},
+    {"npy", fuzz_npy},       {"npz", fuzz_model},
+    {"path", fuzz_path},     {"pickle", fuzz_pickle},
+    {"pytorch", fuzz_model}, {"safetensors", fuzz_model},
+    {"table", fuzz_table},   {"worker", fuzz_worker_replies},
     {"zip", fuzz_zip},
 };
 

@@ -15,6 +15,7 @@ void fuzz_keras(GBytes *input);
 void fuzz_model(GBytes *input);
 void fuzz_npy(GBytes *input);
 void fuzz_path(GBytes *input);
+void fuzz_pickle(GBytes *input);
 void fuzz_table(GBytes *input);
 void fuzz_worker_replies(GBytes *input);
 void fuzz_zip(GBytes *input);

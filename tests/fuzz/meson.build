@@ -12,6 +12,7 @@ executable(
   'model.c',
   'npy.c',
   'path.c',
+  'pickle.c',
   'table.c',
   'unpack.c',
   'worker_replies.c',

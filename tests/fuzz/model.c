@@ -40,8 +40,9 @@ static void note_damage(G_GNUC_UNUSED void *context, G_GNUC_UNUSED const MfsEntr
 static void read_model(MfsSession *session, const GArray *tensors, guint choice)
 {
     static const char *const reports[] = {
-        ".modelfs/tensors.tsv", ".modelfs/collisions",       ".modelfs/signatures",
-        ".modelfs/meta/name",   ".modelfs/meta/config.json", ".modelfs/meta/metadata.json",
+        ".modelfs/tensors.tsv",      ".modelfs/collisions",       ".modelfs/signatures",
+        ".modelfs/meta/name",        ".modelfs/meta/config.json", ".modelfs/meta/metadata.json",
+        ".modelfs/meta/values.json", ".modelfs/meta/imports",
     };
     for (size_t i = 0; i < G_N_ELEMENTS(reports); i++)
         read_file(session, reports[i], NULL);

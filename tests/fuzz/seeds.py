@@ -172,7 +172,7 @@ def json_seeds():
 def zip_seeds():
     """The fixtures' members, cut short, in each way that Python packs them."""
     for path, method in itertools.product(
-        fixtures("k3_[as]*.keras"), (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED, zipfile.ZIP_BZIP2)
+        fixtures("k3_[as]*.keras"), (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED)
     ):
         packed = io.BytesIO()
         with zipfile.ZipFile(path) as source, zipfile.ZipFile(packed, "w", method) as archive:
@@ -198,6 +198,30 @@ def npy_seeds():
         array = numpy.ones(next(shapes), dtype, order)
         numpy.lib.format.write_array(out, array, next(versions))
         yield out.getvalue()
+
+
+def single_file(name, content):
+    is_zip = content.startswith(b"PK")
+    return field(
+        1, field(1, name.encode()) + field(2, without_crcs(content) if is_zip else content)
+    )
+
+
+def npz_seeds():
+    yield from (single_file(path.name, path.read_bytes()) for path in fixtures("*.npz"))
+
+
+def pickle_seeds():
+    for path in filter(zipfile.is_zipfile, fixtures("*.pt")):
+        with zipfile.ZipFile(path) as archive:
+            yield archive.read(archive.namelist()[0].partition("/")[0] + "/data.pkl")
+
+
+def pytorch_seeds():
+    yield from (single_file(path.name, path.read_bytes()) for path in fixtures("*.pt"))
+    for index in fixtures("*/pytorch_model.bin.index.json"):
+        paths = [index, *sorted(index.parent.glob("*.bin"))]
+        yield b"".join(single_file(path.name, path.read_bytes()) for path in paths)
 
 
 def path_seeds():
@@ -264,7 +288,10 @@ TARGETS = {
     "json": json_seeds,
     "keras": keras_seeds,
     "npy": npy_seeds,
+    "npz": npz_seeds,
     "path": path_seeds,
+    "pickle": pickle_seeds,
+    "pytorch": pytorch_seeds,
     "safetensors": safetensors_seeds,
     "table": table_seeds,
     "worker": worker_seeds,

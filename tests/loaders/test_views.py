@@ -9,7 +9,8 @@ from support.models import fixture, fixture_names
 from support.settings import LONG
 
 SEEDS = range(10 if LONG else 1)
-MODELS = [name for name in fixture_names("*") if not name.endswith(".raw")]
+MODELS = [name for name in fixture_names("*") if not name.endswith((".raw", ".pt", ".npz"))]
+MODELS += ["views.pt", "layouts.npz"]
 
 
 @pytest.mark.parametrize("seed", SEEDS)

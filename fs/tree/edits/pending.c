@@ -75,6 +75,16 @@ static bool check_edit(const MfsSession *session, const MfsEntry *entry, GError 
            backend->check_edit(session->model, session->edits, entry, error);
 }
 
+static bool check_operation(const MfsSession *session, const GPtrArray *entries, GError **error)
+{
+    for (guint i = 0; i < entries->len; i++)
+        if (!check_edit(session, entries->pdata[i], error))
+            return false;
+    const MfsBackend *backend = session->model->backend;
+    return !backend->check_operation ||
+           backend->check_operation(session->model, session->edits, error);
+}
+
 static void collect_warnings(MfsSession *session, const GPtrArray *entries)
 {
     const MfsModel *model = session->model;
@@ -100,11 +110,9 @@ void mfs_session_give_warnings(MfsSession *session)
 
 bool mfs_session_check_entry_edits(MfsSession *session, const GPtrArray *entries, GError **error)
 {
-    for (guint i = 0; i < entries->len; i++) {
-        if (!check_edit(session, entries->pdata[i], error)) {
-            mfs_session_undo(session);
-            return false;
-        }
+    if (!check_operation(session, entries, error)) {
+        mfs_session_undo(session);
+        return false;
     }
     collect_warnings(session, entries);
     return true;

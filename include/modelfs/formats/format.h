@@ -54,6 +54,11 @@ struct MfsBackend {
     bool (*check_edit)(const MfsModel *model, const MfsEdits *edits, const MfsEntry *entry,
                        GError **error);
     /*
+     * Asked once for each operation, after check_edit() has accepted all its entries. It is for a
+     * rule that needs them together, such as that the tensors of a dict stay in one dict.
+     */
+    bool (*check_operation)(const MfsModel *model, const MfsEdits *edits, GError **error);
+    /*
      * Adds to `warnings` (strings, which the caller frees) what the user should know about an edit
      * that check_edit() has accepted. It is asked like check_edit(). Equal texts are shown once.
      */

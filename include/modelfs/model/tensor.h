@@ -29,5 +29,7 @@ void mfs_shape_append(GString *out, MfsShape shape);
 bool mfs_tensor_size(MfsDtype dtype, MfsShape shape, uint64_t *size, GError **error);
 /* Appends one element of a string tensor as it reads: escaped, and ended by a newline. */
 void mfs_tensor_append_string(GString *out, const char *element, size_t size);
+/* The bytes of one number in an element: all of them, or half if it is complex. */
+size_t mfs_tensor_swap_unit(MfsDtype dtype);
 /* Changes the byte order: reverses each `unit` of `bytes`. A unit of 0 or 1 changes nothing. */
 void mfs_tensor_swap_bytes(void *bytes, size_t size, size_t unit);
