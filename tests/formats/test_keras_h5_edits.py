@@ -215,7 +215,8 @@ def test_keras_1_keeps_the_order_of_its_slots(copy_model, modelfs):
         ("tf215_func.h5", "rm tanh", "the model needs its layer 'tanh'"),
         ("tf215_func.h5", "rm optimizer/iteration", "half an optimizer would be left"),
         ("tf215_seq_weights.h5", "mv -o layout=stored dense a", "without layout=stored"),
-        ("tf215_seq_weights.h5", "rm -o layout=stored dropout", "needs its layer 'dropout'"),
+        ("tf215_seq_weights.h5", "rm -o layout=stored dropout", "without layout=stored"),
+        ("tf215_seq_weights.h5", "rm dense/bias", "remove the whole folder 'dense'"),
     ],
 )
 def test_refusals(name, command, reason, copy_model, modelfs):

@@ -19,10 +19,12 @@ extern const char *const mfs_keras_per_output_settings[];
 
 /* The setting `name` if it is such a dictionary, and otherwise NULL. */
 const MfsJsonValue *mfs_keras_compile_dictionary(const MfsJsonValue *settings, const char *name);
-/* The keys in those dictionaries that should each name an output after its layer. */
-GPtrArray *mfs_keras_compile_keys(MfsKerasCompiled model);
-/* What those keys call the outputs of the layers in `output_layers`. */
+/* What their keys call the outputs of the layers in `output_layers`. */
 GPtrArray *mfs_keras_compile_output_names(const GPtrArray *output_layers, MfsKerasVersion version);
+/* Whether the keys name outputs after their layers even if the outputs are a dictionary. */
+bool mfs_keras_compile_goes_by_layer(MfsKerasCompiled model, const GPtrArray *output_names);
+/* The keys that should each be one of `output_names`, and so follow a renamed layer. */
+GPtrArray *mfs_keras_compile_keys(MfsKerasCompiled model, const GPtrArray *output_names);
 
 /* Refuses settings that are no object, or that are keyed by what is no output. */
 bool mfs_keras_check_compile(MfsKerasCompiled model, GError **error);

@@ -29,6 +29,25 @@ static bool open_unknown(MfsModel *model, MfsHdf5 *hdf5, const GError *problem, 
     return mfs_hdf5_open_plain(model, hdf5, error);
 }
 
+/* Keras opens the file and writes the root's attributes before it lists any layer. */
+static void report_abandoned_save(MfsCatalogue *catalogue, const MfsHdf5 *hdf5)
+{
+    bool is_blank = mfs_hdf5_count(hdf5) == 1 && !mfs_hdf5_node(hdf5, 0)->has_attributes;
+    if (is_blank || (catalogue->tensor_count == 0 && mfs_hdf5_text(hdf5, NULL, "keras_version")))
+        mfs_catalogue_add_finding(catalogue, MFS_FINDING_DEFECT, NULL,
+                                  "the file holds no weights, as when a Keras save fails before "
+                                  "the first layer; mend what the save raised, such as a layer "
+                                  "without get_config(), and save the model again");
+}
+
+static bool open_plain(MfsModel *model, MfsHdf5 *hdf5, GError **error)
+{
+    if (!mfs_hdf5_open_plain(model, hdf5, error))
+        return false;
+    report_abandoned_save(model->catalogue, hdf5);
+    return true;
+}
+
 static bool open_hdf5(MfsModel *model, GError **error)
 {
     MfsFile *file = mfs_folder_open(model->folder, model->anchor, error);
@@ -47,7 +66,7 @@ static bool open_hdf5(MfsModel *model, GError **error)
         return mfs_legacy_open(model, g_steal_pointer(&hdf5), error);
     if (mfs_keras_weights_recognise(hdf5))
         return mfs_keras_weights_open(model, g_steal_pointer(&hdf5), error);
-    return mfs_hdf5_open_plain(model, g_steal_pointer(&hdf5), error);
+    return open_plain(model, g_steal_pointer(&hdf5), error);
 }
 
 const MfsFormat mfs_format_hdf5 = {

@@ -19,6 +19,12 @@ char *mfs_keras_record_shared_id(const MfsJsonValue *record)
     return mfs_json_text(mfs_json_get(record, "shared_object_id"));
 }
 
+bool mfs_keras_record_module_begins(const MfsJsonValue *record, const char *prefix)
+{
+    g_autofree char *module = mfs_json_string(mfs_json_get(record, "module"), NULL);
+    return module && g_str_has_prefix(module, prefix);
+}
+
 const MfsJsonValue *mfs_keras_record_members(const MfsJsonValue *record)
 {
     /* Until Keras 2.2.3, a Sequential's config was the bare list. */

@@ -18,6 +18,8 @@ bool mfs_keras_is_record(const MfsJsonValue *value);
 const MfsJsonValue *mfs_keras_record_name(const MfsJsonValue *record);
 /* What the copies of a layer that several models share have in common, or NULL. Free it. */
 char *mfs_keras_record_shared_id(const MfsJsonValue *record);
+/* Whether the Python module of the record's class begins with `prefix`. */
+bool mfs_keras_record_module_begins(const MfsJsonValue *record, const char *prefix);
 /* The array of a model's records, or NULL if it is no model. */
 const MfsJsonValue *mfs_keras_record_members(const MfsJsonValue *record);
 

@@ -47,38 +47,35 @@ static const char *new_output_layer(const MfsKerasRenames *model, const char *na
     return new_name ? new_name : name;
 }
 
-/* From the old name of each renamed output to the new one, or with `back` the other way. */
-static GHashTable *map_outputs(MfsKerasCompiled model, const MfsKerasRenames *renames, bool back)
+/* What the compile settings call the outputs, with `renames` (which may be NULL) applied. */
+static GPtrArray *output_names(MfsKerasCompiled model, const MfsKerasRenames *renames)
 {
     g_autoptr(GHashTable) counts = mfs_keras_name_counts_new();
-    MFS_JSON_FOREACH (member, mfs_keras_record_members(model.record))
+    MFS_JSON_FOREACH (member, renames ? mfs_keras_record_members(model.record) : NULL)
         mfs_keras_count_name(counts, member);
     g_autoptr(GPtrArray) layers = mfs_keras_output_layers(model.record);
     g_autoptr(GPtrArray) renamed = g_ptr_array_new();
     for (guint i = 0; i < layers->len; i++)
         g_ptr_array_add(renamed, (gpointer)new_output_layer(renames, layers->pdata[i], counts));
-
-    g_autoptr(GPtrArray) from =
-        mfs_keras_compile_output_names(back ? renamed : layers, model.version);
-    g_autoptr(GPtrArray) to =
-        mfs_keras_compile_output_names(back ? layers : renamed, model.version);
-    GHashTable *map = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
-    for (guint i = 0; i < from->len; i++)
-        if (!g_str_equal(from->pdata[i], to->pdata[i]))
-            g_hash_table_insert(map, g_strdup(from->pdata[i]), g_strdup(to->pdata[i]));
-    return map;
+    return mfs_keras_compile_output_names(renamed, model.version);
 }
 
+/* With `back`, the settings have the new names and get the old. The record always has the old. */
 static void splice_compile(MfsJsonSplice *splice, MfsKerasCompiled model,
                            const MfsKerasRenames *renames, bool back)
 {
     if (!model.settings)
         return;
-    g_autoptr(GHashTable) outputs = map_outputs(model, renames, back);
-    g_autoptr(GPtrArray) keys = mfs_keras_compile_keys(model);
+    g_autoptr(GPtrArray) from = output_names(model, back ? renames : NULL);
+    g_autoptr(GPtrArray) to = output_names(model, back ? NULL : renames);
+    g_autoptr(GHashTable) changes = g_hash_table_new(g_str_hash, g_str_equal);
+    for (guint i = 0; i < from->len; i++)
+        if (!g_str_equal(from->pdata[i], to->pdata[i]))
+            g_hash_table_insert(changes, from->pdata[i], to->pdata[i]);
+    g_autoptr(GPtrArray) keys = mfs_keras_compile_keys(model, from);
     for (guint i = 0; i < keys->len; i++) {
         g_autofree char *key = mfs_json_string(keys->pdata[i], NULL);
-        const char *name = g_hash_table_lookup(outputs, key);
+        const char *name = g_hash_table_lookup(changes, key);
         if (name)
             mfs_json_splice_string(splice, keys->pdata[i], name);
     }

@@ -1,4 +1,4 @@
-/* The ways in which Keras 3 pairs losses and metrics with outputs otherwise than by their keys. */
+/* The ways in which Keras pairs losses and metrics with outputs otherwise than by their keys. */
 #include "training.h"
 
 #include "record.h"
@@ -67,6 +67,32 @@ static bool check_dictionary_of_outputs(MfsKerasCompiled before, MfsKerasCompile
     return true;
 }
 
+static bool goes_by_layer(MfsKerasCompiled model)
+{
+    g_autoptr(GPtrArray) layers = mfs_keras_output_layers(model.record);
+    g_autoptr(GPtrArray) names = mfs_keras_compile_output_names(layers, model.version);
+    return mfs_keras_compile_goes_by_layer(model, names);
+}
+
+/* Keras 2 takes the keys for layers once they all can be. Each must then give its own output. */
+static bool check_keys_not_crossed(MfsKerasCompiled before, MfsKerasCompiled after,
+                                   GHashTable *keys, GError **error)
+{
+    if (goes_by_layer(before) || !goes_by_layer(after))
+        return true;
+    g_autoptr(GPtrArray) layers = mfs_keras_output_layers(after.record);
+    g_autoptr(GPtrArray) sorted =
+        mfs_keras_sorted_keys(mfs_json_get(mfs_json_get(after.record, "config"), "output_layers"));
+    for (guint i = 0; i < MIN(layers->len, sorted->len); i++)
+        if (g_hash_table_contains(keys, layers->pdata[i]) &&
+            !mfs_json_equals(sorted->pdata[i], layers->pdata[i]))
+            return mfs_refuse(error,
+                              "'%s' is the key of another output, whose loss Keras would give to "
+                              "this layer; choose another name",
+                              (char *)layers->pdata[i]);
+    return true;
+}
+
 /* Whether sorting by key puts the values of both dictionaries in one order. */
 static bool sort_alike(const MfsJsonValue *a, const MfsJsonValue *b)
 {
@@ -123,9 +149,9 @@ bool mfs_keras_keep_losses(MfsJsonSplice *splice, MfsKerasCompiled before, MfsKe
 {
     if (!check_not_a_record(before, after, error))
         return false;
-    if (after.version.major < 3)
-        return true;
     g_autoptr(GHashTable) keys = mfs_keras_output_keys(before.record);
+    if (after.version.major < 3)
+        return g_hash_table_size(keys) == 0 || check_keys_not_crossed(before, after, keys, error);
     if (g_hash_table_size(keys) > 0)
         return check_dictionary_of_outputs(before, after, keys, error);
     keep_list_of_outputs(splice, before, after);

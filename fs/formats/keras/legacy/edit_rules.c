@@ -10,16 +10,38 @@ bool mfs_legacy_allows_slash(const MfsLegacy *legacy)
     return mfs_keras_version_parse(legacy->version).major < 3;
 }
 
-static bool check_removal(const MfsLegacy *legacy, const MfsEntry *entry, GError **error)
+bool mfs_legacy_is_removed(const MfsEntry *entry, const MfsEdits *edits)
 {
+    return entry && mfs_edits_get(edits, entry).removed;
+}
+
+/* With no config to agree with, a layer can go; check_whole_layers() sees that all of it does. */
+static bool check_list_can_shrink(const MfsModel *model, const MfsLegacyItem *item, GError **error)
+{
+    if (model->layout == MFS_LAYOUT_STORED)
+        return mfs_refuse(error,
+                          "Keras finds '%s' through lists of names; remove its layer without "
+                          "layout=stored",
+                          item->entry->name);
+    return !(item->list->namesake || item->list->has_namesake) ||
+           mfs_refuse(error,
+                      "two layers are called '%s', and share one group; rename one of them first",
+                      item->list->name);
+}
+
+static bool check_removal(const MfsModel *model, const MfsEntry *entry, GError **error)
+{
+    const MfsLegacy *legacy = model->state;
     const MfsLegacyItem *item = entry->origin;
-    bool is_needed = item->layer || (item->list && item->list != legacy->optimizer) ||
-                     (item->node && item->node == legacy->root);
+    bool is_listed = item->list && item->list != legacy->optimizer;
     if (legacy->has_links)
         return mfs_refuse(error,
                           "Keras may reach a weight through '%s', as the file has links; save the "
                           "model again from Keras first",
                           entry->name);
+    if (is_listed && !legacy->config_text && (item->list != legacy->own || !item->node))
+        return check_list_can_shrink(model, item, error);
+    bool is_needed = is_listed || item->layer || (item->node && item->node == legacy->root);
     if (!is_needed && !legacy->is_positional)
         return true;
     if (entry->kind == MFS_ENTRY_FOLDER)
@@ -112,8 +134,10 @@ static bool check_rename(const MfsModel *model, const MfsEdits *edits, const Mfs
                                  "break; save the model again from Keras first");
     if (!mfs_hdf5_check_name(mfs_edits_name(edits, entry), error))
         return false;
-    return entry->kind == MFS_ENTRY_FOLDER ? check_layer(legacy, entry->origin, edits, error)
-                                           : check_tensor(legacy, entry->origin, edits, error);
+    const MfsLegacyItem *item = entry->origin;
+    return entry->kind == MFS_ENTRY_FOLDER && !item->listed
+               ? check_layer(legacy, item, edits, error)
+               : check_tensor(legacy, item, edits, error);
 }
 
 bool mfs_legacy_check_edit(const MfsModel *model, const MfsEdits *edits, const MfsEntry *entry,
@@ -127,14 +151,49 @@ bool mfs_legacy_check_edit(const MfsModel *model, const MfsEdits *edits, const M
                           "model in Keras",
                           entry->name);
     if (edit.removed)
-        return check_removal(model->state, entry, error);
+        return check_removal(model, entry, error);
     const MfsLegacyItem *item = entry->origin;
     if (edit.values && !mfs_hdf5_check_overwrite(item->node, error))
         return false;
-    /* To keep its name while its holder takes another is a move too. */
+    /* An entry that keeps its path while its folder takes another has moved too. */
     const MfsEntry *holder = holder_of(item);
     bool moves = edit.name || (holder && mfs_edits_get(edits, holder).name);
     return !moves || check_rename(model, edits, entry, error);
+}
+
+/* The scopes between `holder` and the weight, such as "query" in "attention/query/kernel". */
+static char *inner_scopes(const char *weight, const char *holder)
+{
+    const char *below = mfs_name_below(weight, holder);
+    return g_path_get_dirname(below ? below : "");
+}
+
+/* Whether the edit renames a layer that only the names of its weights show. */
+static bool renames_inner_scope(const MfsLegacyItem *weight, const MfsEdits *edits)
+{
+    const MfsEntry *holder = holder_of(weight);
+    if (!holder)
+        return false;
+    g_autofree char *was = inner_scopes(weight->entry->name, holder->name);
+    g_autofree char *is =
+        inner_scopes(mfs_edits_name(edits, weight->entry), mfs_edits_name(edits, holder));
+    return !g_str_equal(was, ".") && !g_str_equal(was, is);
+}
+
+void mfs_legacy_warn_of_edit(const MfsModel *model, const MfsEdits *edits, const MfsEntry *entry,
+                             GPtrArray *warnings)
+{
+    const MfsLegacy *legacy = model->state;
+    const MfsLegacyItem *item = entry->origin;
+    MfsEntryEdit edit = mfs_edits_get(edits, entry);
+    if (!edit.name || edit.removed || !item || !item->list || (item->layer && *item->layer->name) ||
+        (item->listed && !renames_inner_scope(item, edits)))
+        return;
+    g_autofree char *layer = item->listed ? g_path_get_dirname(entry->name) : g_strdup(entry->name);
+    if (legacy->config_text)
+        mfs_keras_warn_named_by_code(layer, warnings);
+    else
+        mfs_keras_warn_of_no_config(warnings);
 }
 
 /* Whether some of the optimizer's state is removed, or else whether some is kept. */
@@ -208,10 +267,28 @@ static bool check_slot_order(const MfsLegacy *legacy, const MfsEdits *edits, GEr
     return true;
 }
 
+static bool check_whole_layers(const MfsLegacy *legacy, const MfsEdits *edits, GError **error)
+{
+    for (guint i = 0; i < legacy->layers->len; i++) {
+        const MfsLegacyList *list = legacy->layers->pdata[i];
+        for (size_t k = 0; k < list->count; k++) {
+            const MfsLegacyItem *weight = &list->weights[k];
+            if (weight->node && mfs_legacy_is_removed(weight->entry, edits) &&
+                !mfs_legacy_is_removed(list->folder, edits))
+                return mfs_refuse(error,
+                                  "Keras counts the weights of each layer, and needs '%s'; remove "
+                                  "the whole folder '%s', or none of it",
+                                  weight->entry->name, list->name);
+        }
+    }
+    return true;
+}
+
 bool mfs_legacy_check_all_edits(const MfsModel *model, const MfsEdits *edits, GError **error)
 {
     const MfsLegacy *legacy = model->state;
-    if (!mfs_check_whole_optimizers(model->catalogue, edits, NULL, NULL, error))
+    if (!mfs_check_whole_optimizers(model->catalogue, edits, NULL, NULL, error) ||
+        !check_whole_layers(legacy, edits, error))
         return false;
     return !g_str_has_prefix(legacy->version, "1.") || !has_optimizer_state(model, edits, false) ||
            check_slot_order(legacy, edits, error);

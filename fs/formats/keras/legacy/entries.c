@@ -1,10 +1,8 @@
-/* Turns the lists into the catalogue's entries and findings. */
+/* Turns the lists into the catalogue's entries. */
 #include "model.h"
 
 #include "../../hdf5/plain.h"
 #include "modelfs/model/name.h"
-
-#define LOST "no edit can bring it back, so save the model again, with distinct names"
 
 const char *mfs_legacy_folder_name(const MfsLegacy *legacy, const MfsLegacyList *list,
                                    const MfsEdits *edits)
@@ -101,7 +99,7 @@ static bool add_tensor(MfsLegacy *legacy, MfsCatalogue *catalogue, MfsLegacyItem
     return item->entry != NULL;
 }
 
-static GString *weight_name(const MfsLegacy *legacy, const MfsLegacyItem *weight)
+GString *mfs_legacy_weight_name(const MfsLegacy *legacy, const MfsLegacyItem *weight)
 {
     const MfsLegacyList *list = weight->list;
     GString *name = g_string_new(NULL);
@@ -113,18 +111,31 @@ static GString *weight_name(const MfsLegacy *legacy, const MfsLegacyItem *weight
     return name;
 }
 
+/* An empty folder, by which rm reaches the weight's place in its list. */
+static bool add_absent_weight(MfsCatalogue *catalogue, MfsLegacyItem *weight, MfsEntry entry,
+                              GError **error)
+{
+    entry.kind = MFS_ENTRY_FOLDER;
+    entry.origin = weight;
+    weight->entry = mfs_catalogue_add(catalogue, &entry, error);
+    return weight->entry != NULL;
+}
+
 static bool add_weights(MfsLegacy *legacy, MfsCatalogue *catalogue, const MfsLegacyList *list,
                         GError **error)
 {
+    bool shows_absent = !legacy->config_text && list != legacy->optimizer &&
+                        legacy->failure == MFS_LEGACY_FAILURE_NONE_SEEN;
     for (size_t i = 0; i < list->count; i++) {
         MfsLegacyItem *weight = &list->weights[i];
-        if (!weight->node)
+        if (!weight->node && !shows_absent)
             continue;
-        g_autoptr(GString) name = weight_name(legacy, weight);
+        g_autoptr(GString) name = mfs_legacy_weight_name(legacy, weight);
         const MfsKerasLayer *owner = weight->scope.owner;
         MfsEntry entry = {.name = name->str,
                           .within = owner && owner->folder ? owner->folder : list->folder};
-        if (!add_tensor(legacy, catalogue, weight, entry, error))
+        if (!(weight->node ? add_tensor(legacy, catalogue, weight, entry, error)
+                           : add_absent_weight(catalogue, weight, entry, error)))
             return false;
     }
     return true;
@@ -178,47 +189,11 @@ static bool add_stored(MfsLegacy *legacy, MfsCatalogue *catalogue, GError **erro
     return true;
 }
 
-static void report_weight(const MfsLegacy *legacy, MfsCatalogue *catalogue,
-                          const MfsLegacyItem *weight)
+static void mark_owners(const MfsLegacyList *list)
 {
-    g_autoptr(GString) name = weight_name(legacy, weight);
-    const char *problem = "the save failed before this weight, so the model does not load; " LOST;
-    if (weight->list == legacy->optimizer)
-        problem = "the save failed at the optimizer's state, so training cannot resume from it; "
-                  "the weights are complete, and `modelfs rm --optimizer` makes the model load";
-    else if (weight->repeats)
-        problem = "the save failed at this repeated name, and Keras would load the first tensor "
-                  "of that name in its place; " LOST;
-    mfs_catalogue_add_finding(catalogue, MFS_FINDING_MISSING, name->str, "%s", problem);
-}
-
-static void report_layer(MfsCatalogue *catalogue, const MfsLegacyList *list)
-{
-    g_autoptr(GString) name = g_string_new(NULL);
-    mfs_name_append_key(name, list->name, strlen(list->name), '/');
-    if (mfs_legacy_shares_weights(list))
-        mfs_catalogue_add_finding(catalogue, MFS_FINDING_MISSING, name->str,
-                                  "two layers have this name, and the file lists weights for one "
-                                  "only; the other's are under unlisted/, if they were saved");
-    else if (!list->namesake && list->layer && list->layer->is_input)
-        mfs_catalogue_add_finding(catalogue, MFS_FINDING_DEFECT, name->str,
-                                  "the save failed before this input's group, so the model does "
-                                  "not load; save it again, with distinct names");
-    else if (!list->namesake)
-        mfs_catalogue_add_finding(catalogue, MFS_FINDING_MISSING, name->str,
-                                  "the save failed before this layer, so the model does not "
-                                  "load; " LOST);
-}
-
-static void survey_list(const MfsLegacy *legacy, MfsCatalogue *catalogue, const MfsLegacyList *list)
-{
-    if (!list->group)
-        report_layer(catalogue, list);
     for (size_t i = 0; i < list->count; i++) {
-        const MfsLegacyItem *weight = &list->weights[i];
-        mfs_keras_layer_mark_weights(weight->scope.owner ? weight->scope.owner : list->layer);
-        if (!weight->node)
-            report_weight(legacy, catalogue, weight);
+        MfsKerasLayer *owner = list->weights[i].scope.owner;
+        mfs_keras_layer_mark_weights(owner ? owner : list->layer);
     }
 }
 
@@ -254,7 +229,7 @@ bool mfs_legacy_add_entries(MfsLegacy *legacy, MfsModel *model, GError **error)
                   : !add_named(legacy, catalogue, lists, error))
         return false;
     for (guint i = 0; i < lists->len; i++)
-        survey_list(legacy, catalogue, lists->pdata[i]);
+        mark_owners(lists->pdata[i]);
     if (legacy->config)
         mfs_keras_find_collisions(legacy->config, catalogue);
     for (guint i = 0; i < lists->len; i++)

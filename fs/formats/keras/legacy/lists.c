@@ -75,7 +75,7 @@ static const MfsHdf5Node *find_group(MfsLegacy *legacy, const MfsHdf5Node *paren
     return node && node->kind == MFS_HDF5_GROUP ? node : NULL;
 }
 
-/* A failed save can list one name twice, with data for the first only. That is no alias. */
+/* A failed save can list one name twice, with data for the first only. The second is missing. */
 static void bind_weight(MfsLegacy *legacy, MfsLegacyItem *weight)
 {
     const MfsHdf5Node *node = follow(legacy, weight->list->group, weight->listed);
@@ -96,13 +96,14 @@ static void read_weights(MfsLegacy *legacy, MfsCatalogue *catalogue, MfsLegacyLi
     if (!list || !list->group)
         return;
     g_autoptr(GPtrArray) names = read_names(legacy->hdf5, list->group, "weight_names");
-    g_autoptr(MfsLegacyScopeReader) reader = mfs_legacy_scope_reader_new(list->name, list->layer);
+    g_autofree MfsLegacyScope *scopes =
+        mfs_legacy_read_scopes(names, list->name, list->layer, legacy->by_layers);
+    list->has_names = first_piece(legacy->hdf5, list->group, "weight_names") != NULL;
     list->count = names->len;
     list->weights = mfs_catalogue_alloc(catalogue, sizeof(MfsLegacyItem) * (list->count + 1));
     for (size_t i = 0; i < list->count; i++) {
         const char *listed = names->pdata[i];
-        list->weights[i] = (MfsLegacyItem){
-            .list = list, .listed = listed, .scope = mfs_legacy_scope_read(reader, listed)};
+        list->weights[i] = (MfsLegacyItem){.list = list, .listed = listed, .scope = scopes[i]};
         bind_weight(legacy, &list->weights[i]);
     }
 }
@@ -123,8 +124,8 @@ static void take_group(MfsLegacy *legacy, MfsCatalogue *catalogue, MfsLegacyList
     list->group = group;
 }
 
-static MfsLegacyList *read_special(MfsLegacy *legacy, MfsCatalogue *catalogue,
-                                   const MfsHdf5Node *parent, const char *name)
+static MfsLegacyList *read_unlisted_group(MfsLegacy *legacy, MfsCatalogue *catalogue,
+                                          const MfsHdf5Node *parent, const char *name)
 {
     const MfsHdf5Node *group = find_group(legacy, parent, name);
     if (!group || legacy->items[group->index])
@@ -141,7 +142,7 @@ static bool is_flattened(const MfsKerasLayer *model)
                               model->layers && is_flattened(model->parent));
 }
 
-/* name -> queue of the layers in the config that `layer_names` can mean by it. */
+/* From a name to the queue of the config's layers that `layer_names` can mean by it. */
 static GHashTable *index_config(const MfsKerasConfig *config)
 {
     GHashTable *index =
@@ -222,10 +223,10 @@ bool mfs_legacy_read_lists(MfsLegacy *legacy, MfsCatalogue *catalogue, GError **
     if (!check_count(names->len, "layers", error))
         return false;
     read_layers(legacy, catalogue, names);
-    legacy->own = read_special(legacy, catalogue, legacy->root, MFS_LEGACY_OWN_GROUP);
+    legacy->own = read_unlisted_group(legacy, catalogue, legacy->root, MFS_LEGACY_OWN_GROUP);
     if (legacy->root->parent)
         legacy->optimizer =
-            read_special(legacy, catalogue, legacy->root->parent, "optimizer_weights");
+            read_unlisted_group(legacy, catalogue, legacy->root->parent, "optimizer_weights");
 
     g_autoptr(GPtrArray) lists = mfs_legacy_all_lists(legacy);
     size_t count = 0;

@@ -1,6 +1,7 @@
 /*
  * A Keras .h5 file as its loader sees it. `layer_names` lists a group for each layer, and each
- * group's `weight_names` lists its datasets. Position binds them to the model: a name only points.
+ * group's `weight_names` lists its datasets. Keras pairs both with the model by position, and
+ * uses a name only to find the link.
  */
 #pragma once
 
@@ -17,29 +18,38 @@
 
 typedef struct MfsLegacyList MfsLegacyList;
 
-/* The origin of every entry. Only a listed weight has `listed`; only a layer's folder, `layer`. */
+/* The `origin` of every entry: a layer's folder, a listed weight, or any other link. */
 typedef struct MfsLegacyItem MfsLegacyItem;
 struct MfsLegacyItem {
-    const MfsHdf5Node *node; /* NULL for a weight that was never written */
+    const MfsHdf5Node *node; /* NULL if the file does not hold it */
     const MfsEntry *entry;
-    MfsLegacyList *list; /* that names this weight, or that this folder stands for */
-    MfsKerasLayer *layer;
-    const char *listed;
+    MfsLegacyList *list;  /* that names this weight, or that this folder stands for */
+    MfsKerasLayer *layer; /* of a folder, if the config has that layer */
+    const char *listed;   /* of a weight: its text in `weight_names` */
     MfsLegacyScope scope;
-    const MfsLegacyItem *repeats; /* the earlier weight to which its name points instead */
+    const MfsLegacyItem *repeats; /* an earlier weight with the same text, which has the dataset */
 };
 
 /* A group with `weight_names`: a layer's, the model's own, or the optimizer's. */
 struct MfsLegacyList {
     const char *name;              /* of the layer; NULL for the other two */
-    const MfsHdf5Node *group;      /* NULL if it was never written */
-    const MfsLegacyList *namesake; /* the layer of the same name that has taken the group */
-    bool has_namesake;             /* it is that layer for another */
+    const MfsHdf5Node *group;      /* NULL if the file does not hold it */
+    const MfsLegacyList *namesake; /* another layer of this name, which has the one group */
+    bool has_namesake;             /* another layer has this name, but not the group */
+    bool has_names;                /* the group has its `weight_names`, be they empty */
     MfsKerasLayer *layer;          /* if the config has it */
     const MfsEntry *folder;
     MfsLegacyItem *weights;
     size_t count;
 };
+
+/* Why the save that wrote the file stopped, as far as the file shows. */
+typedef enum {
+    MFS_LEGACY_FAILURE_NONE_SEEN,
+    MFS_LEGACY_FAILURE_NAMES,   /* two weights or two layers have one name */
+    MFS_LEGACY_FAILURE_UNNAMED, /* two weights have the default name */
+    MFS_LEGACY_FAILURE_LAYER,   /* Keras could not fetch a layer's values */
+} MfsLegacyFailure;
 
 typedef struct {
     MfsHdf5 *hdf5;
@@ -47,12 +57,15 @@ typedef struct {
     const char *version;     /* of Keras; "" if unknown */
     bool is_positional;      /* layer_N/param_M, from before Keras 1: no lists at all */
     bool has_links;          /* some list leads to its data otherwise than by a plain path */
+    bool by_layers;          /* layout=layers */
     GPtrArray *layers;       /* MfsLegacyList, as in `layer_names` */
     MfsLegacyList *own;      /* each of these may be NULL */
     MfsLegacyList *optimizer;
-    GBytes *config_text;
-    MfsKerasConfig *config;    /* NULL also if its text is no JSON */
-    MfsLegacyItem **items;     /* by the index of a node, if it has one */
+    MfsLegacyFailure failure;
+    const MfsLegacyList *unfinished; /* the list at which MFS_LEGACY_FAILURE_LAYER arose */
+    GBytes *config_text;             /* NULL in a file of weights alone */
+    MfsKerasConfig *config;          /* NULL also if its text is no JSON */
+    MfsLegacyItem **items;           /* by the index of a node, if it has one */
     const MfsEntry **shown_as; /* likewise: the first entry for a dataset or a hard link to it */
 } MfsLegacy;
 
@@ -81,6 +94,14 @@ bool mfs_legacy_add_entries(MfsLegacy *legacy, MfsModel *model, GError **error);
 /* The name of the folder that shows a list, with `edits` (which may be NULL) applied. */
 const char *mfs_legacy_folder_name(const MfsLegacy *legacy, const MfsLegacyList *list,
                                    const MfsEdits *edits);
+/* The name (see name.h) of a listed weight, whether or not the file holds it. */
+GString *mfs_legacy_weight_name(const MfsLegacy *legacy, const MfsLegacyItem *weight);
+
+/* findings.c */
+
+/* Fills in `failure` and `unfinished`, once the lists are read. */
+void mfs_legacy_find_failure(MfsLegacy *legacy);
+void mfs_legacy_report_missing(const MfsLegacy *legacy, MfsCatalogue *catalogue);
 
 /* documents.c */
 
@@ -97,9 +118,12 @@ bool mfs_legacy_stage_documents(const MfsModel *model, const MfsEdits *edits, Mf
 
 bool mfs_legacy_check_edit(const MfsModel *model, const MfsEdits *edits, const MfsEntry *entry,
                            GError **error);
-/* Refuses edits that are wrong as a whole. */
+void mfs_legacy_warn_of_edit(const MfsModel *model, const MfsEdits *edits, const MfsEntry *entry,
+                             GPtrArray *warnings);
 bool mfs_legacy_check_all_edits(const MfsModel *model, const MfsEdits *edits, GError **error);
 bool mfs_legacy_allows_slash(const MfsLegacy *legacy);
+/* `entry` may be NULL. */
+bool mfs_legacy_is_removed(const MfsEntry *entry, const MfsEdits *edits);
 bool mfs_legacy_drops_optimizer(const MfsModel *model, const MfsEdits *edits);
 
 /* weight_names.c */

@@ -1,3 +1,4 @@
+/* Recognises and opens a Keras .h5 file. */
 #include "legacy.h"
 
 #include "../../hdf5/plain.h"
@@ -58,6 +59,7 @@ static const MfsBackend backend = {
     .verify = mfs_hdf5_verify_model,
     .check_edit = mfs_legacy_check_edit,
     .check_all_edits = mfs_legacy_check_all_edits,
+    .warn_of_edit = mfs_legacy_warn_of_edit,
     .accept_document = mfs_legacy_accept_document,
     .render_document = mfs_legacy_render_document,
     .stage = mfs_legacy_stage,
@@ -85,7 +87,11 @@ bool mfs_legacy_open(MfsModel *model, MfsHdf5 *hdf5, GError **error)
     legacy->root = mfs_legacy_find_root(hdf5);
     legacy->is_positional = !legacy->root;
     legacy->version = read_version(legacy);
-    return mfs_legacy_add_documents(legacy, model->catalogue, error) &&
-           (legacy->is_positional || mfs_legacy_read_lists(legacy, model->catalogue, error)) &&
-           mfs_legacy_add_entries(legacy, model, error);
+    legacy->by_layers = model->layout == MFS_LAYOUT_LAYERS;
+    if (!mfs_legacy_add_documents(legacy, model->catalogue, error) ||
+        (!legacy->is_positional && !mfs_legacy_read_lists(legacy, model->catalogue, error)))
+        return false;
+    mfs_legacy_find_failure(legacy);
+    mfs_legacy_report_missing(legacy, model->catalogue);
+    return mfs_legacy_add_entries(legacy, model, error);
 }

@@ -1,5 +1,8 @@
 #include "scope.h"
 
+#include "numbered_scopes.h"
+
+#include "modelfs/base/text.h"
 #include "modelfs/model/name.h"
 
 /* These keep the search short on any input. Past them, a weight just keeps its whole name. */
@@ -7,15 +10,24 @@
 #define MAX_ENDS 8
 #define MAX_NAMESAKES 64
 
-struct MfsLegacyScopeReader {
+typedef struct {
     const char *layer_name;
-    MfsKerasLayer *model; /* if the layer is one */
-    GHashTable *inner;    /* name -> array of the layers so called, at any depth in `model` */
-    GHashTable *placed;   /* the weights given out so far, by claim() */
-    const char *text;     /* being read, less its suffix */
+    MfsKerasLayer *model;   /* if the layer is one */
+    GHashTable *inner;      /* from a name to the array of layers so called, at any depth */
+    GHashTable *assigned;   /* the weights that each inner layer has had so far */
+    GHashTable *misleading; /* see numbered_scopes.h; NULL during the reading that finds them */
+    const char *text;       /* the name being read; `size` leaves out its suffix */
     size_t size;
     char separator;
-};
+} Reader;
+
+static void clear_reader(Reader *reader)
+{
+    g_hash_table_unref(reader->inner);
+    g_hash_table_unref(reader->assigned);
+    g_clear_pointer(&reader->misleading, g_hash_table_unref);
+}
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Reader, clear_reader)
 
 static void index_layers(GHashTable *inner, const MfsKerasLayer *model)
 {
@@ -30,48 +42,23 @@ static void index_layers(GHashTable *inner, const MfsKerasLayer *model)
     }
 }
 
-MfsLegacyScopeReader *mfs_legacy_scope_reader_new(const char *layer_name, MfsKerasLayer *layer)
-{
-    MfsLegacyScopeReader *reader = g_new0(MfsLegacyScopeReader, 1);
-    reader->layer_name = layer_name;
-    if (layer && layer->layers) {
-        reader->model = layer;
-        reader->inner =
-            g_hash_table_new_full(g_str_hash, g_str_equal, NULL, (GDestroyNotify)g_ptr_array_unref);
-        reader->placed = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
-        index_layers(reader->inner, layer);
-    }
-    return reader;
-}
-
-void mfs_legacy_scope_reader_free(MfsLegacyScopeReader *reader)
-{
-    if (!reader)
-        return;
-    g_clear_pointer(&reader->inner, g_hash_table_unref);
-    g_clear_pointer(&reader->placed, g_hash_table_unref);
-    g_free(reader);
-}
-
 /* Where the component after the one at `start` begins, or 0. */
-static size_t next_start(const MfsLegacyScopeReader *reader, size_t start)
+static size_t next_start(const Reader *reader, size_t start)
 {
     const char *slash = memchr(reader->text + start, '/', reader->size - start);
     return slash ? (size_t)(slash - reader->text) + 1 : 0;
 }
 
-/* TensorFlow 1 numbers a scope that it has seen before. Gives `end` less such a "_3". */
-static size_t less_number(const MfsLegacyScopeReader *reader, size_t start, size_t end)
+/* Gives `end` less any number that TensorFlow 1 may have added to the scope at `start`. */
+static size_t less_number(const Reader *reader, size_t start, size_t end)
 {
-    size_t at = end;
-    while (at > start && g_ascii_isdigit(reader->text[at - 1]))
-        at--;
-    bool is_numbered = at < end && at > start + 1 && reader->text[at - 1] == '_';
-    return is_numbered && reader->separator == '/' ? at - 1 : end;
+    if (reader->separator != '/')
+        return end;
+    return start + mfs_legacy_size_without_number(reader->text + start, end - start);
 }
 
 /* Where the text goes on after the listing layer's name at `start`, or 0 if that is not there. */
-static size_t match_listing(const MfsLegacyScopeReader *reader, size_t start, bool numbered)
+static size_t match_listing(const Reader *reader, size_t start, bool numbered)
 {
     size_t length = strlen(reader->layer_name);
     if (length == 0 || length >= reader->size - start ||
@@ -84,9 +71,8 @@ static size_t match_listing(const MfsLegacyScopeReader *reader, size_t start, bo
     return !numbered || less_number(reader, start, after - 1) == end ? after : 0;
 }
 
-/* Looks up the longest name at `start`, a numbered one failing that, and says where it ends. */
-static gpointer match_in(const MfsLegacyScopeReader *reader, GHashTable *names, size_t start,
-                         size_t *after)
+/* Looks up the longest name at `start`, or else a numbered one. `after` is what follows it. */
+static gpointer match_in(const Reader *reader, GHashTable *names, size_t start, size_t *after)
 {
     size_t ends[MAX_ENDS];
     size_t count = 0;
@@ -98,7 +84,9 @@ static gpointer match_in(const MfsLegacyScopeReader *reader, GHashTable *names, 
             size_t end = numbered ? less_number(reader, start, ends[i]) : ends[i];
             g_autofree char *name = g_strndup(reader->text + start, end - start);
             gpointer found = g_hash_table_lookup(names, name);
-            if (found) {
+            bool misleads = end == ends[i] && reader->misleading &&
+                            g_hash_table_contains(reader->misleading, name);
+            if (found && !misleads) {
                 *after = ends[i] + 1;
                 return found;
             }
@@ -108,8 +96,8 @@ static gpointer match_in(const MfsLegacyScopeReader *reader, GHashTable *names, 
 }
 
 /* Once a scope has named a model, it goes on through each layer down to the weight. */
-static MfsLegacyScope descend(const MfsLegacyScopeReader *reader, MfsKerasLayer *first,
-                              size_t start, size_t after)
+static MfsLegacyScope descend(const Reader *reader, MfsKerasLayer *first, size_t start,
+                              size_t after)
 {
     MfsLegacyScope scope = {start, after, reader->size, first, first};
     for (MfsKerasLayer *layer = first ? first : reader->model; layer && layer->layers;) {
@@ -144,15 +132,16 @@ static bool come_in_order(const GPtrArray *namesakes)
     return true;
 }
 
-/* Whether the owner has had no such weight yet. */
-static bool claim(MfsLegacyScopeReader *reader, const MfsLegacyScope *scope)
+/* Gives the weight to its owner, and says whether that has had none of its name yet. */
+static bool assign(Reader *reader, const MfsLegacyScope *scope)
 {
-    return g_hash_table_add(reader->placed, g_strdup_printf("%p %.*s", (void *)scope->owner,
-                                                            (int)(reader->size - scope->own),
-                                                            reader->text + scope->own));
+    return !reader->misleading ||
+           g_hash_table_add(reader->assigned, g_strdup_printf("%p %.*s", (void *)scope->owner,
+                                                              (int)(reader->size - scope->own),
+                                                              reader->text + scope->own));
 }
 
-static bool read_inner(MfsLegacyScopeReader *reader, size_t start, MfsLegacyScope *scope)
+static bool read_inner(Reader *reader, size_t start, MfsLegacyScope *scope)
 {
     size_t after = 0;
     const GPtrArray *namesakes = match_in(reader, reader->inner, start, &after);
@@ -160,20 +149,20 @@ static bool read_inner(MfsLegacyScopeReader *reader, size_t start, MfsLegacyScop
         return false;
     for (guint i = 0; i < namesakes->len; i++) {
         *scope = descend(reader, namesakes->pdata[i], start, after);
-        if (reaches_layer(scope) && (claim(reader, scope) || namesakes->len == 1))
+        if (reaches_layer(scope) && (assign(reader, scope) || namesakes->len == 1))
             return true;
     }
     return false;
 }
 
-static bool read_nested_at(MfsLegacyScopeReader *reader, size_t start, MfsLegacyScope *scope)
+static bool read_nested_at(Reader *reader, size_t start, MfsLegacyScope *scope)
 {
     size_t exact = match_listing(reader, start, false);
     size_t after = exact ? exact : match_listing(reader, start, true);
     if (after) {
         *scope = descend(reader, NULL, start, after);
         if (reaches_layer(scope)) {
-            claim(reader, scope);
+            assign(reader, scope);
             return true;
         }
         if (exact && reader->separator == '/' &&
@@ -183,14 +172,13 @@ static bool read_nested_at(MfsLegacyScopeReader *reader, size_t start, MfsLegacy
     return read_inner(reader, start, scope);
 }
 
-static bool read_plain_at(const MfsLegacyScopeReader *reader, size_t start, bool numbered,
-                          MfsLegacyScope *scope)
+static bool read_plain_at(const Reader *reader, size_t start, bool numbered, MfsLegacyScope *scope)
 {
     *scope = (MfsLegacyScope){start, match_listing(reader, start, numbered), reader->size};
     return scope->own != 0;
 }
 
-MfsLegacyScope mfs_legacy_scope_read(MfsLegacyScopeReader *reader, const char *listed)
+static MfsLegacyScope read_scope(Reader *reader, const char *listed)
 {
     size_t size = strlen(listed);
     reader->text = listed;
@@ -209,6 +197,65 @@ MfsLegacyScope mfs_legacy_scope_read(MfsLegacyScopeReader *reader, const char *l
         }
     }
     return (MfsLegacyScope){.suffix = reader->size};
+}
+
+/* The model's one Normalization layer that has no weights by scope, or NULL. */
+static MfsKerasLayer *find_unscoped_normalization(const Reader *reader,
+                                                  const MfsLegacyScope *scopes, guint count)
+{
+    g_autoptr(GHashTable) owners = g_hash_table_new(NULL, NULL);
+    for (guint i = 0; i < count; i++)
+        g_hash_table_add(owners, scopes[i].owner);
+    MfsKerasLayer *found = NULL;
+    GHashTableIter each;
+    g_hash_table_iter_init(&each, reader->inner);
+    for (GPtrArray *namesakes; g_hash_table_iter_next(&each, NULL, (gpointer *)&namesakes);) {
+        for (guint i = 0; i < namesakes->len; i++) {
+            MfsKerasLayer *layer = namesakes->pdata[i];
+            if (!g_str_equal(layer->class_name, "Normalization") ||
+                g_hash_table_contains(owners, layer))
+                continue;
+            if (found)
+                return NULL;
+            found = layer;
+        }
+    }
+    return found;
+}
+
+/* Of Keras's own layers, only Normalization makes its weights outside its scope. */
+static void assign_unscoped(const Reader *reader, const GPtrArray *listed, MfsLegacyScope *scopes)
+{
+    MfsKerasLayer *layer = find_unscoped_normalization(reader, scopes, listed->len);
+    for (guint i = 0; layer && i < listed->len; i++)
+        if (mfs_text_is_one_of(listed->pdata[i], "mean:0 variance:0 count:0"))
+            scopes[i].first = scopes[i].owner = layer;
+}
+
+MfsLegacyScope *mfs_legacy_read_scopes(const GPtrArray *listed, const char *layer_name,
+                                       MfsKerasLayer *layer, bool by_layers)
+{
+    g_auto(Reader) reader = {
+        .layer_name = layer_name,
+        .model = layer && layer->layers ? layer : NULL,
+        .inner =
+            g_hash_table_new_full(g_str_hash, g_str_equal, NULL, (GDestroyNotify)g_ptr_array_unref),
+        .assigned = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
+    };
+    if (reader.model)
+        index_layers(reader.inner, reader.model);
+    MfsLegacyScope *scopes = g_new0(MfsLegacyScope, listed->len + 1);
+    for (guint i = 0; i < listed->len; i++)
+        scopes[i] = read_scope(&reader, listed->pdata[i]);
+    if (!reader.model)
+        return scopes;
+
+    reader.misleading = mfs_legacy_find_misleading_scopes(listed, scopes, reader.inner);
+    for (guint i = 0; i < listed->len; i++)
+        scopes[i] = read_scope(&reader, listed->pdata[i]);
+    if (by_layers)
+        assign_unscoped(&reader, listed, scopes);
+    return scopes;
 }
 
 static void append_layers(GString *name, const MfsKerasLayer *outer, const MfsKerasLayer *layer)

@@ -7,22 +7,22 @@
 
 #include "../config.h"
 
-/* The parts of a listed name. */
+/* The parts of a listed name, as offsets into it. */
 typedef struct {
-    size_t scope;         /* where the first layer is named; what precedes it is of no account */
+    size_t scope;         /* where the first layer is named; what precedes that is ignored */
     size_t own;           /* where the weight's own name begins; `scope` if no layer is named */
     size_t suffix;        /* where ":0" begins, or the end */
     MfsKerasLayer *first; /* the inner layer named at `scope`; NULL for the listing layer */
     MfsKerasLayer *owner; /* the inner layer that has the weight; NULL likewise */
 } MfsLegacyScope;
 
-typedef struct MfsLegacyScopeReader MfsLegacyScopeReader;
-
-/* For the weights of one layer, which are to be read in order. Both arguments may be NULL. */
-MfsLegacyScopeReader *mfs_legacy_scope_reader_new(const char *layer_name, MfsKerasLayer *layer);
-MfsLegacyScope mfs_legacy_scope_read(MfsLegacyScopeReader *reader, const char *listed);
-void mfs_legacy_scope_reader_free(MfsLegacyScopeReader *reader);
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(MfsLegacyScopeReader, mfs_legacy_scope_reader_free)
+/*
+ * Gives the scope of each name that one layer lists. `layer_name` and `layer` may be NULL.
+ * `by_layers` is for layout=layers, in which a weight that has no scope may get an owner too.
+ * The caller frees the array.
+ */
+MfsLegacyScope *mfs_legacy_read_scopes(const GPtrArray *listed, const char *layer_name,
+                                       MfsKerasLayer *layer, bool by_layers);
 
 /* Adds to `name` (see name.h) the weight's place within the folder of `layer`, which lists it. */
 void mfs_legacy_scope_append_name(GString *name, const MfsKerasLayer *layer, const char *listed,

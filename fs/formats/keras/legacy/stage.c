@@ -3,6 +3,7 @@
 
 #include "modelfs/model/name.h"
 
+/* What becomes of one link of the file. */
 typedef struct {
     char *path; /* where the link must be; NULL if only what is in it matters */
     bool removed;
@@ -87,20 +88,22 @@ static bool plan_list(Plan *plan, const MfsLegacyList *list, MfsKerasLayer *laye
         return false;
     g_autofree char *path = group_path(plan, list);
     plan_group(plan, list, path);
+    g_autoptr(GPtrArray) kept = g_ptr_array_new();
     bool changed = false;
     for (size_t i = 0; i < list->count; i++) {
         const MfsLegacyItem *weight = &list->weights[i];
         changed |= !g_str_equal(weight->listed, texts->pdata[i]);
+        if (!mfs_legacy_is_removed(weight->entry, plan->edits))
+            g_ptr_array_add(kept, texts->pdata[i]);
         if (weight->node)
             plan->links[weight->node->index].path = join(path, texts->pdata[i]);
     }
-    if (changed)
-        mfs_legacy_write_list(plan->legacy, plan->batch, list->group, path, "weight_names", texts);
+    if (changed || kept->len < list->count)
+        mfs_legacy_write_list(plan->legacy, plan->batch, list->group, path, "weight_names", kept);
     return true;
 }
 
-/* Layers of one name, which have no weights, have shared a group. Once they part, each needs one.
- */
+/* Layers with one name and no weights have shared a group. Once they part, each needs its own. */
 static void plan_namesake(Plan *plan, const MfsLegacyList *list)
 {
     g_autofree char *path = group_path(plan, list);
@@ -117,18 +120,23 @@ static bool plan_layers(Plan *plan, const MfsKerasConfig *config, GError **error
 {
     const MfsLegacy *legacy = plan->legacy;
     g_autoptr(GPtrArray) names = g_ptr_array_new_with_free_func(g_free);
+    g_autoptr(GPtrArray) kept = g_ptr_array_new();
     bool renamed = false;
     for (guint i = 0; i < legacy->layers->len; i++) {
-        g_ptr_array_add(names, mfs_legacy_layer_name(legacy->layers->pdata[i], plan->edits));
-        renamed |= is_renamed(plan, legacy->layers->pdata[i]);
+        MfsLegacyList *list = legacy->layers->pdata[i];
+        if (mfs_legacy_is_removed(list->folder, plan->edits))
+            continue;
+        g_ptr_array_add(kept, list);
+        g_ptr_array_add(names, mfs_legacy_layer_name(list, plan->edits));
+        renamed |= is_renamed(plan, list);
     }
-    if (renamed)
+    if (renamed || kept->len < legacy->layers->len)
         mfs_legacy_write_list(legacy, plan->batch, legacy->root, legacy->root->path, "layer_names",
                               names);
     g_autoptr(GPtrArray) layers = g_ptr_array_new();
     mfs_legacy_match_layers(config, names, layers);
-    for (guint i = 0; i < legacy->layers->len; i++) {
-        const MfsLegacyList *list = legacy->layers->pdata[i];
+    for (guint i = 0; i < kept->len; i++) {
+        const MfsLegacyList *list = kept->pdata[i];
         if (list->namesake)
             plan_namesake(plan, list);
         else if (list->group && !plan_list(plan, list, layers->pdata[i], error))
@@ -162,8 +170,8 @@ static char *free_destination(const Plan *plan, const MfsHdf5Node *group, GHashT
 }
 
 /*
- * A scope's group goes once all in it has left; or it follows them, which is less work for libhdf5
- * than a new group. Nodes come after their group, so go backwards.
+ * A scope's group that all its links have left is removed, or else moved after them, which is less
+ * work for libhdf5 than a new group. Nodes come after their group, so this goes backwards.
  */
 static void plan_vacated(Plan *plan)
 {
@@ -188,7 +196,7 @@ static void plan_vacated(Plan *plan)
     }
 }
 
-/* What is not meant to move with its group, or to go with it, is moved to where it is. */
+/* A link that must not follow its group is pinned, by a move to the path that it has. */
 static void fill_batch(Plan *plan)
 {
     const MfsLegacyList *optimizer = plan->legacy->optimizer;

@@ -1,6 +1,7 @@
 /*
- * The reverse of scope.c. A weight keeps the form of its listed name where that still reads right,
- * and is otherwise spelled out in full, as "LAYER/PLACE:0". The reader itself is the judge.
+ * New `weight_names`: the reverse of scope.c. A weight keeps the form of its listed name where that
+ * still reads right, and is otherwise spelled out in full, as "LAYER/PLACE:0". Each spelling is
+ * read back to check it.
  */
 #include "model.h"
 
@@ -12,7 +13,8 @@ typedef struct {
     const char *folder;     /* the name that the list's folder will have */
     const char *layer_name; /* likewise; NULL if the list is no layer's */
     MfsKerasLayer *layer;
-    bool *in_full; /* for each weight */
+    bool by_layers;
+    bool *in_full; /* for each weight: whether it is spelled in full */
 } Speller;
 
 char *mfs_legacy_layer_name(const MfsLegacyList *list, const MfsEdits *edits)
@@ -48,7 +50,7 @@ static bool append_scope(GString *out, const Speller *speller, const MfsLegacySc
     return changed || !g_str_equal(name, layer->name);
 }
 
-static char *spell_alike(const Speller *speller, const MfsLegacyItem *weight)
+static char *spell_in_old_form(const Speller *speller, const MfsLegacyItem *weight)
 {
     const MfsLegacyScope *scope = &weight->scope;
     const char *listed = weight->listed;
@@ -95,7 +97,7 @@ static GPtrArray *spell_all(const Speller *speller)
         else if (speller->in_full[i] && weight->entry)
             text = spell_in_full(speller, weight, taken);
         else
-            text = spell_alike(speller, weight);
+            text = spell_in_old_form(speller, weight);
         g_ptr_array_add(texts, text);
         g_hash_table_add(taken, text);
     }
@@ -125,15 +127,14 @@ static const MfsEntry *mark_misread(const Speller *speller, const GPtrArray *tex
 {
     const MfsEntry *misread = NULL;
     g_autoptr(GHashTable) uses = count_paths(speller, texts);
-    g_autoptr(MfsLegacyScopeReader) reader =
-        mfs_legacy_scope_reader_new(speller->layer_name, speller->layer);
+    g_autofree MfsLegacyScope *scopes =
+        mfs_legacy_read_scopes(texts, speller->layer_name, speller->layer, speller->by_layers);
     for (guint i = 0; i < texts->len; i++) {
         const MfsLegacyItem *weight = &speller->list->weights[i];
-        MfsLegacyScope scope = mfs_legacy_scope_read(reader, texts->pdata[i]);
         if (!weight->entry)
             continue;
         g_autoptr(GString) place = g_string_new(NULL);
-        mfs_legacy_scope_append_name(place, speller->layer, texts->pdata[i], &scope);
+        mfs_legacy_scope_append_name(place, speller->layer, texts->pdata[i], &scopes[i]);
         if (!g_str_equal(place->str, place_of(speller, weight)) ||
             GPOINTER_TO_UINT(g_hash_table_lookup(uses, texts->pdata[i])) > 1) {
             speller->in_full[i] = true;
@@ -149,7 +150,7 @@ GPtrArray *mfs_legacy_new_weight_names(const MfsLegacy *legacy, const MfsLegacyL
     g_autofree char *layer_name = mfs_legacy_layer_name(list, edits);
     g_autofree bool *in_full = g_new0(bool, list->count + 1);
     const char *folder = mfs_legacy_folder_name(legacy, list, edits);
-    Speller speller = {list, edits, folder, layer_name, layer, in_full};
+    Speller speller = {list, edits, folder, layer_name, layer, legacy->by_layers, in_full};
 
     const MfsEntry *misread = NULL;
     enum { NONE_IN_FULL, SOME_IN_FULL, ALL_IN_FULL };

@@ -10,15 +10,24 @@ enum { MAYBE = 1, MAYBE_2 = 2, MAYBE_3 = 4, ALL_OPTIONS = 7 };
 
 typedef enum { IN_ALL, IN_KERAS2, IN_KERAS3 } Versions;
 
+/*
+ * A weight's `shape` has one character for each axis. '.' is any size, and a letter is a size that
+ * is the same wherever the row has that letter. Before those may come, in this order:
+ *   '#'  the weight has the row's `quantized` type;
+ *   '='  all the weights with this mark have one shape;
+ *   '*'  any further axes, or '@': one axis for each dimension in the class's name, as "conv2d".
+ */
+typedef struct {
+    const char *name;
+    const char *shape;
+    unsigned option;
+} Weight;
+
 typedef struct {
     const char *classes;
-    struct {
-        const char *name;
-        unsigned option;
-    } weights[MFS_KERAS_MAX_WEIGHTS];
+    Weight weights[MFS_KERAS_MAX_WEIGHTS];
     Versions versions;
     MfsDtype quantized; /* the type of its first tensor of bytes, if it has one */
-    bool scalars;
 } Row;
 
 #define DENSE "dense einsum_dense"
@@ -29,40 +38,54 @@ typedef struct {
 
 /* clang-format off */
 static const Row rows[] = {
-    {DENSE " conv1d conv2d conv3d conv1d_transpose conv2d_transpose conv3d_transpose "
-     "locally_connected1d locally_connected2d", {{"kernel"}, {"bias", MAYBE}}},
-    {DENSE, {{"kernel"}, {"bias", MAYBE}, {"kernel_scale"}, {"kernel_zero", MAYBE_2},
-             {"g_idx", MAYBE_2}}, .quantized = MFS_DTYPE_INT8},
-    {DENSE, {{"bias", MAYBE}, {"kernel"}, {"kernel_scale"}, {"kernel_zero"},
-             {"awq_scales", MAYBE_2}, {"g_idx"}}, .quantized = MFS_DTYPE_UINT8},
-    {DENSE, {{"kernel"}, {"bias", MAYBE}, {"inputs_scale"}, {"inputs_amax_history"},
-             {"kernel_scale"}, {"kernel_amax_history"}, {"outputs_grad_scale"},
-             {"outputs_grad_amax_history"}}},
+    {"dense", {{"kernel", ".o"}, {"bias", "o", MAYBE}}},
+    {"einsum_dense locally_connected1d locally_connected2d",
+     {{"kernel", "*."}, {"bias", "*.", MAYBE}}},
+    {"conv1d conv2d conv3d", {{"kernel", "@.o"}, {"bias", "o", MAYBE}}},
+    {"conv1d_transpose conv2d_transpose conv3d_transpose",
+     {{"kernel", "@o."}, {"bias", "o", MAYBE}}},
+    /* int8 and int4 */
+    {DENSE, {{"kernel", "#*."}, {"bias", "*.", MAYBE}, {"kernel_scale", "*"},
+             {"kernel_zero", "*.", MAYBE_2}, {"g_idx", ".", MAYBE_2}}, .quantized = MFS_DTYPE_INT8},
+    /* GPTQ and AWQ, which Keras 3.15 saves without their kernel_zero */
+    {DENSE, {{"bias", "*.", MAYBE}, {"kernel", "#.i"}, {"kernel_scale", "og"},
+             {"kernel_zero", "og", MAYBE_2}, {"awq_scales", "i", MAYBE_3}, {"g_idx", "i"}},
+     .quantized = MFS_DTYPE_UINT8},
+    /* float8 */
+    {DENSE, {{"kernel", "*."}, {"bias", "*.", MAYBE}, {"inputs_scale", ""},
+             {"inputs_amax_history", "h"}, {"kernel_scale", ""}, {"kernel_amax_history", "h"},
+             {"outputs_grad_scale", ""}, {"outputs_grad_amax_history", "h"}}},
     {"separable_conv1d separable_conv2d",
-     {{"depthwise_kernel"}, {"pointwise_kernel"}, {"bias", MAYBE}}},
-    {DEPTHWISE, {{"depthwise_kernel"}, {"bias", MAYBE}}, IN_KERAS2},
-    {DEPTHWISE, {{"kernel"}, {"bias", MAYBE}}, IN_KERAS3},
-    {EMBEDDING, {{"embeddings"}, {"reverse_embeddings", MAYBE}}},
-    {EMBEDDING, {{"embeddings"}, {"embeddings_scale"}, {"embeddings_zero", MAYBE},
-                 {"g_idx", MAYBE}, {"reverse_embeddings", MAYBE_2},
-                 {"reverse_embeddings_scale", MAYBE_2}}, .quantized = MFS_DTYPE_INT8},
+     {{"depthwise_kernel", "@.."}, {"pointwise_kernel", "@.o"}, {"bias", "o", MAYBE}}},
+    {DEPTHWISE, {{"depthwise_kernel", "@.."}, {"bias", ".", MAYBE}}, IN_KERAS2},
+    {DEPTHWISE, {{"kernel", "@.."}, {"bias", ".", MAYBE}}, IN_KERAS3},
+    {"embedding", {{"embeddings", ".."}}},
+    {"reversible_embedding", {{"embeddings", "io"}, {"reverse_embeddings", "oi", MAYBE}}},
+    {EMBEDDING, {{"embeddings", "#.."}, {"embeddings_scale", "*."}, {"embeddings_zero", "*.", MAYBE},
+                 {"g_idx", ".", MAYBE}, {"reverse_embeddings", "#..", MAYBE_2},
+                 {"reverse_embeddings_scale", "*.", MAYBE_2}}, .quantized = MFS_DTYPE_INT8},
     {"reversible_embedding",
-     {{"embeddings"}, {"embeddings_scale"}, {"embeddings_zero"}, {"g_idx"}, {"reverse_embeddings"},
-      {"reverse_embeddings_scale"}, {"reverse_embeddings_zero"}}, .quantized = MFS_DTYPE_INT8},
+     {{"embeddings", "#.."}, {"embeddings_scale", "*."}, {"embeddings_zero", "*."}, {"g_idx", "."},
+      {"reverse_embeddings", "#.."}, {"reverse_embeddings_scale", "*."},
+      {"reverse_embeddings_zero", "*."}}, .quantized = MFS_DTYPE_INT8},
     {"batch_normalization sync_batch_normalization",
-     {{"gamma", MAYBE}, {"beta", MAYBE_2}, {"moving_mean"}, {"moving_variance"},
-      {"moving_stddev", MAYBE_3}, {"renorm_mean", MAYBE_3}, {"renorm_stddev", MAYBE_3}}},
-    {"layer_normalization group_normalization", {{"gamma", MAYBE}, {"beta", MAYBE_2}}},
-    {"rms_normalization additive_attention", {{"scale"}}},
-    {"spectral_normalization", {{KERNEL_COPY, MAYBE}, {"vector_u"}}},
-    {"normalization", {{"mean"}, {"variance"}, {"count"}}},
-    {"attention", {{"scale", MAYBE}, {"concat_score_weight", MAYBE_2}}, .scalars = true},
-    {"lstm_cell gru_cell simple_rnn_cell conv_lstm_cell cu_dnnlstm cu_dnngru",
-     {{"kernel"}, {"recurrent_kernel"}, {"bias", MAYBE}}},
-    {"p_re_lu", {{"alpha"}}},
-    {"stft_spectrogram", {{"real_kernel", MAYBE}, {"imag_kernel", MAYBE_2}}},
-    {"discretization", {{"summary"}}},
-    {"random_fourier_features", {{"kernel_scale"}, {"unscaled_kernel"}, {"bias"}}},
+     {{"gamma", "=*.", MAYBE}, {"beta", "=*.", MAYBE_2}, {"moving_mean", "=*."},
+      {"moving_variance", "=*."}, {"moving_stddev", "=*.", MAYBE_3},
+      {"renorm_mean", "=*.", MAYBE_3}, {"renorm_stddev", "=*.", MAYBE_3}}},
+    {"layer_normalization group_normalization",
+     {{"gamma", "=*.", MAYBE}, {"beta", "=*.", MAYBE_2}}},
+    {"rms_normalization additive_attention", {{"scale", "*."}}},
+    {"spectral_normalization", {{KERNEL_COPY, "*.o", MAYBE}, {"vector_u", ".o"}}},
+    {"normalization", {{"mean", "=*"}, {"variance", "=*"}, {"count", ""}}},
+    {"attention", {{"scale", "", MAYBE}, {"concat_score_weight", "", MAYBE_2}}},
+    {"lstm_cell gru_cell simple_rnn_cell",
+     {{"kernel", ".g"}, {"recurrent_kernel", ".g"}, {"bias", "*g", MAYBE}}},
+    {"conv_lstm_cell", {{"kernel", "*..g"}, {"recurrent_kernel", "*..g"}, {"bias", "g", MAYBE}}},
+    {"cu_dnnlstm cu_dnngru", {{"kernel", ".g"}, {"recurrent_kernel", ".g"}, {"bias", ".", MAYBE}}},
+    {"p_re_lu", {{"alpha", "*"}}},
+    {"stft_spectrogram", {{"real_kernel", "=...", MAYBE}, {"imag_kernel", "=...", MAYBE_2}}},
+    {"discretization", {{"summary", ".."}}},
+    {"random_fourier_features", {{"kernel_scale", "*"}, {"unscaled_kernel", ".o"}, {"bias", "o"}}},
 };
 /* clang-format on */
 
@@ -108,8 +131,6 @@ static bool row_applies(const Row *row, const MfsKerasWeights *weights)
         const MfsTensor *tensor = weights->tensors[i];
         if (tensor->dtype == MFS_DTYPE_INT8 || tensor->dtype == MFS_DTYPE_UINT8)
             quantized = tensor->dtype;
-        if (row->scalars && tensor->shape.rank != 0)
-            return false;
     }
     return row->quantized == quantized &&
            row->versions != (weights->is_keras3 ? IN_KERAS2 : IN_KERAS3) &&
@@ -127,20 +148,71 @@ static bool config_allows(const MfsJsonValue *config, const char *weight, bool p
     return true;
 }
 
+/* What the shapes that have been matched so far demand of the next. */
+typedef struct {
+    const uint64_t *sizes['z' - 'a' + 1];
+    const MfsShape *common;
+} Demands;
+
+/* The 2 of "conv2d". */
+static int dimensions_of(const char *class_name)
+{
+    const char *digit = strpbrk(class_name, "123");
+    return digit ? *digit - '0' : 0;
+}
+
+static bool has_axes(MfsShape shape, const char *pattern, const char *class_name, Demands *demands)
+{
+    char mark = *pattern;
+    pattern += mark == '*' || mark == '@';
+    int first = shape.rank - (int)strlen(pattern);
+    if (first < 0 || (mark != '*' && first != (mark == '@' ? dimensions_of(class_name) : 0)))
+        return false;
+    for (const uint64_t *size = *pattern ? shape.dims + first : NULL; *pattern; pattern++, size++) {
+        if (*pattern == '.')
+            continue;
+        const uint64_t **known = &demands->sizes[*pattern - 'a'];
+        if (*known && **known != *size)
+            return false;
+        *known = size;
+    }
+    return true;
+}
+
+static bool has_shape(const MfsTensor *tensor, const char *pattern, const Row *row,
+                      const char *class_name, Demands *demands)
+{
+    if (*pattern == '#' && tensor->dtype != row->quantized)
+        return false;
+    pattern += *pattern == '#';
+    if (*pattern == '=') {
+        if (demands->common && !mfs_shape_equal(*demands->common, tensor->shape))
+            return false;
+        demands->common = &tensor->shape;
+        pattern++;
+    }
+    return has_axes(tensor->shape, pattern, class_name, demands);
+}
+
 /* Reads the tensors as the row's weights with these `options`, if they can be that. */
 static bool read_as(const Row *row, unsigned options, const MfsKerasWeights *weights,
                     const char **names)
 {
     size_t count = 0;
     unsigned used = 0;
+    Demands demands = {0};
     for (size_t i = 0; i < MFS_KERAS_MAX_WEIGHTS && row->weights[i].name; i++) {
-        unsigned option = row->weights[i].option;
-        bool present = (option & options) == option;
-        if (option && !config_allows(weights->config, row->weights[i].name, present))
+        const Weight *weight = &row->weights[i];
+        bool present = (weight->option & options) == weight->option;
+        used |= weight->option;
+        if (weight->option && !config_allows(weights->config, weight->name, present))
             return false;
-        if (present)
-            names[count++] = row->weights[i].name;
-        used |= option;
+        if (!present)
+            continue;
+        if (count == weights->count ||
+            !has_shape(weights->tensors[count], weight->shape, row, weights->class_name, &demands))
+            return false;
+        names[count++] = weight->name;
     }
     return count == weights->count && (options & ~used) == 0;
 }

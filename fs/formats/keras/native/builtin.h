@@ -18,7 +18,7 @@ typedef struct {
     const MfsTensor *tensors[MFS_KERAS_MAX_WEIGHTS]; /* NULL where a number is missing */
 } MfsKerasWeights;
 
-/* Fills in `weights->count` static names, if class, config and tensors allow just one reading. */
+/* Fills in `weights->count` static names, if class, config and shapes allow just one reading. */
 bool mfs_keras_builtin_names(const MfsKerasWeights *weights, const char **names);
 /* Whether a weight of that name is stored but loaded over, so that it counts for nothing. */
 bool mfs_keras_builtin_is_copy(const char *weight_name);

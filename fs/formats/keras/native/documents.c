@@ -39,13 +39,13 @@ static bool check_metadata(const MfsKerasNative *native, GBytes *text, GError **
     return true;
 }
 
-/* The entries that the model would have with the config `text`. */
+/* The model's entries as Keras would load them with the config `text`. */
 static MfsCatalogue *list_with(const MfsKerasNative *native, GBytes *text, GError **error)
 {
     g_autoptr(MfsCatalogue) catalogue = mfs_catalogue_new();
     g_autoptr(MfsKerasConfig) config = mfs_keras_config_parse(text, error);
     g_autoptr(MfsKerasObjects) objects =
-        config ? mfs_keras_native_objects(native, config, catalogue, error) : NULL;
+        config ? mfs_keras_native_objects(native, config, true, catalogue, error) : NULL;
     if (!objects || !mfs_keras_add_entries(objects, MFS_LAYOUT_NAMES, error))
         return NULL;
     return g_steal_pointer(&catalogue);

@@ -142,6 +142,21 @@ bool mfs_keras_native_check_edit(const MfsModel *model, const MfsEdits *edits,
                                            : check_folder(model, entry, edits, error);
 }
 
+/* Keras never reads the `name` attribute, which is all that such a rename changes. */
+void mfs_keras_native_warn_of_edit(const MfsModel *model, const MfsEdits *edits,
+                                   const MfsEntry *entry, GPtrArray *warnings)
+{
+    const MfsKerasObject *object = ((const MfsKerasLink *)entry->origin)->object;
+    if (entry->kind != MFS_ENTRY_FOLDER || mfs_edits_get(edits, entry).removed ||
+        (object->layer && *object->layer->name) || keeps_own_name(entry, edits) ||
+        mfs_keras_rename_is_move(model, object))
+        return;
+    if (((const MfsKerasNative *)model->state)->config)
+        mfs_keras_warn_named_by_code(entry->name, warnings);
+    else
+        mfs_keras_warn_of_no_config(warnings);
+}
+
 static const void *optimizer_of(G_GNUC_UNUSED const void *context, const MfsEntry *entry)
 {
     const MfsKerasLink *link = entry->origin;

@@ -1,4 +1,4 @@
-/* Turns the objects into the entries of either layout. */
+/* Turns the objects into the entries of any layout. */
 #include "objects.h"
 
 #include "../../hdf5/plain.h"
@@ -48,13 +48,13 @@ static bool add_tensor(MfsKerasObjects *objects, MfsKerasLink *link, const MfsEn
     return link->entry != NULL;
 }
 
-/* layout=names */
+/* layout=names, which is also layout=layers */
 
 static bool has_no_folder(const MfsKerasObjects *objects, const MfsKerasObject *object)
 {
     bool is_unscoped = object->part && object->part->is_unscoped && !objects->is_keras3 &&
                        (object->class_name || object->config);
-    return mfs_keras_object_is_layer_list(object) || is_unscoped;
+    return (mfs_keras_object_is_layer_list(object) && !object->is_shown_as_stored) || is_unscoped;
 }
 
 /* The layers of a model can be renamed even without weights; a layer's helpers are not shown. */

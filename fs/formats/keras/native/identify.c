@@ -1,5 +1,5 @@
-/* Pairs the stored objects with the records of the config, as Keras does when it loads them. */
-#include "objects.h"
+/* Finds each stored object's record in the config, and from that its class, name and role. */
+#include "pairing.h"
 
 #include "../record.h"
 
@@ -7,99 +7,33 @@
 
 typedef struct {
     MfsKerasObjects *objects;
-    GHashTable *shared; /* a record's "shared_object_id" to the first object that has it */
+    GHashTable *first_records; /* see MfsKerasList */
 } Identifier;
-
-/* Counts the members of one list by class, as their paths do. */
-typedef struct {
-    MfsKerasObject *list; /* NULL if nothing of it is stored */
-    GHashTable *counts;
-} Numbering;
 
 static const char *keep(const Identifier *identifier, const char *text)
 {
     return text && *text ? mfs_catalogue_printf(identifier->objects->catalogue, "%s", text) : NULL;
 }
 
-static bool has_module_prefix(const MfsJsonValue *record, const char *prefix)
-{
-    g_autofree char *module = mfs_json_string(mfs_json_get(record, "module"), NULL);
-    return module && g_str_has_prefix(module, prefix);
-}
-
 /* People do call their own layers Attention or LayerNormalization. */
 static bool is_custom(const MfsJsonValue *record)
 {
-    return mfs_json_get(record, "module") && !has_module_prefix(record, "keras.") &&
-           !has_module_prefix(record, "tf_keras.");
-}
-
-static char *path_class(const Identifier *identifier, const MfsJsonValue *record)
-{
-    g_autofree char *python_class = mfs_json_string(mfs_json_get(record, "class_name"), NULL);
-    return mfs_keras_path_class(python_class ? python_class : "", identifier->objects->is_keras3);
-}
-
-static MfsKerasObject *first_copy(const Identifier *identifier, const MfsJsonValue *record)
-{
-    g_autofree char *id = mfs_keras_record_shared_id(record);
-    return id ? g_hash_table_lookup(identifier->shared, id) : NULL;
+    return mfs_json_get(record, "module") && !mfs_keras_record_module_begins(record, "keras.") &&
+           !mfs_keras_record_module_begins(record, "tf_keras.");
 }
 
 static void bind(Identifier *identifier, MfsKerasObject *object, const MfsJsonValue *record,
                  MfsKerasLayer *layer)
 {
-    g_autofree char *class_name = path_class(identifier, record);
+    g_autofree char *class_name =
+        mfs_keras_record_path_class(record, identifier->objects->is_keras3);
     g_autofree char *name = mfs_json_string(mfs_keras_record_name(record), NULL);
     object->class_name = is_custom(record) ? NULL : keep(identifier, class_name);
-    object->name = keep(identifier, name);
+    object->name = name && *name ? keep(identifier, name) : object->stored_name;
     object->config = mfs_json_get(record, "config");
     object->layer = layer;
     if (layer && object->holds_tensors)
         mfs_keras_layer_mark_weights(layer);
-    if (mfs_json_get(record, "shared_object_id") && !first_copy(identifier, record))
-        g_hash_table_insert(identifier->shared, mfs_keras_record_shared_id(record), object);
-}
-
-/* The stored object that the next `record` of a list stands for, if there is one. */
-static MfsKerasObject *next_member(const Identifier *identifier, Numbering *numbering,
-                                   const MfsJsonValue *record)
-{
-    /* Keras 2.12 and 2.13 walk a dict that has each layer with weights twice. */
-    bool counts_twice = numbering->list && numbering->list->attribute[0] == '_' &&
-                        mfs_keras_object_is_layer_list(numbering->list);
-    /* A shared layer is stored where it is first met. Keras 2.14 and on do not count it again. */
-    const MfsKerasObject *first = first_copy(identifier, record);
-    if (first && !counts_twice && !identifier->objects->is_keras3)
-        return NULL;
-
-    char *class_name = path_class(identifier, record);
-    guint count = GPOINTER_TO_UINT(g_hash_table_lookup(numbering->counts, class_name));
-    g_autofree char *attribute =
-        count ? g_strdup_printf("%s_%u", class_name, count) : g_strdup(class_name);
-    MfsKerasObject *member =
-        mfs_keras_objects_child(identifier->objects, numbering->list, attribute);
-    const MfsKerasObject *stored = member ? member : first;
-    count += counts_twice && stored && stored->holds_tensors ? 2 : 1;
-    g_hash_table_insert(numbering->counts, class_name, GUINT_TO_POINTER(count));
-    return member && !member->config ? member : NULL;
-}
-
-static GHashTable *new_counts(void)
-{
-    return g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
-}
-
-/* The children of `owner` that have a stored name, by that name. */
-static GHashTable *index_attributes(const MfsKerasObject *owner)
-{
-    GHashTable *by_name = g_hash_table_new(g_str_hash, g_str_equal);
-    for (GList *item = owner->children.head; item; item = item->next) {
-        MfsKerasObject *child = item->data;
-        if (child->stored_name && !g_str_has_suffix(child->attribute, "optimizer"))
-            g_hash_table_insert(by_name, (gpointer)child->stored_name, child);
-    }
-    return by_name;
 }
 
 static MfsKerasObject *find_layer_list(const MfsKerasObject *model)
@@ -112,29 +46,47 @@ static MfsKerasObject *find_layer_list(const MfsKerasObject *model)
 
 static void identify(Identifier *identifier, MfsKerasObject *object);
 
+static GPtrArray *pair_list(const Identifier *identifier, const MfsKerasObject *owner,
+                            const MfsKerasObject *list, const MfsJsonValue *items,
+                            GPtrArray *records)
+{
+    MFS_JSON_FOREACH (item, items)
+        if (mfs_keras_is_record(item))
+            g_ptr_array_add(records, (gpointer)item);
+    return mfs_keras_pair_list(
+        (MfsKerasList){identifier->objects, owner, list, identifier->first_records}, records);
+}
+
+/* Shown as "dense_1", a member with neither record nor name would pass for a layer so called. */
+static bool has_anonymous_member(const MfsKerasObject *list)
+{
+    for (GList *item = list->children.head; item; item = item->next) {
+        const MfsKerasObject *member = item->data;
+        if (member->holds_tensors && !member->config && !member->stored_name)
+            return true;
+    }
+    return false;
+}
+
 static void bind_layers(Identifier *identifier, MfsKerasObject *model)
 {
-    g_autoptr(GHashTable) counts = new_counts();
-    g_autoptr(GHashTable) attributes = index_attributes(model);
-    Numbering numbering = {find_layer_list(model), counts};
-    for (guint i = 0; i < model->layer->layers->len; i++) {
+    MfsKerasObject *list = find_layer_list(model);
+    g_autoptr(GPtrArray) records = g_ptr_array_new();
+    g_autoptr(GPtrArray) members =
+        pair_list(identifier, model, list, mfs_keras_record_members(model->layer->record), records);
+    for (guint i = 0; i < members->len; i++) {
         MfsKerasLayer *layer = model->layer->layers->pdata[i];
-        /* The config also lists Keras 3's operations, which are no layers. */
-        bool is_operation = has_module_prefix(layer->record, "keras.src.ops.");
-        MfsKerasObject *object =
-            is_operation ? NULL : next_member(identifier, &numbering, layer->record);
-        /* A subclass may have put it in an attribute, which some versions walk first. */
-        if (!object)
-            object = g_hash_table_lookup(attributes, layer->name);
+        MfsKerasObject *object = members->pdata[i];
         if (!object || object->config)
-            object = mfs_keras_objects_add_unstored(identifier->objects,
-                                                    numbering.list ? numbering.list : model);
+            object = mfs_keras_objects_add_unstored(identifier->objects, list ? list : model);
         /* Duplicates are marked in the config's order. */
         g_queue_unlink(&object->parent->children, &object->among_siblings);
         g_queue_push_tail_link(&object->parent->children, &object->among_siblings);
         bind(identifier, object, layer->record, layer);
         identify(identifier, object);
     }
+    if (list)
+        list->is_shown_as_stored = has_anonymous_member(list);
 }
 
 /* Keras 2 keeps one record for both directions, and derives their names. */
@@ -149,16 +101,24 @@ static void bind_direction(Identifier *identifier, MfsKerasObject *object, const
             mfs_catalogue_printf(identifier->objects->catalogue, "%s%s", prefix, layer->name);
 }
 
-static void bind_list(Identifier *identifier, MfsKerasObject *list, const MfsJsonValue *records)
+static void bind_list(Identifier *identifier, MfsKerasObject *list, const MfsJsonValue *items)
 {
-    g_autoptr(GHashTable) counts = new_counts();
-    Numbering numbering = {list, counts};
-    MFS_JSON_FOREACH (record, records) {
-        MfsKerasObject *member =
-            mfs_keras_is_record(record) ? next_member(identifier, &numbering, record) : NULL;
-        if (member)
-            bind(identifier, member, record, NULL);
+    g_autoptr(GPtrArray) records = g_ptr_array_new();
+    g_autoptr(GPtrArray) members = pair_list(identifier, list->parent, list, items, records);
+    for (guint i = 0; i < members->len; i++) {
+        MfsKerasObject *member = members->pdata[i];
+        if (member && !member->config)
+            bind(identifier, member, records->pdata[i], NULL);
     }
+    list->is_shown_as_stored = records->len > 0 && has_anonymous_member(list);
+}
+
+/* A custom class may keep any layer in the attribute that is called like one of its settings. */
+static bool is_another_layer(const MfsKerasObject *object, const MfsJsonValue *record)
+{
+    const MfsJsonValue *name = mfs_keras_record_name(record);
+    return !object->parent->class_name && object->stored_name && name &&
+           !mfs_json_equals(name, object->stored_name);
 }
 
 /* What a layer was given as an argument is usually in the attribute of that name. */
@@ -170,7 +130,7 @@ static void bind_attribute(Identifier *identifier, MfsKerasObject *object,
         bind_direction(identifier, object, "forward_");
     else if (wrapped && g_str_equal(object->attribute, "backward_layer"))
         bind_direction(identifier, object, "backward_");
-    else if (object->vars && mfs_keras_is_record(setting))
+    else if (object->vars && mfs_keras_is_record(setting) && !is_another_layer(object, setting))
         bind(identifier, object, setting, wrapped && wrapped->record == setting ? wrapped : NULL);
     else if (!object->vars && mfs_json_is(setting, MFS_JSON_ARRAY))
         bind_list(identifier, object, setting);
@@ -195,18 +155,15 @@ static void bind_attributes(Identifier *identifier, MfsKerasObject *owner)
     }
 }
 
-/* "dense" for "dense_3". */
 static const char *without_count(const Identifier *identifier, const char *text)
 {
-    const char *last = strrchr(text, '_');
-    bool is_counted = last && last[1] && !last[1 + strspn(last + 1, "0123456789")];
-    g_autofree char *stem = g_strndup(text, is_counted ? (size_t)(last - text) : strlen(text));
+    g_autofree char *stem = mfs_keras_without_count(text);
     return keep(identifier, stem);
 }
 
 /*
- * For an object that the config does not show. A default name, too, is a class and a count; but
- * only a cell's is read so, since renaming a layer must not rename its weights.
+ * Names and classes an object that has no record. A default name such as "lstm_cell_1" shows a
+ * class too, but only a cell's is used so, since renaming a layer must not rename its weights.
  */
 static void infer(const Identifier *identifier, MfsKerasObject *object)
 {
@@ -265,8 +222,11 @@ static void identify(Identifier *identifier, MfsKerasObject *object)
 
 void mfs_keras_identify(MfsKerasObjects *objects, MfsKerasConfig *config)
 {
-    g_autoptr(GHashTable) shared = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
-    Identifier identifier = {objects, shared};
+    g_autoptr(GHashTable) first_records =
+        g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    for (guint i = 0; config && i < config->all->len; i++)
+        mfs_keras_record_is_repeat(first_records, ((MfsKerasLayer *)config->all->pdata[i])->record);
+    Identifier identifier = {objects, first_records};
     if (config)
         bind(&identifier, objects->root, config->model->record, config->model);
     identify(&identifier, objects->root);

@@ -33,7 +33,8 @@ bool mfs_keras_open_shards(MfsModel *model, GError **error);
 
 /* The identified objects of the model's stores, as `config` would show them. */
 MfsKerasObjects *mfs_keras_native_objects(const MfsKerasNative *native, MfsKerasConfig *config,
-                                          MfsCatalogue *catalogue, GError **error);
+                                          bool by_position, MfsCatalogue *catalogue,
+                                          GError **error);
 /* The version of Keras that a metadata.json names. */
 MfsKerasVersion mfs_keras_metadata_version(GBytes *metadata);
 MfsKerasDocuments mfs_keras_native_documents(const MfsModel *model, const MfsEdits *edits);
@@ -43,6 +44,8 @@ bool mfs_keras_native_verify(const MfsModel *model, MfsDamageVisitor visit, void
                              GError **error);
 bool mfs_keras_native_check_edit(const MfsModel *model, const MfsEdits *edits,
                                  const MfsEntry *entry, GError **error);
+void mfs_keras_native_warn_of_edit(const MfsModel *model, const MfsEdits *edits,
+                                   const MfsEntry *entry, GPtrArray *warnings);
 bool mfs_keras_native_check_all_edits(const MfsModel *model, const MfsEdits *edits, GError **error);
 GBytes *mfs_keras_native_accept(const MfsModel *model, const MfsEdits *edits,
                                 const MfsDocument *document, GBytes *text, GError **error);

@@ -51,6 +51,8 @@ struct MfsKerasObject {
     const MfsJsonValue *config;
     MfsKerasLayer *layer;
     const MfsKerasPart *part;
+    bool is_shown_as_stored; /* of a list of layers: it has a folder, for members that no record
+                                fits */
 
     /* Set by mfs_keras_add_entries(). */
     const MfsEntry *folder;
@@ -66,6 +68,7 @@ typedef struct {
     bool has_names;       /* some object has a `stored_name` */
     bool has_backslashes; /* Keras 2 on Windows joins a path's components so */
     bool is_keras3;
+    bool pairs_by_position; /* as Keras does on load, whatever the counts and stored names say */
 } MfsKerasObjects;
 
 /* `stores` holds an MfsHdf5 for each shard. */
@@ -88,7 +91,7 @@ bool mfs_keras_object_is_layer_list(const MfsKerasObject *object);
 /* Whether it lies in a list, and so at its class and a count. */
 bool mfs_keras_object_is_listed(const MfsKerasObject *object);
 
-/* The link of another node in the store of `link`. */
+/* The MfsKerasLink of another node in the same file as `link`. */
 MfsKerasLink *mfs_keras_link_beside(const MfsKerasLink *link, const MfsHdf5Node *node);
 bool mfs_keras_link_is_tensor(const MfsKerasLink *link);
 /* The N of "vars/N", or -1 for any other node. */

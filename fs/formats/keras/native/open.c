@@ -45,7 +45,7 @@ static bool list_signatures(const MfsModel *model, GString *out, G_GNUC_UNUSED G
     {                                                                                              \
         .kind = (name), .close = close_native, .attributes = visit_attributes,                     \
         .signatures = list_signatures, .verify = mfs_keras_native_verify,                          \
-        .check_edit = mfs_keras_native_check_edit,                                                 \
+        .check_edit = mfs_keras_native_check_edit, .warn_of_edit = mfs_keras_native_warn_of_edit,  \
         .check_all_edits = mfs_keras_native_check_all_edits,                                       \
         .accept_document = mfs_keras_native_accept, .render_document = mfs_keras_native_render,    \
         .stage = mfs_keras_native_stage,                                                           \
@@ -109,7 +109,8 @@ static bool add_metadata(MfsModel *model, const MfsData *data, GError **error)
 static bool fill_catalogue(MfsModel *model, GError **error)
 {
     MfsKerasNative *native = model->state;
-    native->objects = mfs_keras_native_objects(native, native->config, model->catalogue, error);
+    native->objects =
+        mfs_keras_native_objects(native, native->config, false, model->catalogue, error);
     if (!native->objects || !mfs_keras_add_entries(native->objects, model->layout, error))
         return false;
     const char *name = native->objects->root->name;

@@ -4,7 +4,7 @@
 #include "shards.h"
 
 MfsKerasObjects *mfs_keras_native_objects(const MfsKerasNative *native, MfsKerasConfig *config,
-                                          MfsCatalogue *catalogue, GError **error)
+                                          bool by_position, MfsCatalogue *catalogue, GError **error)
 {
     g_autoptr(MfsKerasObjects) objects = mfs_keras_objects_new(native->stores, catalogue, error);
     if (!objects ||
@@ -14,6 +14,7 @@ MfsKerasObjects *mfs_keras_native_objects(const MfsKerasNative *native, MfsKeras
     for (size_t i = 0; native->is_lone_shard && i < objects->link_count; i++)
         if (objects->links[i].position == MFS_KERAS_AT_VARS)
             objects->links[i].object->is_incomplete = true;
+    objects->pairs_by_position = by_position;
     mfs_keras_identify(objects, config);
     return g_steal_pointer(&objects);
 }

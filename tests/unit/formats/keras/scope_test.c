@@ -6,13 +6,15 @@
 static void expect_places(const char *layer_name, MfsKerasLayer *layer, const char *listed,
                           const char *places)
 {
-    g_autoptr(MfsLegacyScopeReader) reader = mfs_legacy_scope_reader_new(layer_name, layer);
-    g_auto(GStrv) texts = g_strsplit(listed, " ", -1);
+    g_auto(GStrv) words = g_strsplit(listed, " ", -1);
+    g_autoptr(GPtrArray) texts = g_ptr_array_new();
+    for (char **word = words; *word; word++)
+        g_ptr_array_add(texts, *word);
+    g_autofree MfsLegacyScope *scopes = mfs_legacy_read_scopes(texts, layer_name, layer, false);
     g_autoptr(GString) found = g_string_new(NULL);
-    for (char **text = texts; *text; text++) {
-        MfsLegacyScope scope = mfs_legacy_scope_read(reader, *text);
+    for (guint i = 0; i < texts->len; i++) {
         g_autoptr(GString) place = g_string_new(NULL);
-        mfs_legacy_scope_append_name(place, layer, *text, &scope);
+        mfs_legacy_scope_append_name(place, layer, words[i], &scopes[i]);
         g_string_append_printf(found, "%s%s", found->len ? " " : "", place->str);
     }
     cr_expect_str_eq(found->str, places);
@@ -55,4 +57,17 @@ Test(scope, namesakes_go_by_order_unless_one_is_frozen)
                   "left/d/k left/d/b right/d/k right/d/b");
     g_autoptr(MfsKerasConfig) frozen = parse_config(PAIR(",'trainable':false"));
     expect_places("pair", frozen->model, "d_1/k:0 d/k:0", "d_1/k d/k");
+}
+
+Test(scope, a_numbered_scope_may_be_spelled_like_another_layer)
+{
+    g_autoptr(MfsKerasConfig) chain = parse_config(
+        SEQUENTIAL("m", "", DENSE("d", "") "," DENSE("d_1", "") "," DENSE("d_1_1", "")));
+    expect_places("m", chain->model, "d/k d_1/k d_1_1/k", "d/k d_1/k d_1_1/k");
+    expect_places("m", chain->model, "d_1/k d_1_1/k d_1_1_1/k", "d/k d_1/k d_1_1/k");
+    expect_places("m", chain->model, "d/k d_1_1/k d_1_1_1/k", "d/k d_1/k d_1_1/k");
+    expect_places("m", chain->model, "m/d_1/k m/d_1_2/k m/d_1_1/k", "d/k d_1/k d_1_1/k");
+    g_autoptr(MfsKerasConfig) weightless =
+        parse_config(SEQUENTIAL("m", "", DENSE("d", "") "," LAYER("Activation", "d_1", "", "")));
+    expect_places("m", weightless->model, "d_1/k d_1/b", "d/k d/b");
 }

@@ -1,0 +1,17 @@
+/*
+ * TensorFlow 1 numbers a scope that it has seen before, so the layer "dense" may get the scope
+ * "dense_1". If there is also a layer "dense_1", that one then gets "dense_1_1".
+ */
+#pragma once
+
+#include "scope.h"
+
+/* The size of `text` without such a number at its end. */
+size_t mfs_legacy_size_without_number(const char *text, size_t size);
+
+/*
+ * The set of scopes that are spelled like one layer but belong to another. `scopes` is a reading
+ * of `listed` that took each scope at its word. `layers` maps a name to the array of its layers.
+ */
+GHashTable *mfs_legacy_find_misleading_scopes(const GPtrArray *listed, const MfsLegacyScope *scopes,
+                                              GHashTable *layers);
