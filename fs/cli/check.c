@@ -3,6 +3,7 @@
 
 #include "check_values.h"
 #include "modelfs/base/escape.h"
+#include "modelfs/storage/hugging_face.h"
 #include "modelfs/tree/summary.h"
 #include "terminal.h"
 
@@ -34,6 +35,15 @@ static size_t print_defects(const MfsSession *session, const char *path)
         count++;
     }
     return count;
+}
+
+static size_t print_contradictions(const MfsSession *session, const char *path)
+{
+    g_autoptr(GPtrArray) problems =
+        mfs_hugging_face_find_contradictions(mfs_session_model(session), NULL);
+    for (guint i = 0; i < problems->len; i++)
+        print_problem("config", path, problems->pdata[i]);
+    return problems->len;
 }
 
 static size_t print_collisions(MfsSession *session)
@@ -74,6 +84,7 @@ static MfsExit check(const MfsInvocation *invocation, const char *path)
         print_problem("interrupted", path, mfs_session_warning(session));
     problems += print_collisions(session);
     problems += print_defects(session, path);
+    problems += print_contradictions(session, path);
     g_autoptr(GError) error = NULL;
     if (!mfs_check_values(session, path, print_problem, &problems, &error))
         return mfs_complain_of(error, MFS_EXIT_TROUBLE);

@@ -48,7 +48,8 @@ static void print_help(const MfsCommand *command, const Grammar *grammar)
             g_string_append_printf(form, "--%s", flag->name);
         if (flag->argument)
             g_string_append_printf(form, " %s", flag->argument);
-        printf("  %-18s %s\n", form->str, flag->help);
+        const char *gap = form->len > 18 ? "\n                    " : "";
+        printf("  %-18s%s %s\n", form->str, gap, flag->help);
     }
     mfs_options_print_help(command->scope);
     puts("\nSee modelfs(1) and modelfs(5).");
@@ -76,6 +77,8 @@ static Grammar grammar_of(const MfsCommand *command)
     Grammar grammar = {.letters = ":"};
     for (const MfsFlag *flag = command->flags; flag && flag->help; flag++)
         add_flag(&grammar, *flag);
+    for (const MfsFlag *flag = command->shared_flags; flag && flag->help; flag++)
+        add_flag(&grammar, *flag);
     if (command->scope != MFS_OPTIONS_NONE)
         add_flag(&grammar, (MfsFlag){'o', NULL, "OPTIONS", "any of those below, joined by commas"});
     add_flag(&grammar, (MfsFlag){'h', "help", NULL, "show this help"});
@@ -93,6 +96,9 @@ MfsExit mfs_command_run(const MfsCommand *command, int count, char **words)
             return reject_flag(command, &grammar, code, words[optind - 1]);
         if (flag->value) {
             *flag->value = flag->argument ? optarg : "";
+        } else if (flag->values) {
+            *flag->values = *flag->values ? *flag->values : g_ptr_array_new();
+            g_ptr_array_add(*flag->values, optarg);
         } else if (flag->letter == 'o') {
             g_ptr_array_add(lists, optarg);
         } else {

@@ -15,6 +15,8 @@ typedef struct {
     const char *argument; /* its name in the help; NULL if it takes none */
     const char *help;
     const char **value; /* set to the argument, or to "" */
+    GPtrArray *
+        *values; /* in its place, for a repeatable flag: an array is made for the arguments */
 } MfsFlag;
 
 typedef struct {
@@ -27,7 +29,8 @@ typedef struct {
     const char *name;
     const char *usage; /* what follows the name */
     const char *summary;
-    const MfsFlag *flags; /* ends in one with no help */
+    const MfsFlag *flags;        /* ends in one with no help */
+    const MfsFlag *shared_flags; /* more of them, which other commands have too */
     MfsOptionScope scope;
     int min_operands;
     int max_operands;
@@ -43,6 +46,8 @@ extern const MfsCommand mfs_command_check;
 extern const MfsCommand mfs_command_mv;
 extern const MfsCommand mfs_command_rename;
 extern const MfsCommand mfs_command_rm;
+extern const MfsCommand mfs_command_cp;
+extern const MfsCommand mfs_command_convert;
 
 /* Parses the words after the command's name, and runs it. `words[0]` is skipped. */
 MfsExit mfs_command_run(const MfsCommand *command, int count, char **words);

@@ -3,6 +3,7 @@
 #include "modelfs/base/json.h"
 #include "modelfs/base/limits.h"
 #include "modelfs/base/text.h"
+#include "modelfs/storage/hugging_face.h"
 #include "modelfs/values/compare.h"
 
 #include <string.h>
@@ -30,12 +31,14 @@ static void add(const Collector *collector, const char *place, char *a, char *b)
 
 /*
  * Keras stores the time and Python's object ids, which differ between any two saves. GGUF stores
- * how the model is split into files.
+ * how the model is split into files, and transformers its own version and where it loaded from.
  */
 static bool is_incidental(const char *place)
 {
     return g_str_has_suffix(place, ".date_saved") || g_str_has_suffix(place, ".shared_object_id") ||
-           mfs_text_is_one_of(place, ".split.no .split.count .split.tensors.count");
+           mfs_text_is_one_of(place, ".split.no .split.count .split.tensors.count") ||
+           g_str_has_suffix(place, ".transformers_version") ||
+           g_str_has_suffix(place, "._name_or_path");
 }
 
 static void add_json_delta(void *collector, const char *place, const MfsJsonValue *a,
@@ -92,6 +95,7 @@ static bool compare(GArray *deltas, const MfsDocument *a, const MfsDocument *b, 
     return true;
 }
 
+/* A Hugging Face config lies beside its model, so it counts only if both models have one. */
 GArray *mfs_diff_documents(const MfsModel *a, const MfsModel *b, GError **error)
 {
     g_autoptr(GArray) deltas = g_array_new(false, false, sizeof(MfsDocumentDelta));
@@ -109,14 +113,15 @@ GArray *mfs_diff_documents(const MfsModel *a, const MfsModel *b, GError **error)
         const MfsDocument *document = in_a->pdata[i];
         const MfsDocument *other = g_hash_table_lookup(unmatched, document->name);
         g_hash_table_remove(unmatched, document->name);
-        if (!other)
+        if (!other && !mfs_hugging_face_is_config(a, document))
             add(&(Collector){deltas, document->name}, NULL, g_strdup("present"), NULL);
-        else if (!compare(deltas, document, other, error))
+        else if (other && !compare(deltas, document, other, error))
             return NULL;
     }
     for (guint i = 0; i < in_b->len; i++) {
         const MfsDocument *document = in_b->pdata[i];
-        if (g_hash_table_contains(unmatched, document->name))
+        if (g_hash_table_contains(unmatched, document->name) &&
+            !mfs_hugging_face_is_config(b, document))
             add(&(Collector){deltas, document->name}, NULL, NULL, g_strdup("present"));
     }
     return g_steal_pointer(&deltas);

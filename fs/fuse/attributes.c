@@ -29,13 +29,23 @@ static void reply_silently(fuse_req_t request, const GError *error)
     mfs_caller_reply_status(&caller, error);
 }
 
+static bool ask(MfsSession *session, fuse_ino_t number, Query *query, GError **error)
+{
+    if (g_strcmp0(query->wanted, MFS_SOURCE_ATTRIBUTE) != 0)
+        return mfs_inode_attributes(session, number, query->wanted ? query->wanted : "", collect,
+                                    query, error);
+    g_autofree char *description = mfs_source_describe(session, number);
+    if (description)
+        collect(query, MFS_SOURCE_ATTRIBUTE, description, strlen(description));
+    return true;
+}
+
 static void answer(fuse_req_t request, fuse_ino_t number, const char *wanted, size_t room)
 {
     g_autoptr(GError) error = NULL;
     g_autoptr(GString) text = g_string_new(NULL);
     Query query = {wanted, text, .found = !wanted};
-    if (!mfs_inode_attributes(mfs_mount_of(request)->session, number, wanted ? wanted : "", collect,
-                              &query, &error))
+    if (!ask(mfs_mount_of(request)->session, number, &query, &error))
         reply_silently(request, error);
     else if (!query.found)
         fuse_reply_err(request, ENODATA);

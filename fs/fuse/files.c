@@ -2,6 +2,7 @@
 #include "daemon.h"
 
 #include "modelfs/base/scope.h"
+#include "source.h"
 
 #include <fcntl.h>
 
@@ -61,7 +62,8 @@ static void on_create(fuse_req_t request, fuse_ino_t folder, const char *filenam
     MfsCaller caller;
     mfs_caller_begin(&caller, request);
     caller.is_silent = mfs_caller_is_probe(filename);
-    MfsHandle *handle = mfs_handle_create(mount->session, folder, filename, &inode, &error);
+    MfsHandle *handle = mfs_handle_create(mount->session, folder, filename,
+                                          mfs_find_source(request), &inode, &error);
     int errnum = mfs_caller_end(&caller, error);
     if (!handle) {
         fuse_reply_err(request, errnum);
@@ -79,12 +81,19 @@ static void on_read(fuse_req_t request, G_GNUC_UNUSED fuse_ino_t number, size_t 
     mfs_reply_read(request, handle_of(file), (uint64_t)offset, size);
 }
 
+static void look_for_source(fuse_req_t request, MfsHandle *handle)
+{
+    if (mfs_handle_wants_source(handle))
+        mfs_handle_set_source(handle, mfs_find_source(request));
+}
+
 static void on_write(fuse_req_t request, G_GNUC_UNUSED fuse_ino_t number, const char *bytes,
                      size_t size, off_t offset, struct fuse_file_info *file)
 {
     g_autoptr(GError) error = NULL;
     MfsCaller caller;
     mfs_caller_begin(&caller, request);
+    look_for_source(request, handle_of(file));
     mfs_handle_write(handle_of(file), (uint64_t)offset, bytes, size, &error);
     int errnum = mfs_caller_end(&caller, error);
     if (errnum == 0)
@@ -135,6 +144,8 @@ static void on_setattr(fuse_req_t request, fuse_ino_t number, struct stat *wante
     bool resizes = fields & FUSE_SET_ATTR_SIZE;
     MfsCaller caller;
     mfs_caller_begin(&caller, request);
+    if (resizes && file)
+        look_for_source(request, handle_of(file));
     bool done =
         (!resizes || resize(mount->session, number, file, (uint64_t)wanted->st_size, &error)) &&
         mfs_inode_stat(mount->session, number, &inode, &error);

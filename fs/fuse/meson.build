@@ -18,6 +18,7 @@ fuse_library = static_library(
   'process.c',
   'read.c',
   'remote.c',
+  'source.c',
   c_args: fuse_arguments,
   dependencies: [tree_layer, libfuse],
 )

@@ -1,7 +1,12 @@
 storage_library = static_library(
   'storage',
   'copy.c',
+  'create.c',
+  'create_check.c',
   'foreign.c',
+  'hugging_face/companions.c',
+  'hugging_face/config.c',
+  'hugging_face/contradictions.c',
   'location.c',
   'model.c',
   'recognise.c',

@@ -1,6 +1,8 @@
 /* Opening a model. */
 #include "location.h"
 
+#include "hugging_face/config.h"
+
 #include <stdlib.h>
 
 MfsModel *mfs_model_ref(MfsModel *model)
@@ -15,6 +17,7 @@ void mfs_model_unref(MfsModel *model)
         return;
     if (model->backend)
         model->backend->close(model->state);
+    mfs_hugging_face_free(model->hugging_face);
     mfs_catalogue_free(model->catalogue);
     mfs_folder_unref(model->folder);
     g_free(model->anchor);
@@ -32,6 +35,8 @@ MfsModel *mfs_location_open(const MfsModelLocation *location, MfsLayout layout, 
     model->catalogue = mfs_catalogue_new();
     bool opened =
         mfs_folder_open(model->folder, model->anchor, error) && model->format->open(model, error);
+    if (opened)
+        mfs_hugging_face_open(model);
     return mfs_folder_take_io_error(model->folder, error) && opened ? g_steal_pointer(&model)
                                                                     : NULL;
 }
@@ -72,7 +77,9 @@ static MfsModel *load(const char *path, MfsLayout layout, MfsLockKind lock, GErr
 /* Where the anchor really is, if it is a symlink and not the first of several files. */
 static char *lone_target(const char *path, const MfsModel *model)
 {
-    if (model && mfs_folder_files(model->folder)->len > 1)
+    /* In a cache nothing is edited, and only the link has the config beside it. */
+    if (model && (mfs_folder_files(model->folder)->len > 1 ||
+                  (model->hugging_face && mfs_folder_is_in_cache(model->folder))))
         return NULL;
     g_autofree char *anchor =
         model ? g_build_filename(mfs_folder_path(model->folder), model->anchor, NULL)

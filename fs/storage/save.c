@@ -1,6 +1,7 @@
 /* Saving a model: stage, open what was staged, prove it right, and only then switch. */
 #include "location.h"
 
+#include "hugging_face/config.h"
 #include "modelfs/base/progress.h"
 #include "verify_staged.h"
 
@@ -33,11 +34,25 @@ static bool check_still_found(const MfsModel *model, const MfsModel *staged, GEr
                                   model->anchor);
 }
 
+/* New values can be a range of another model's file. */
+static bool check_sources_unchanged(const MfsEdits *edits, GError **error)
+{
+    g_autoptr(GPtrArray) entry_edits = mfs_edits_list(edits);
+    for (guint i = 0; i < entry_edits->len; i++) {
+        const MfsEntryEdit *edit = entry_edits->pdata[i];
+        MfsFile *file = mfs_edits_values(edits, edit->entry)->file;
+        if ((edit->values || edit->entry->added) && file && !mfs_file_check_unchanged(file, error))
+            return false;
+    }
+    return true;
+}
+
 static bool stage_and_switch(const MfsModel *model, const MfsEdits *edits, MfsCommit *commit,
                              MfsSaved *saved, GError **error)
 {
     bool staged = mfs_model_check_edits(model, edits, error) &&
-                  model->backend->stage(model, edits, commit, error);
+                  mfs_hugging_face_stage(model, edits, commit, error) &&
+                  check_sources_unchanged(edits, error);
     if (!mfs_folder_take_io_error(model->folder, error) || !staged)
         return false;
     saved->model = open_staged(commit, model->format, model->anchor, model->layout, error);

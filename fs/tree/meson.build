@@ -4,6 +4,7 @@ tree_library = static_library(
   'control/collisions.c',
   'control/control.c',
   'control/reports.c',
+  'edits/agreement.c',
   'edits/batch.c',
   'edits/by_inode.c',
   'edits/pending.c',
@@ -15,6 +16,7 @@ tree_library = static_library(
   'files/draft.c',
   'files/handle.c',
   'files/snapshot.c',
+  'files/source.c',
   'files/store.c',
   'nodes/browse.c',
   'nodes/build.c',
@@ -23,6 +25,9 @@ tree_library = static_library(
   'nodes/node.c',
   'nodes/node_view.c',
   'nodes/sizes.c',
+  'transfer/convert.c',
+  'transfer/copy.c',
+  'transfer/select.c',
   dependencies: storage_layer,
 )
 tree_layer = declare_dependency(link_with: tree_library, dependencies: storage_layer)

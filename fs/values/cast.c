@@ -1,9 +1,13 @@
 /* Casts between real types, by way of float32, which holds every value of all but float64. */
+#include "modelfs/values/cast.h"
+
 #include "kernels.h"
 #include "number.h"
 
 #include <math.h>
 #include <string.h>
+
+enum { PIECE = 32 << 10 }; /* elements: whole blocks of every type, and within the cache */
 
 /*
  * Rounds towards zero, and sets the last bit if anything was lost. A second rounding, to fewer
@@ -97,4 +101,43 @@ bool mfs_number_cast(MfsDtype from, const void *elements, size_t count, MfsDtype
         }
     }
     return true;
+}
+
+bool mfs_cast_is_target(MfsDtype dtype)
+{
+    const MfsDtypeInfo *type = mfs_dtype_info(dtype);
+    return type->kind == MFS_KIND_FLOAT && type->block_elements == 1 &&
+           (type->encode || type->scalar != MFS_SCALAR_NONE);
+}
+
+static bool read_cast(void *source, uint64_t offset, void *buffer, size_t size, GError **error)
+{
+    const MfsCast *cast = source;
+    const MfsDtypeInfo *from = mfs_dtype_info(cast->from.dtype);
+    size_t width = mfs_dtype_width(cast->to);
+    uint64_t block = from->block_elements;
+    uint64_t first = offset / width / block * block;
+    uint64_t end =
+        MIN(((offset + size - 1) / width / block + 1) * block, mfs_shape_count(cast->from.shape));
+    size_t most = MIN(end - first, PIECE);
+    g_autofree void *stored = g_malloc(mfs_dtype_size(from->dtype, most));
+    g_autofree char *result = g_malloc(most * width);
+    for (uint64_t at = first; at < end; at += PIECE) {
+        size_t count = MIN(end - at, PIECE);
+        if (!mfs_number_read(from, &cast->from.data, at, count, stored, error) ||
+            !mfs_number_cast(from->dtype, stored, count, cast->to, result, error))
+            return mfs_fail_within(error, "%s: ", cast->name);
+        uint64_t start = MAX(at * width, offset);
+        uint64_t stop = MIN((at + count) * width, offset + size);
+        memcpy((char *)buffer + (start - offset), result + (start - at * width), stop - start);
+    }
+    return true;
+}
+
+bool mfs_cast_data(const MfsCast *cast, MfsData *data, GError **error)
+{
+    static const MfsDecoder decoder = {.read = read_cast};
+    *data = (MfsData){.decoder = &decoder, .source = (void *)cast};
+    return mfs_number_check_decoded(cast->from.dtype, error) &&
+           mfs_tensor_size(cast->to, cast->from.shape, &data->size, error);
 }

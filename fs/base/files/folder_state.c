@@ -87,11 +87,16 @@ static char *why_file_is_read_only(const MfsFolder *folder, const char *name)
     return NULL;
 }
 
+bool mfs_folder_is_in_cache(const MfsFolder *folder)
+{
+    return g_regex_match_simple("/(models|datasets|spaces)--[^/]+/(blobs|snapshots)(/|$)",
+                                folder->path, G_REGEX_RAW, 0);
+}
+
 char *mfs_folder_why_read_only(MfsFolder *folder)
 {
     /* The cache names each blob by its content, and shares it between revisions. */
-    if (g_regex_match_simple("/(models|datasets|spaces)--[^/]+/(blobs|snapshots)(/|$)",
-                             folder->path, G_REGEX_RAW, 0))
+    if (mfs_folder_is_in_cache(folder))
         return g_strdup("it lies in a Hugging Face cache");
 
     MFS_LOCK_SCOPE(&folder->mutex);

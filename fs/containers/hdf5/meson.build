@@ -12,6 +12,7 @@ container_libraries += static_library(
   'link_steps.c',
   'listing.c',
   'memory.c',
+  'new_file.c',
   'object_graph.c',
   'overlap.c',
   'requests.c',

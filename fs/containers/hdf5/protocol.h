@@ -24,7 +24,7 @@ typedef enum {
     MFS_HDF5_READ_CHUNK,   /* address, chunk number -> bytes */
     MFS_HDF5_READ_VALUES,  /* address, first element, count -> bytes */
     MFS_HDF5_READ_STRINGS, /* address -> bytes */
-    /* A worker makes one edited image. */
+    /* A worker makes one edited image. An image of size 0 is created. */
     MFS_HDF5_BEGIN,  /* file, and maybe one to read through to: offset, size, the other's offset */
     MFS_HDF5_EDIT,   /* maybe a file of values: MfsHdf5Edits and their fields */
     MFS_HDF5_FINISH, /* */
@@ -84,6 +84,6 @@ typedef enum {
     MFS_HDF5_EDIT_REMOVE_ATTRIBUTE, /* path, name */
     MFS_HDF5_EDIT_SET_TEXT,         /* path, name, MfsHdf5TextFlags, count, items */
     MFS_HDF5_EDIT_OVERWRITE,        /* address, offset of the values */
-    MFS_HDF5_EDIT_CREATE,           /* path, MfsDtype, shape, offset of the values */
+    MFS_HDF5_EDIT_CREATE,           /* path, MfsDtype, shape, offset of the values (if any file) */
     MFS_HDF5_EDIT_COUNT,
 } MfsHdf5Edit;

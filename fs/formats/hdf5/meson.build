@@ -1,1 +1,6 @@
-format_libraries += static_library('plain_hdf5', 'plain.c', dependencies: containers_layer)
+format_libraries += static_library(
+  'plain_hdf5',
+  'create.c',
+  'plain.c',
+  dependencies: containers_layer,
+)

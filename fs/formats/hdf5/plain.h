@@ -2,7 +2,9 @@
 #pragma once
 
 #include "modelfs/containers/hdf5/batch.h"
-#include "modelfs/formats/format.h"
+#include "modelfs/formats/create.h"
+
+extern const MfsCreator mfs_hdf5_creator;
 
 /* Makes `model` a plain HDF5 model whose file is its anchor. Takes over `hdf5`, even on failure. */
 bool mfs_hdf5_open_plain(MfsModel *model, MfsHdf5 *hdf5, GError **error);

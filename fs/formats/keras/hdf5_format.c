@@ -75,4 +75,5 @@ const MfsFormat mfs_format_hdf5 = {
     .hugging_face_names = "tf_model.h5",
     .claim = claim_hdf5,
     .open = open_hdf5,
+    .create = &mfs_hdf5_creator,
 };

@@ -25,7 +25,7 @@ static GBytes *choose_metadata(const MfsNewFile *file)
     g_autoptr(MfsJson) json = text ? mfs_json_parse(text, NULL) : NULL;
     g_autofree char *format =
         json ? mfs_json_text(mfs_json_get(mfs_json_root(json), "format")) : NULL;
-    if (!format && is_same_format && !file->is_for_hugging_face)
+    if (!format && !file->is_for_hugging_face)
         return NULL;
     char *metadata = g_strdup_printf("{\"format\":%s}", format ? format : "\"pt\"");
     return g_bytes_new_take(metadata, strlen(metadata));

@@ -18,7 +18,7 @@ typedef struct {
 bool mfs_safetensors_check_tensor(const char *name, const MfsTensor *tensor, GError **error)
 {
     if (!mfs_safetensors_dtype_code(tensor->dtype))
-        return mfs_refuse(error, "safetensors cannot hold %s; convert it to another dtype",
+        return mfs_refuse(error, "safetensors cannot hold %s; give it another dtype",
                           mfs_dtype_name(tensor->dtype));
     if (tensor->shape.rank == MFS_RANK_NULL)
         return mfs_refuse(error, "safetensors cannot hold a tensor with no shape");

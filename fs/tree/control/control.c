@@ -3,6 +3,7 @@
 #include "../nodes/sizes.h"
 #include "modelfs/base/json.h"
 #include "modelfs/base/limits.h"
+#include "modelfs/storage/hugging_face.h"
 #include "reports.h"
 
 const MfsView *const mfs_views[MFS_VIEW_COUNT] = {
@@ -78,7 +79,8 @@ void mfs_control_bind_documents(MfsSession *session)
 GBytes *mfs_control_render(const MfsSession *session, const MfsDocument *document, GError **error)
 {
     const MfsModel *model = session->model;
-    if (model->backend->render_document && !mfs_edits_is_empty(session->edits))
+    if (model->backend->render_document && !mfs_edits_is_empty(session->edits) &&
+        !mfs_hugging_face_is_config(model, document))
         return model->backend->render_document(model, session->edits, document, error);
     GBytes *written = mfs_edits_document(session->edits, document);
     return written ? g_bytes_ref(written)

@@ -2,6 +2,7 @@
 
 #include "../edits/removed.h"
 #include "../edits/rules.h"
+#include "source.h"
 #include "store.h"
 
 /* Tools write a scratch file and rename it into place. A group captures the name of that place. */
@@ -56,9 +57,10 @@ static MfsNode *add_scratch(MfsSession *session, MfsNodeView folder, const char 
     return node;
 }
 
-static MfsNode *add_new_tensor(MfsSession *session, MfsNode *folder, const char *filename,
+static MfsNode *add_new_tensor(MfsSession *session, MfsNodeView in_view, const char *filename,
                                GError **error)
 {
+    MfsNode *folder = in_view.node;
     g_autofree char *component =
         mfs_rules_claim_name(session, folder, NULL, false, filename, error);
     if (!component)
@@ -74,12 +76,20 @@ static MfsNode *add_new_tensor(MfsSession *session, MfsNode *folder, const char 
     MFS_LOCK_SCOPE(&session->lock);
     MfsNode *node =
         mfs_tree_add_named(&session->tree, folder, MFS_NODE_NEW_TENSOR, component, filename);
-    node->view = MFS_VIEW_NPY;
+    node->view = in_view.view;
     return node;
 }
 
+/* A copy takes a removed tensor's place as a new tensor, unless the old one can simply hold it. */
+static bool is_replaced(const MfsSession *session, const MfsEntry *old, const MfsSource *source)
+{
+    const MfsTensor *new = &source->tensor;
+    return old->tensor.dtype != new->dtype || !mfs_shape_equal(old->tensor.shape, new->shape) ||
+           mfs_session_hard_links(session, old);
+}
+
 static MfsNode *add_tensor(MfsSession *session, MfsNodeView folder, const char *filename,
-                           GError **error)
+                           const MfsSource *source, GError **error)
 {
     g_autofree char *bare = mfs_node_view_strip_suffix(folder.view, filename);
     bool among_tensors = bare && folder.node->kind == MFS_NODE_FOLDER &&
@@ -87,21 +97,21 @@ static MfsNode *add_tensor(MfsSession *session, MfsNodeView folder, const char *
                          !mfs_tree_child(&session->tree, folder.node, bare);
     const MfsRemoved *removed =
         among_tensors ? mfs_removed_find(session, folder.node, bare, MFS_ENTRY_TENSOR) : NULL;
-    if (removed)
+    bool is_typed = source && (source->view == MFS_VIEW_RAW || folder.view == MFS_VIEW_NPY);
+    if (removed && !(is_typed && is_replaced(session, removed->entry, source)))
         return mfs_removed_restore(session, folder.node, bare, removed, error);
-    if (among_tensors && folder.view == MFS_VIEW_NPY)
-        return add_new_tensor(session, folder.node, bare, error);
+    if (among_tensors && (is_typed || folder.view == MFS_VIEW_NPY))
+        return add_new_tensor(session, folder, bare, error);
     g_set_error(
         error, MFS_ERROR, MFS_ERROR_REFUSED, "a model holds no other files, and %s",
         is_meta(session, folder.node)
             ? "meta/ takes no new ones; edit a copy elsewhere, and cp it onto one that is there"
-            : "a new tensor needs a type and a shape; save it under a free name as "
-              "/.modelfs/npy/PATH.npy");
+            : MFS_NEW_TENSOR_NEEDS);
     return NULL;
 }
 
 MfsNode *mfs_create_file(MfsSession *session, MfsNodeView folder, const char *filename,
-                         GError **error)
+                         const MfsSource *source, GError **error)
 {
     bool in_meta = is_meta(session, folder.node);
     bool among_tensors = folder.node->kind == MFS_NODE_FOLDER && folder.view <= MFS_VIEW_NPY;
@@ -111,7 +121,7 @@ MfsNode *mfs_create_file(MfsSession *session, MfsNodeView folder, const char *fi
         !mfs_tree_child(&session->tree, folder.node, filename) &&
         !mfs_removed_find(session, folder.node, filename, MFS_ENTRY_TENSOR))
         return add_scratch(session, folder, filename, error);
-    return add_tensor(session, folder, filename, error);
+    return add_tensor(session, folder, filename, source, error);
 }
 
 void mfs_create_abandon(MfsSession *session, MfsNode *node)
@@ -127,10 +137,10 @@ bool mfs_create_from_scratch(MfsSession *session, MfsNode *scratch, MfsNodeView 
     MfsNodeView target = mfs_node_view_lookup(session, folder, filename);
     bool is_new = !target.node;
     if (is_new)
-        target = (MfsNodeView){add_tensor(session, folder, filename, error), folder.view};
+        target = (MfsNodeView){add_tensor(session, folder, filename, NULL, error), folder.view};
     if (!target.node)
         return false;
-    if (!mfs_store(session, target, scratch->extra->scratch, error)) {
+    if (!mfs_store(session, target, scratch->extra->scratch, NULL, error)) {
         if (is_new)
             mfs_create_abandon(session, target.node);
         return false;

@@ -5,6 +5,7 @@
 #include "handle_private.h"
 
 #include "create.h"
+#include "source.h"
 
 static uint64_t version_of(const MfsHandle *handle)
 {
@@ -39,6 +40,35 @@ static void retract(MfsHandle *handle)
     draft->is_stored = false;
 }
 
+bool mfs_handle_wants_source(MfsHandle *handle)
+{
+    MFS_EDIT_SCOPE(handle->session);
+    const MfsDraft *draft = &handle->draft;
+    MfsNodeKind kind = handle->item.node->kind;
+    return !draft->source && !draft->dirty && !draft->write_error &&
+           (kind == MFS_NODE_NEW_TENSOR ||
+            (kind == MFS_NODE_TENSOR && handle->item.view == MFS_VIEW_RAW));
+}
+
+void mfs_handle_set_source(MfsHandle *handle, MfsSource *source)
+{
+    MFS_EDIT_SCOPE(handle->session);
+    mfs_source_free(handle->draft.source);
+    handle->draft.source = source;
+}
+
+/* Too many bytes are refused in any case, but the source can tell why there are too many. */
+static bool follow_source(const MfsHandle *handle, uint64_t end, GError **error)
+{
+    MfsSource *source = handle->draft.source;
+    const MfsEntry *entry = handle->item.node->entry;
+    if (!source)
+        return true;
+    source->written_end = MAX(source->written_end, end);
+    return !entry || handle->item.view != MFS_VIEW_RAW || end <= entry->tensor.data.size ||
+           mfs_source_check_agrees(source, handle->session->model, entry, error);
+}
+
 /* Checks a write (or with no bytes, a truncation to `offset`), and gives the file to make it in. */
 static MfsFile *prepare(MfsHandle *handle, uint64_t offset, const void *bytes, size_t size,
                         GError **error)
@@ -56,7 +86,8 @@ static MfsFile *prepare(MfsHandle *handle, uint64_t offset, const void *bytes, s
     }
     if (node->kind == MFS_NODE_SCRATCH)
         return node->extra->scratch;
-    if (!mfs_store_check_piece(handle->session, handle->item, offset, bytes, size, error) ||
+    if (!follow_source(handle, offset + size, error) ||
+        !mfs_store_check_piece(handle->session, handle->item, offset, bytes, size, error) ||
         (!draft->file && !start(handle, !draft->from_empty && offset + size > 0, error)))
         return NULL;
     draft->dirty = true;
@@ -90,7 +121,7 @@ static bool store_draft(MfsHandle *handle, GError **error)
     if (is_outdated || !draft->is_stored)
         mfs_previous_content_clear(&draft->previous);
     mfs_store_remember(handle->session, handle->item, &draft->previous);
-    if (!mfs_store(handle->session, handle->item, draft->file, error))
+    if (!mfs_store(handle->session, handle->item, draft->file, draft->source, error))
         return false;
     draft->version = version_of(handle);
     draft->is_stored = true;
@@ -102,6 +133,8 @@ static bool flush(MfsHandle *handle, GError **error)
     MfsDraft *draft = &handle->draft;
     if (draft->dirty && !draft->write_error && !store_draft(handle, &draft->refusal))
         retract(handle);
+    if (draft->dirty || draft->write_error)
+        g_clear_pointer(&draft->source, mfs_source_free);
     draft->dirty = false;
     const GError *failure = draft->write_error ? draft->write_error : draft->refusal;
     if (!failure)
@@ -168,6 +201,7 @@ void mfs_draft_close(MfsHandle *handle)
     }
     mfs_create_abandon(handle->session, handle->item.node);
     mfs_previous_content_clear(&draft->previous);
+    mfs_source_free(draft->source);
     mfs_file_unref(draft->file);
     g_clear_error(&draft->write_error);
     g_clear_error(&draft->refusal);

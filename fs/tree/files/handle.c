@@ -3,6 +3,7 @@
 
 #include "../control/control.h"
 #include "create.h"
+#include "source.h"
 
 #include <fcntl.h>
 
@@ -120,15 +121,15 @@ MfsHandle *mfs_handle_open(MfsSession *session, uint64_t number, int flags, GErr
     return g_steal_pointer(&handle);
 }
 
-static bool create(MfsSession *session, uint64_t folder, const char *filename, MfsInode *inode,
-                   GError **error)
+static bool create(MfsSession *session, uint64_t folder, const char *filename,
+                   const MfsSource *source, MfsInode *inode, GError **error)
 {
     MFS_EDIT_SCOPE(session);
     MfsNodeView item;
     if (!mfs_node_view_find_folder(session, folder, &item, error))
         return false;
     g_autofree char *path = mfs_node_view_path_below(item, filename);
-    item.node = mfs_create_file(session, item, filename, error);
+    item.node = mfs_create_file(session, item, filename, source, error);
     if (!item.node)
         return mfs_fail_within(error, "creating %s: ", path);
     MFS_LOCK_SCOPE(&session->lock);
@@ -139,11 +140,18 @@ static bool create(MfsSession *session, uint64_t folder, const char *filename, M
 }
 
 MfsHandle *mfs_handle_create(MfsSession *session, uint64_t folder, const char *filename,
-                             MfsInode *inode, GError **error)
+                             MfsSource *source, MfsInode *inode, GError **error)
 {
-    if (!create(session, folder, filename, inode, error))
+    g_autoptr(MfsSource) owned = source;
+    if (!create(session, folder, filename, source, inode, error))
         return NULL;
-    return mfs_handle_open(session, inode->number, O_RDWR | O_TRUNC, error);
+    g_autoptr(MfsHandle) handle = mfs_handle_open(session, inode->number, O_RDWR | O_TRUNC, error);
+    if (!handle || !source)
+        return g_steal_pointer(&handle);
+    /* No write follows for a tensor with no elements. */
+    bool is_empty = mfs_data_size(&source->file) == 0;
+    mfs_handle_set_source(handle, g_steal_pointer(&owned));
+    return !is_empty || mfs_handle_truncate(handle, 0, error) ? g_steal_pointer(&handle) : NULL;
 }
 
 /* Only freeing the node needs `editing`, so most readers close without waiting for a commit. */

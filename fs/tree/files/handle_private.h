@@ -13,6 +13,7 @@ typedef struct {
     uint64_t version;          /* of the node, when the draft last agreed with the node */
     GError *write_error;       /* a write has failed, so the draft can never be stored */
     GError *refusal;           /* of the last flush, if nothing has been written since */
+    MfsSource *source;         /* of what has been written since the last flush, if it has one */
     MfsPreviousContent previous;
 } MfsDraft;
 

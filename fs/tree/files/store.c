@@ -1,8 +1,11 @@
 #include "store.h"
 
 #include "../control/control.h"
+#include "../edits/agreement.h"
 #include "modelfs/base/json.h"
 #include "modelfs/base/limits.h"
+#include "modelfs/storage/hugging_face.h"
+#include "source.h"
 
 #include <inttypes.h>
 
@@ -15,14 +18,8 @@ static const MfsDocument *document_of(MfsNodeView item)
 
 static bool check_tensor_writable(MfsSession *session, const MfsEntry *entry, GError **error)
 {
-    const MfsTensor *tensor = &entry->tensor;
-    if (tensor->data.unreadable)
-        return mfs_refuse(error, "what cannot be read cannot be written: %s",
-                          tensor->data.unreadable);
-    if (tensor->dtype == MFS_DTYPE_STRING || tensor->dtype == MFS_DTYPE_VARIANT ||
-        tensor->dtype == MFS_DTYPE_RESOURCE || tensor->data.size == MFS_SIZE_UNKNOWN)
-        return mfs_refuse(error, "a tensor of type %s cannot be overwritten; use the framework",
-                          mfs_dtype_name(tensor->dtype));
+    if (!mfs_agreement_check_overwritable(&entry->tensor, error))
+        return false;
     /* The format is asked now, so that open() fails and not close(). */
     MfsEntryEdit edit = mfs_edits_get(session->edits, entry);
     edit.values = mfs_edits_values(session->edits, entry);
@@ -39,7 +36,8 @@ bool mfs_store_check_writable(MfsSession *session, MfsNodeView item, GError **er
     if (!mfs_node_is_attached(node))
         return mfs_refuse(error, "it has been removed");
     if (document && document->kind != MFS_DOCUMENT_PLAIN &&
-        session->model->backend->accept_document)
+        (session->model->backend->accept_document ||
+         mfs_hugging_face_is_config(session->model, document)))
         return mfs_session_check_mode(
             session, document->kind == MFS_DOCUMENT_MODEL_NAME ? MFS_MODE_RENAME : MFS_MODE_EDIT,
             error);
@@ -154,22 +152,58 @@ static void show_addition(MfsSession *session, void *context)
     show_written(session, addition->node);
 }
 
-static bool store_npy(MfsSession *session, MfsNode *node, MfsFile *npy, GError **error)
+/* The tensor's bytes are all of `content`. */
+static bool store_new(MfsSession *session, MfsNode *node, const MfsTensor *tensor, MfsFile *content,
+                      GError **error)
 {
-    g_autoptr(MfsFile) raw = mfs_folder_new_scratch(session->model->folder, error);
     g_autofree char *name = mfs_node_name(node);
-    MfsEntry new = {MFS_ENTRY_TENSOR, .name = name};
-    uint64_t dims[MFS_MAX_RANK];
-    if (!raw || !mfs_npy_import(npy, node->entry ? &node->entry->tensor : NULL, raw, &new.tensor,
-                                dims, error))
-        return false;
-    if (node->entry)
-        return store_values(session, node, raw, error);
-    if (!keep_values(session, raw, &new.tensor.data, error))
+    MfsEntry new = {MFS_ENTRY_TENSOR, .name = name, .tensor = *tensor};
+    if (!keep_values(session, content, &new.tensor.data, error))
         return false;
     Addition addition = {node, mfs_session_add_entry(session, &new)};
     return mfs_session_check_entry_edit(session, addition.entry, error) &&
            mfs_session_apply(session, show_addition, &addition, error);
+}
+
+/* `like` is the tensor whose view `npy` is, or NULL to take the file's own dtype and shape. */
+static bool store_npy(MfsSession *session, MfsNode *node, MfsFile *npy, const MfsTensor *like,
+                      GError **error)
+{
+    g_autoptr(MfsFile) raw = mfs_folder_new_scratch(session->model->folder, error);
+    MfsTensor tensor;
+    uint64_t dims[MFS_MAX_RANK];
+    if (!raw || !mfs_npy_import(npy, like, raw, &tensor, dims, error))
+        return false;
+    return node->entry ? store_values(session, node, raw, error)
+                       : store_new(session, node, &tensor, raw, error);
+}
+
+static bool store_new_tensor(MfsSession *session, MfsNodeView item, MfsFile *content,
+                             const MfsSource *source, GError **error)
+{
+    bool is_copy = false;
+    if (source && !mfs_source_compare(source, content, &is_copy, error))
+        return false;
+    if (is_copy && source->view == MFS_VIEW_RAW)
+        return mfs_agreement_check_copyable(&source->tensor, error) &&
+               store_new(session, item.node, &source->tensor, content, error);
+    if (item.view == MFS_VIEW_RAW)
+        return mfs_refuse(error, MFS_NEW_TENSOR_NEEDS);
+    /* Blocks cannot be made again from their values, so those stay the float32 of the view. */
+    bool keeps_type = is_copy && mfs_dtype_info(source->tensor.dtype)->kind != MFS_KIND_BLOCK;
+    return store_npy(session, item.node, content, keeps_type ? &source->tensor : NULL, error);
+}
+
+static bool store_tensor(MfsSession *session, MfsNodeView item, MfsFile *content,
+                         const MfsSource *source, GError **error)
+{
+    const MfsEntry *entry = item.node->entry;
+    if (!entry)
+        return store_new_tensor(session, item, content, source, error);
+    if (item.view == MFS_VIEW_NPY)
+        return store_npy(session, item.node, content, &entry->tensor, error);
+    return mfs_source_check_overwrite(source, session->model, entry, content, error) &&
+           store_values(session, item.node, content, error);
 }
 
 /* Some editors begin a UTF-8 file with a byte order mark, which is no part of its text. */
@@ -220,12 +254,16 @@ static bool store_document(MfsSession *session, MfsNode *node, MfsFile *content,
     g_autoptr(GBytes) present = shown ? normalise(document, shown, NULL) : NULL;
     if (present && g_bytes_equal(present, text))
         return true;
+    bool is_config = mfs_hugging_face_is_config(model, document);
     g_autoptr(GBytes) accepted =
-        model->backend->accept_document(model, session->edits, document, text, error);
+        is_config ? mfs_hugging_face_accept_config(text, error)
+                  : model->backend->accept_document(model, session->edits, document, text, error);
     if (!accepted)
         return false;
     uint64_t commits = session->commits;
     set_document(session, document, accepted);
+    if (is_config)
+        mfs_hugging_face_warn(model, session->edits, NULL, session->warnings);
     if (mfs_session_apply(session, show_written, node, error))
         return true;
     if (commits == session->commits)
@@ -233,7 +271,8 @@ static bool store_document(MfsSession *session, MfsNode *node, MfsFile *content,
     return false;
 }
 
-static bool store(MfsSession *session, MfsNodeView item, MfsFile *content, GError **error)
+static bool store(MfsSession *session, MfsNodeView item, MfsFile *content, const MfsSource *source,
+                  GError **error)
 {
     if (!mfs_store_check_writable(session, item, error) ||
         !mfs_store_check_piece(session, item, mfs_file_size(content), NULL, 0, error))
@@ -245,14 +284,14 @@ static bool store(MfsSession *session, MfsNodeView item, MfsFile *content, GErro
     }
     if (document_of(item))
         return store_document(session, item.node, content, error);
-    return item.view == MFS_VIEW_NPY ? store_npy(session, item.node, content, error)
-                                     : store_values(session, item.node, content, error);
+    return store_tensor(session, item, content, source, error);
 }
 
-bool mfs_store(MfsSession *session, MfsNodeView item, MfsFile *content, GError **error)
+bool mfs_store(MfsSession *session, MfsNodeView item, MfsFile *content, const MfsSource *source,
+               GError **error)
 {
     /* A parse error is in the user's file, so it is a refusal and no damage to the model. */
-    if (!store(session, item, content, error))
+    if (!store(session, item, content, source, error))
         return mfs_fail_as_refusal(error);
     g_autofree char *path = mfs_node_view_path(session, item);
     mfs_session_log(session, "wrote %s", path);

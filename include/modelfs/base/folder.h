@@ -52,6 +52,8 @@ bool mfs_folder_is_member(MfsFolder *folder, const char *name);
 bool mfs_folder_check_readable(MfsFolder *folder, GError **error);
 /* The same, and also if one has been replaced or removed. */
 bool mfs_folder_check_unchanged(MfsFolder *folder, GError **error);
+/* Whether the folder lies in the Hugging Face Hub's cache. */
+bool mfs_folder_is_in_cache(const MfsFolder *folder);
 /* Why the model's files must not be replaced, or NULL if they may be. The caller frees it. */
 char *mfs_folder_why_read_only(MfsFolder *folder);
 /* A writable file with no name, on the model's disk. */

@@ -13,7 +13,7 @@ typedef struct {
     const MfsNewTensor *tensors;
     size_t count;
     const MfsModel *source;   /* of any format; only for what its metadata says of the tensors */
-    bool is_for_hugging_face; /* the file is the weights, or a shard, of such a folder */
+    bool is_for_hugging_face; /* the file lies in such a folder, or is named as if it did */
     MfsFile *out;             /* empty; it can also be read */
 } MfsNewFile;
 
@@ -21,6 +21,7 @@ struct MfsCreator {
     const char *name;     /* for --to */
     const char *suffixes; /* of a new file that choose this format, parted by spaces */
     char separator;       /* joins the components of a path into a key */
+    bool has_groups;      /* so no key can continue another, as a/b continues a */
     /* The file of a new Hugging Face folder, if this format is the one to write such folders. */
     const char *folder_file;
     /*

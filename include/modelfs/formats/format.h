@@ -27,6 +27,8 @@ typedef struct {
     void *state;
     const char *why_read_only; /* if it can take no edit at all; with the remedy */
     bool is_whole_folder;      /* the folder is the model: a SavedModel, a Hugging Face folder */
+    /* Set by storage, for a model with a Hugging Face config beside it. */
+    struct MfsHuggingFace *hugging_face;
 } MfsModel;
 
 /*
@@ -47,8 +49,8 @@ struct MfsBackend {
     bool (*verify)(const MfsModel *model, MfsDamageVisitor visit, void *context, GError **error);
 
     /*
-     * Refuses the fate that `edits` now gives to `entry`, if the model cannot take it. It is asked
-     * for each entry of an operation once they all have their fates, so it must be quick. The
+     * Refuses the edit that `edits` now gives to `entry`, if the model cannot take it. It is asked
+     * for each entry of an operation once they all have their edits, so it must be quick. The
      * caller has made sure that no new duplicate arises, and that new values fit.
      */
     bool (*check_edit)(const MfsModel *model, const MfsEdits *edits, const MfsEntry *entry,

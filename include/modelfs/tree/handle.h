@@ -5,13 +5,15 @@
 #pragma once
 
 #include "modelfs/tree/inode.h"
+#include "modelfs/tree/source.h"
 
 typedef struct MfsHandle MfsHandle;
 
 /* `flags` are open(2)'s. */
 MfsHandle *mfs_handle_open(MfsSession *session, uint64_t number, int flags, GError **error);
+/* Takes over `source`, which may be NULL. */
 MfsHandle *mfs_handle_create(MfsSession *session, uint64_t folder, const char *filename,
-                             MfsInode *inode, GError **error);
+                             MfsSource *source, MfsInode *inode, GError **error);
 /* Flushes once more, but can only log a refusal. */
 void mfs_handle_close(MfsHandle *handle);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(MfsHandle, mfs_handle_close)
@@ -39,6 +41,10 @@ typedef bool (*MfsRangeTaker)(void *context, int fd, uint64_t offset, size_t siz
 bool mfs_handle_read(MfsHandle *handle, uint64_t offset, size_t *size, MfsRangeTaker take,
                      void *context, void **bytes, GError **error);
 
+/* Whether the next write or truncation begins a tensor's new content, and so may have a source. */
+bool mfs_handle_wants_source(MfsHandle *handle);
+/* Takes over `source`, which may be NULL, until that content is flushed. */
+void mfs_handle_set_source(MfsHandle *handle, MfsSource *source);
 bool mfs_handle_write(MfsHandle *handle, uint64_t offset, const void *bytes, size_t size,
                       GError **error);
 bool mfs_handle_truncate(MfsHandle *handle, uint64_t size, GError **error);

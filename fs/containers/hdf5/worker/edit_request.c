@@ -17,7 +17,8 @@ bool mfs_serve_begin(MfsCursor *request, const int *fds, GError **error)
     image.own.size = mfs_cursor_varint(request);
     if (fds[1] >= 0)
         image.base = (MfsExtent){dup(fds[1]), mfs_cursor_varint(request), image.own.size};
-    file = mfs_image_open(&image, H5F_ACC_RDWR);
+    file = image.own.size > 0 ? mfs_image_open(&image, H5F_ACC_RDWR)
+                              : mfs_image_create(&image, H5P_DEFAULT, H5F_LIBVER_EARLIEST);
     return mfs_library_check(file, error);
 }
 

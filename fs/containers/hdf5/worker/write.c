@@ -140,8 +140,13 @@ bool mfs_write_new(hid_t file, const char *path, MfsDtype dtype, MfsShape shape,
     g_auto(MfsHid) space = mfs_space_new(shape);
     g_auto(MfsHid) properties = H5Pcreate(H5P_DATASET_CREATE);
     H5Pset_obj_track_times(properties, false);
+    if (fd < 0) { /* only room is made, which the parent fills */
+        H5Pset_alloc_time(properties, H5D_ALLOC_TIME_EARLY);
+        H5Pset_fill_time(properties, H5D_FILL_TIME_NEVER);
+    }
     hid_t id =
         H5Dcreate2(file, path, type, space, mfs_links_properties(path), properties, H5P_DEFAULT);
     g_auto(MfsDataset) dataset = {0};
-    return mfs_dataset_init(&dataset, id, error) && write_and_close(&dataset, fd, offset, error);
+    return mfs_dataset_init(&dataset, id, error) &&
+           (fd < 0 || write_and_close(&dataset, fd, offset, error));
 }

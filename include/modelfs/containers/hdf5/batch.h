@@ -51,3 +51,12 @@ bool mfs_hdf5_batch_write(MfsHdf5Batch *batch, MfsCommit *commit, MfsFile *to, u
                           GError **error);
 /* The same, as the new content of the model's file `name`. */
 bool mfs_hdf5_batch_stage(MfsHdf5Batch *batch, MfsCommit *commit, const char *name, GError **error);
+
+typedef struct {
+    const char *path;
+    const MfsTensor *tensor; /* that mfs_hdf5_check_create() accepts */
+} MfsHdf5NewDataset;
+
+/* Makes the empty `out` a file of these contiguous datasets, and of the groups on their paths. */
+bool mfs_hdf5_write_new_file(const MfsHdf5NewDataset *datasets, size_t count, MfsFile *out,
+                             GError **error);
