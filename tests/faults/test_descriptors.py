@@ -1,6 +1,7 @@
 """More shards, or more held tensors, than the process may have descriptors."""
 
 import contextlib
+import json
 import os
 
 import h5py
@@ -56,6 +57,20 @@ def test_a_mount_reads_and_rewrites_every_shard(mount_limited, modelfs, run, tmp
     run(*limited(), modelfs.path, "mv", model, "c", "d", "-o", f"output={tmp_path / 'copy'}")
     for number, shard in enumerate(sorted((tmp_path / "copy").glob("*.safetensors"))):
         assert list(safetensors_files.read_header(shard)[0]) == [f"d.w{number}"]
+
+
+def test_every_hdf5_shard_is_rewritten(modelfs, run, tmp_path):
+    shards = {f"/layers/dense_{n}/vars": [f"m_{n:05}.weights.h5"] for n in range(40)}
+    for number, (key, (name,)) in enumerate(shards.items()):
+        with h5py.File(tmp_path / name, "w") as file:
+            file.create_dataset(f"{key}/0", data=value_of(number), compression="gzip")
+            file[key].attrs["name"] = f"old{number}"
+    model = tmp_path / "m.weights.json"
+    model.write_text(json.dumps({"metadata": {"total_size": 160}, "weight_map": shards}))
+    run(*limited(), modelfs.path, "rename", model, "s/^old/new/")
+    for key, (name,) in shards.items():
+        with h5py.File(tmp_path / name) as file:
+            assert file[key].attrs["name"].startswith("new")
 
 
 def test_a_shard_that_was_replaced_while_closed_is_stale(mount_limited, tmp_path):

@@ -28,7 +28,6 @@ MfsCommit *mfs_commit_new(MfsFolder *folder, const char *anchor, GError **error)
     commit->folder = mfs_folder_ref(folder);
     commit->anchor = g_strdup(anchor);
     commit->steps = g_ptr_array_new_with_free_func(free_step);
-    commit->scratch_files = g_ptr_array_new_with_free_func((GDestroyNotify)mfs_file_unref);
     return commit;
 }
 
@@ -107,7 +106,6 @@ void mfs_commit_free(MfsCommit *commit)
     }
     if (commit->preview)
         mfs_folder_clear_overlay(commit->preview);
-    g_ptr_array_unref(commit->scratch_files);
     g_ptr_array_unref(commit->steps);
     /* Before the unlock, or the next editor would be refused for edits that are saved. */
     if (commit->took_effect)

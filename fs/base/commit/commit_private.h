@@ -23,7 +23,6 @@ struct MfsCommit {
     char *anchor;
     GPtrArray *steps;
     size_t replacements; /* among the steps */
-    GPtrArray *scratch_files;
     MfsFolder *preview;
     bool has_note;
     bool resumed;

@@ -109,10 +109,7 @@ bool mfs_commit_remove(MfsCommit *commit, const char *name, GError **error)
     return old && mfs_commit_add_step(commit, MFS_STEP_REMOVE, name, old);
 }
 
-MfsFile *mfs_commit_scratch(MfsCommit *commit, GError **error)
+MfsFile *mfs_commit_new_scratch(MfsCommit *commit, GError **error)
 {
-    MfsFile *file = mfs_folder_new_scratch(commit->folder, error);
-    if (file)
-        g_ptr_array_add(commit->scratch_files, file);
-    return file;
+    return mfs_folder_new_scratch(commit->folder, error);
 }

@@ -88,7 +88,7 @@ static bool write_copy(const Writer *writer, GError **error)
 /* An image that libhdf5 cannot copy faithfully is no failure, but then it is not `*repacked`. */
 static bool try_repack(Writer *writer, bool *repacked, GError **error)
 {
-    MfsFile *changes = mfs_commit_scratch(writer->commit, error);
+    g_autoptr(MfsFile) changes = mfs_commit_new_scratch(writer->commit, error);
     g_autoptr(MfsWorker) worker = mfs_hdf5_worker_new();
     if (!changes || !mfs_file_truncate(changes, writer->old_size, error) ||
         !edit(writer, worker, changes, 0, true, error))
@@ -104,8 +104,7 @@ static bool try_repack(Writer *writer, bool *repacked, GError **error)
     }
     /* In a damaged file, what is removed might overlap what stays. */
     writer->punches = g_error_matches(problem, MFS_ERROR, MFS_ERROR_UNSUPPORTED);
-    return mfs_file_truncate(changes, 0, error) &&
-           (*repacked || mfs_file_truncate(writer->to, writer->offset, error));
+    return *repacked || mfs_file_truncate(writer->to, writer->offset, error);
 }
 
 static bool write_repacked_or_copy(Writer *writer, GError **error)

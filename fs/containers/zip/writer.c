@@ -197,7 +197,8 @@ static bool write_content(MfsZipWriter *writer, MfsZipMember *member, MfsZipFill
                           void *context, GError **error)
 {
     bool is_compressed = member->record.method != ZIP_STORED;
-    MfsFile *to = is_compressed ? mfs_commit_scratch(writer->commit, error) : writer->out;
+    g_autoptr(MfsFile) to =
+        is_compressed ? mfs_commit_new_scratch(writer->commit, error) : mfs_file_ref(writer->out);
     uint64_t offset = is_compressed ? 0 : member->stored.offset;
     if (!to || !mfs_file_truncate(to, offset, error) ||
         !fill(context, writer->commit, to, offset, error))
@@ -206,8 +207,7 @@ static bool write_content(MfsZipWriter *writer, MfsZipMember *member, MfsZipFill
     member->stored.size = member->content.size;
     if (!mfs_zip_crc(&member->content, &member->crc, error))
         return false;
-    return !is_compressed || (mfs_zip_deflate(&member->content, &member->stored, error) &&
-                              mfs_file_truncate(to, 0, error));
+    return !is_compressed || mfs_zip_deflate(&member->content, &member->stored, error);
 }
 
 bool mfs_zip_writer_replace(MfsZipWriter *writer, const MfsZipMember *old, const char *name,

@@ -23,8 +23,8 @@ bool mfs_commit_write(MfsCommit *commit, const char *name, const void *bytes, si
 MfsFile *mfs_commit_extend(MfsCommit *commit, const char *name, GError **error);
 /* Removes `name` once all the staged files are in place. */
 bool mfs_commit_remove(MfsCommit *commit, const char *name, GError **error);
-/* A working file on the model's disk that goes nowhere. */
-MfsFile *mfs_commit_scratch(MfsCommit *commit, GError **error);
+/* A nameless working file on the model's disk. Unlike the others, it is the caller's to free. */
+MfsFile *mfs_commit_new_scratch(MfsCommit *commit, GError **error);
 
 /* For the one caller that drives a commit. `anchor` is the model's main file. */
 
