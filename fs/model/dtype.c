@@ -5,9 +5,9 @@
 #include <string.h>
 
 #define ROW(id, name, kind, ...)                                                                   \
-    [MFS_DTYPE_##id] = {MFS_DTYPE_##id, name, MFS_KIND_##kind, __VA_ARGS__}
-#define NATIVE(id, name, kind, bytes, npy, scalar)                                                 \
-    ROW(id, name, kind, 1, bytes, npy, MFS_SCALAR_##scalar)
+    [MFS_DTYPE_##id] = {name, MFS_DTYPE_##id, MFS_KIND_##kind, __VA_ARGS__}
+#define NATIVE(id, name, kind, bytes, npy, c_type)                                                 \
+    ROW(id, name, kind, 1, bytes, npy, .scalar = MFS_SCALAR_##c_type)
 #define BLOCK(id, name, elements, bytes)                                                           \
     ROW(id, #name, BLOCK, elements, bytes, .decode = mfs_decode_##name)
 #define CODEC(name) .decode = mfs_decode_##name, mfs_encode_##name

@@ -104,7 +104,7 @@ size_t mfs_encode_e2m1fn(const float *restrict values, size_t count, void *restr
     for (size_t i = 0; i < count; i++) {
         if (isnan(values[i]))
             return i;
-        int code = encode(E2M1FN, values[i]);
+        uint8_t code = (uint8_t)encode(E2M1FN, values[i]);
         bytes[i / 2] = (uint8_t)(i % 2 ? bytes[i / 2] | code << 4 : code);
     }
     return count;

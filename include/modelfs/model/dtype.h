@@ -123,16 +123,16 @@ typedef size_t MfsDtypeEncode(const float *values, size_t count, void *stored);
 
 /* A type whose values modelfs reads has either `scalar` or `decode`. */
 typedef struct {
-    MfsDtype dtype;
     const char *name; /* NumPy's; failing that ml_dtypes', or the framework's own */
+    MfsDtype dtype;
     MfsDtypeKind kind;
     unsigned block_elements; /* how many elements are stored together; 1 for most types */
     unsigned block_bytes;    /* what those take; 0 where the type does not say */
     const char *npy;         /* NumPy's code, less the byte order; NULL if NumPy lacks the type */
-    MfsScalar scalar;
     MfsDtypeDecode *decode;
     MfsDtypeEncode *encode;
     float overflow; /* for a float with `encode`: the least magnitude that rounds out of range */
+    MfsScalar scalar;
 } MfsDtypeInfo;
 
 const MfsDtypeInfo *mfs_dtype_info(MfsDtype dtype);
