@@ -62,7 +62,7 @@ const MfsJsonValue *mfs_json_value_of(const MfsJsonValue *key)
     return key && key->is_key ? key + 1 : NULL;
 }
 
-const MfsJsonValue *mfs_json_get(const MfsJsonValue *object, const char *key)
+const MfsJsonValue *mfs_json_key(const MfsJsonValue *object, const char *key)
 {
     if (!mfs_json_is(object, MFS_JSON_OBJECT))
         return NULL;
@@ -71,7 +71,12 @@ const MfsJsonValue *mfs_json_get(const MfsJsonValue *object, const char *key)
         if (mfs_json_equals(candidate, key))
             found = candidate;
     }
-    return mfs_json_value_of(found);
+    return found;
+}
+
+const MfsJsonValue *mfs_json_get(const MfsJsonValue *object, const char *key)
+{
+    return mfs_json_value_of(mfs_json_key(object, key));
 }
 
 const MfsJsonValue *mfs_json_at(const MfsJsonValue *array, size_t index)

@@ -85,9 +85,11 @@ void mfs_json_append_string(GString *out, const char *text, size_t size)
 }
 
 typedef struct {
-    const MfsJsonValue *value;
-    size_t start; /* in `texts` */
+    const char *from; /* the range of the document that goes; empty for an insertion */
+    const char *to;
+    size_t start; /* of the new text, in `texts` */
     size_t size;
+    bool takes_comma;
 } Replacement;
 
 struct MfsJsonSplice {
@@ -110,9 +112,43 @@ MfsJsonSplice *mfs_json_splice_new(const MfsJson *json)
 /* Replaces `value` with what `texts` holds from `start` on. */
 static void replace(MfsJsonSplice *splice, const MfsJsonValue *value, size_t start)
 {
-    Replacement replacement = {value, start, splice->texts->len - start};
-    if (value)
-        g_array_append_val(splice->replacements, replacement);
+    if (!value)
+        return;
+    Replacement replacement = {value->text, value->text + value->size, start,
+                               splice->texts->len - start};
+    g_array_append_val(splice->replacements, replacement);
+}
+
+static void insert(MfsJsonSplice *splice, const char *at, const char *text)
+{
+    Replacement insertion = {at, at, splice->texts->len, strlen(text)};
+    g_string_append(splice->texts, text);
+    g_array_append_val(splice->replacements, insertion);
+}
+
+void mfs_json_splice_surround(MfsJsonSplice *splice, const MfsJsonValue *value, const char *before,
+                              const char *after)
+{
+    if (!value)
+        return;
+    insert(splice, value->text, before);
+    insert(splice, value->text + value->size, after);
+}
+
+void mfs_json_splice_unwrap(MfsJsonSplice *splice, const MfsJsonValue *array)
+{
+    const char *end = array->text + array->size;
+    Replacement brackets[] = {{array->text, array->text + 1}, {end - 1, end}};
+    g_array_append_vals(splice->replacements, brackets, G_N_ELEMENTS(brackets));
+}
+
+void mfs_json_splice_remove(MfsJsonSplice *splice, const MfsJsonValue *key)
+{
+    const MfsJsonValue *value = mfs_json_value_of(key);
+    if (!value)
+        return;
+    Replacement removal = {key->text, value->text + value->size, .takes_comma = true};
+    g_array_append_val(splice->replacements, removal);
 }
 
 void mfs_json_splice_raw(MfsJsonSplice *splice, const MfsJsonValue *value, const char *json_text)
@@ -129,14 +165,32 @@ void mfs_json_splice_string(MfsJsonSplice *splice, const MfsJsonValue *value, co
     replace(splice, value, start);
 }
 
-/* In the order of the text; of two for one value, the later comes first, and wins. */
+/* In the order of the text, insertions first. Of two for one value, the later comes first and wins.
+ */
 static int by_place(const void *left, const void *right)
 {
     const Replacement *a = left;
     const Replacement *b = right;
-    if (a->value != b->value)
-        return a->value < b->value ? -1 : 1;
+    if (a->from != b->from)
+        return a->from < b->from ? -1 : 1;
+    if (a->to != b->to)
+        return a->to < b->to ? -1 : 1;
     return (a->start < b->start) - (a->start > b->start);
+}
+
+/* Drops the comma before a removed member, or else the one after it. Gives where to go on. */
+static const char *take_comma(GString *out, const char *rest)
+{
+    size_t end = out->len;
+    while (g_ascii_isspace(out->str[end - 1]))
+        end--;
+    if (out->str[end - 1] != ',') {
+        while (*rest == ',' || g_ascii_isspace(*rest))
+            rest++;
+        return rest;
+    }
+    g_string_truncate(out, end - 1);
+    return rest;
 }
 
 GBytes *mfs_json_splice_apply(MfsJsonSplice *splice)
@@ -148,11 +202,11 @@ GBytes *mfs_json_splice_apply(MfsJsonSplice *splice)
     g_array_sort(splice->replacements, by_place);
     for (guint i = 0; i < splice->replacements->len; i++) {
         const Replacement *next = &g_array_index(splice->replacements, Replacement, i);
-        if (next->value->text < at)
+        if (next->from < at)
             continue;
-        g_string_append_len(out, at, next->value->text - at);
+        g_string_append_len(out, at, next->from - at);
         g_string_append_len(out, splice->texts->str + next->start, (gssize)next->size);
-        at = next->value->text + next->value->size;
+        at = next->takes_comma ? take_comma(out, next->to) : next->to;
     }
     g_string_append_len(out, at, text + size - at);
     return g_string_free_to_bytes(out);

@@ -49,6 +49,8 @@ const MfsJsonValue *mfs_json_value_of(const MfsJsonValue *key);
 
 /* The value of the last such key, as in Python. Linear in the number of keys. */
 const MfsJsonValue *mfs_json_get(const MfsJsonValue *object, const char *key);
+/* That key itself. */
+const MfsJsonValue *mfs_json_key(const MfsJsonValue *object, const char *key);
 const MfsJsonValue *mfs_json_at(const MfsJsonValue *array, size_t index);
 
 /* A string, decoded. It may hold NULs, so `size` can be asked for. The caller frees it. */
@@ -78,6 +80,13 @@ typedef struct MfsJsonSplice MfsJsonSplice;
 MfsJsonSplice *mfs_json_splice_new(const MfsJson *json);
 void mfs_json_splice_raw(MfsJsonSplice *splice, const MfsJsonValue *value, const char *json_text);
 void mfs_json_splice_string(MfsJsonSplice *splice, const MfsJsonValue *value, const char *text);
+/* Puts text on both sides of a value or a key, which may itself be replaced or changed within. */
+void mfs_json_splice_surround(MfsJsonSplice *splice, const MfsJsonValue *value, const char *before,
+                              const char *after);
+/* Removes the brackets of an array that has one item. */
+void mfs_json_splice_unwrap(MfsJsonSplice *splice, const MfsJsonValue *array);
+/* Removes a key and its value from their object, with one comma. */
+void mfs_json_splice_remove(MfsJsonSplice *splice, const MfsJsonValue *key);
 GBytes *mfs_json_splice_apply(MfsJsonSplice *splice);
 void mfs_json_splice_free(MfsJsonSplice *splice);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(MfsJsonSplice, mfs_json_splice_free)

@@ -176,6 +176,42 @@ Test(json, splices_in_any_order_and_keeps_the_rest)
     expect_text(mfs_json_splice_apply(splice), " { \"x\\\"y\" : null,\t\"b\":\"\\u0041\" }\n");
 }
 
+Test(json, splices_remove_members_with_their_commas)
+{
+    static const char *const expected[] = {
+        "{\"a\": 1, \"b\": 2 ,\"c\": 3}",
+        "{\"b\": 2 ,\"c\": 3}",
+        "{\"a\": 1 ,\"c\": 3}",
+        "{\"c\": 3}",
+        "{\"a\": 1, \"b\": 2 }",
+        "{\"b\": 2 }",
+        "{\"a\": 1 }",
+        "{}",
+    };
+    g_autoptr(MfsJson) json = parse(expected[0]);
+    for (unsigned removed = 0; removed < G_N_ELEMENTS(expected); removed++) {
+        g_autoptr(MfsJsonSplice) splice = mfs_json_splice_new(json);
+        unsigned bit = 0;
+        MFS_JSON_FOREACH (key, mfs_json_root(json))
+            mfs_json_splice_remove(splice, removed >> bit++ & 1 ? key : NULL);
+        expect_text(mfs_json_splice_apply(splice), expected[removed]);
+    }
+}
+
+Test(json, splices_surround_and_unwrap_what_also_changes_within)
+{
+    g_autoptr(MfsJson) json = parse("{\"a\": 1, \"b\": [[2]]}");
+    const MfsJsonValue *root = mfs_json_root(json);
+    const MfsJsonValue *list = mfs_json_get(root, "b");
+    g_autoptr(MfsJsonSplice) splice = mfs_json_splice_new(json);
+    mfs_json_splice_remove(splice, mfs_json_key(root, "a"));
+    mfs_json_splice_surround(splice, mfs_json_key(root, "a"), "\"z\": 0, ", "");
+    mfs_json_splice_surround(splice, root, "[", "]");
+    mfs_json_splice_unwrap(splice, list);
+    mfs_json_splice_raw(splice, mfs_json_first(mfs_json_first(list)), "3");
+    expect_text(mfs_json_splice_apply(splice), "[{\"z\": 0, \"b\": [3]}]");
+}
+
 static void note_difference(void *out, const char *place, const MfsJsonValue *a,
                             const MfsJsonValue *b)
 {
