@@ -2,6 +2,7 @@
 
 #include "listing_stats.h"
 #include "modelfs/base/progress.h"
+#include "modelfs/values/not_finite.h"
 
 #include <inttypes.h>
 
@@ -52,6 +53,19 @@ static GHashTable *print_damages(const GArray *damages, const GArray *listing, c
     return damaged;
 }
 
+/* Few tensors have such a value, so those are read again, as far as the first. */
+static void append_first_index(GString *problem, const MfsTensor *tensor)
+{
+    uint64_t position;
+    if (tensor->shape.rank < 1 || !mfs_find_not_finite(tensor, &position, NULL))
+        return;
+    g_autofree uint64_t *index = g_new(uint64_t, tensor->shape.rank);
+    for (int axis = tensor->shape.rank; axis-- > 0; position /= tensor->shape.dims[axis])
+        index[axis] = position % tensor->shape.dims[axis];
+    g_string_append(problem, "; the first is at ");
+    mfs_shape_append(problem, (MfsShape){tensor->shape.rank, index});
+}
+
 static bool print_bad_values(const MfsListed *listed, const MfsStats *stats,
                              MfsProblemPrinter print)
 {
@@ -61,12 +75,12 @@ static bool print_bad_values(const MfsListed *listed, const MfsStats *stats,
     }
     if (stats->nan == 0 && stats->inf == 0)
         return false;
-    uint64_t elements;
-    mfs_shape_size(listed->entry->tensor.shape, 1, &elements, NULL);
-    g_autofree char *problem =
-        g_strdup_printf("%" PRIu64 " NaN and %" PRIu64 " infinite of %" PRIu64 " values",
-                        stats->nan, stats->inf, elements);
-    print(stats->nan > 0 ? "nan" : "inf", listed->path, problem);
+    const MfsTensor *tensor = &listed->entry->tensor;
+    g_autoptr(GString) problem = g_string_new(NULL);
+    g_string_printf(problem, "%" PRIu64 " NaN and %" PRIu64 " infinite of %" PRIu64 " values",
+                    stats->nan, stats->inf, mfs_shape_count(tensor->shape));
+    append_first_index(problem, tensor);
+    print(stats->nan > 0 ? "nan" : "inf", listed->path, problem->str);
     return true;
 }
 

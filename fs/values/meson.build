@@ -26,6 +26,7 @@ values_library = static_library(
   'gather.c',
   'jobs.c',
   'npy_array.c',
+  'not_finite.c',
   'npy_header.c',
   'npy_import.c',
   'number.c',

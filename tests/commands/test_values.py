@@ -25,7 +25,7 @@ def problems(modelfs, model):
 
 def test_check_finds_nan_and_infinities(modelfs):
     assert problems(modelfs, fixture("dtypes.safetensors")) == [
-        ["nan", "broken", "1 NaN and 2 infinite of 5 values"]
+        ["nan", "broken", "1 NaN and 2 infinite of 5 values; the first is at [1]"]
     ]
 
 
