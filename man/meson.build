@@ -4,6 +4,7 @@ install_man(
   'modelfs-gguf.5',
   'modelfs-hdf5.5',
   'modelfs-keras.5',
+  'modelfs-keras3.7',
   'modelfs-pytorch.5',
   'modelfs-safetensors.5',
   'modelfs-tensorflow.5',

@@ -17,6 +17,7 @@ formats_library = static_library(
   'optimizer.c',
   'signature.c',
   'table.c',
+  'upgrade.c',
   link_with: format_libraries,
   dependencies: containers_layer,
 )

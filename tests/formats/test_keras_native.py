@@ -10,7 +10,7 @@ import h5py
 import numpy as np
 import pytest
 
-from support.archives import WEIGHTS, datasets, members, name_attributes, pack
+from support.archives import WEIGHTS, datasets, members, name_attributes, pack, with_windows_paths
 from support.models import fixture, fixture_names, public_models
 from support.tree import snapshot
 
@@ -78,14 +78,7 @@ def test_keras_213_counts_layers_twice(mount):
 
 
 def test_windows_paths_read_as_any_others(tmp_path, mount, modelfs):
-    def join_with_backslashes(file):
-        groups = []
-        file.visit(lambda path: groups.append(path) if path.endswith("/vars") else None)
-        for path in filter(lambda path: path.startswith("layers/"), groups):
-            file.move(path, path.removesuffix("/vars").replace("/", "\\") + "/vars")
-        del file["layers"]
-
-    model = with_weights(tmp_path / "windows.keras", "tf215_func.keras", join_with_backslashes)
+    model = with_windows_paths(tmp_path / "windows.keras", fixture("tf215_func.keras"))
     assert mount(model).tree(folders=True) == mount(fixture("tf215_func.keras")).tree(folders=True)
     assert "layers\\dense/vars/0" in mount(model, "layout=stored").tree()
     modelfs("mv", model, "inner/proj", "inner/last")

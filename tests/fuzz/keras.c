@@ -3,6 +3,7 @@
 
 #include "formats/keras/documents.h"
 #include "formats/keras/rename_json.h"
+#include "formats/keras/upgrade/keras3.h"
 
 static MfsKerasRenames *rename_every_layer(const MfsKerasConfig *config)
 {
@@ -65,6 +66,25 @@ static void write_over(GBytes *stored, GBytes *text, const MfsKerasConfig *confi
     fuzz_outcome(mfs_keras_documents_stage(&documents, &new, &error), &error);
 }
 
+/* Whatever the repairs do to a config, the result must be JSON. */
+static void upgrade(GBytes *stored, GBytes *settings, const MfsKerasConfig *config)
+{
+    g_autoptr(MfsCatalogue) catalogue = mfs_catalogue_new();
+    g_autoptr(MfsEdits) edits = mfs_edits_new();
+    mfs_catalogue_add_text(catalogue, MFS_DOCUMENT_JSON, MFS_KERAS_CONFIG, stored);
+    mfs_catalogue_add_text(catalogue, MFS_DOCUMENT_JSON, MFS_KERAS_TRAINING_CONFIG, settings);
+    g_auto(MfsUpgrade) upgrade = mfs_upgrade_new(mfs_upgrade_find_target(MFS_KERAS3_TARGET));
+    upgrade.edits = edits;
+    upgrade.accepts_costs = true;
+    MfsKeras3Source source = {catalogue, config, {2, 15}, .is_h5 = g_bytes_get_size(stored) % 2};
+    GError *error = NULL;
+    fuzz_outcome(mfs_keras3_upgrade(source, &upgrade, &error), &error);
+    GBytes *text = mfs_edits_document(edits, catalogue->documents->pdata[0]);
+    g_autoptr(MfsJson) json = text ? mfs_json_parse(text, &error) : NULL;
+    g_assert(!g_error_matches(error, MFS_ERROR, MFS_ERROR_DAMAGED));
+    g_clear_error(&error);
+}
+
 void fuzz_keras(GBytes *input)
 {
     GError *error = NULL;
@@ -81,4 +101,5 @@ void fuzz_keras(GBytes *input)
     g_autoptr(MfsKerasRenames) renames = rename_every_layer(config);
     check_renaming(stored, config, renames);
     write_over(stored, written, config);
+    upgrade(stored, written, config);
 }

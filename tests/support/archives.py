@@ -64,3 +64,16 @@ def datasets(model):
 
 def name_attributes(model):
     return walk(model, lambda x: x.attrs.get("name"))
+
+
+def with_windows_paths(path, model):
+    """A copy of a .keras file as Keras 2 writes it on Windows: each object is one group."""
+    contents = members(model)
+    image = io.BytesIO()
+    with h5py.File(io.BytesIO(contents[WEIGHTS])) as old, h5py.File(image, "w") as new:
+        groups = []
+        old.visit(lambda name: groups.append(name) if name.split("/")[-1] == "vars" else None)
+        for name in groups:
+            owner = name.rpartition("/")[0].replace("/", "\\")
+            old.copy(name, new.require_group(owner or "/"), "vars")
+    return pack(path, {**contents, WEIGHTS: image.getvalue()})

@@ -6,6 +6,7 @@ typedef struct {
     guint first; /* in the graph's calls */
     guint count;
     bool counts_from_one;
+    bool is_functional;
 } LayerCalls;
 
 typedef struct {
@@ -47,7 +48,9 @@ static void add_calls(Builder *builder, const MfsKerasLayer *layer)
 {
     MfsKerasGraph *graph = builder->graph;
     LayerCalls *calls = g_new(LayerCalls, 1);
-    *calls = (LayerCalls){.first = graph->calls->len, .counts_from_one = layer->layers != NULL};
+    *calls = (LayerCalls){.first = graph->calls->len,
+                          .counts_from_one = layer->layers != NULL,
+                          .is_functional = mfs_keras_layer_is_functional(layer)};
     if (layer->is_input)
         add_call(graph, layer, NULL);
     MFS_JSON_FOREACH (node, mfs_json_get(layer->record, "inbound_nodes"))
@@ -62,16 +65,24 @@ static LayerCalls *calls_named(const Builder *builder, const MfsJsonValue *name)
     return g_hash_table_lookup(builder->calls_of, mfs_keras_layer_find(builder->model, text));
 }
 
-/* Most writers count a nested model's own making as its call 0. A use of call 0 shows otherwise. */
+/* Keras 2 counts a nested model's own making as its call 0. A use of call 0 shows otherwise. */
 static void note_first_calls(const Builder *builder, const MfsJsonValue *value)
 {
     g_autoptr(GArray) references = mfs_keras_references(value);
     for (guint i = 0; i < references->len; i++) {
         MfsKerasReference reference = g_array_index(references, MfsKerasReference, i);
-        LayerCalls *calls = reference.node == 0 ? calls_named(builder, reference.name) : NULL;
+        bool counts_from_zero = reference.node == 0 || mfs_keras_is_keras3_call(value);
+        LayerCalls *calls = counts_from_zero ? calls_named(builder, reference.name) : NULL;
         if (calls)
             calls->counts_from_one = false;
     }
+}
+
+/* Among the outputs, Keras 3 too counts the calls of a functional model from 1. */
+static uint64_t call_number(const LayerCalls *calls, MfsKerasReference reference, bool is_output)
+{
+    bool from_one = calls->counts_from_one || (is_output && calls->is_functional);
+    return reference.node - (from_one && reference.node > 0);
 }
 
 static bool resolve(const Builder *builder, const MfsJsonValue *value, GPtrArray *found,
@@ -81,7 +92,8 @@ static bool resolve(const Builder *builder, const MfsJsonValue *value, GPtrArray
     for (guint i = 0; i < references->len; i++) {
         MfsKerasReference reference = g_array_index(references, MfsKerasReference, i);
         const LayerCalls *calls = calls_named(builder, reference.name);
-        uint64_t number = reference.node - (calls && calls->counts_from_one);
+        uint64_t number =
+            calls ? call_number(calls, reference, found == builder->graph->outputs) : 0;
         if (!calls || number >= calls->count) {
             g_autofree char *name = mfs_json_string(reference.name, NULL);
             return mfs_refuse(error,

@@ -6,6 +6,16 @@ bool mfs_keras_is_record(const MfsJsonValue *value)
            mfs_json_get(value, "config");
 }
 
+bool mfs_keras_record_is_custom(const MfsJsonValue *record)
+{
+    const MfsJsonValue *module = mfs_json_get(record, "module");
+    g_autofree char *package = mfs_json_string(module, NULL);
+    if (!package)
+        return module != NULL;
+    package[strcspn(package, ".")] = '\0';
+    return !g_str_equal(package, "keras") && !g_str_equal(package, "tf_keras");
+}
+
 const MfsJsonValue *mfs_keras_record_name(const MfsJsonValue *record)
 {
     const MfsJsonValue *name = mfs_json_get(record, "name");
@@ -85,12 +95,17 @@ GPtrArray *mfs_keras_sorted_keys(const MfsJsonValue *object)
     return keys;
 }
 
+bool mfs_keras_is_keras3_call(const MfsJsonValue *node)
+{
+    return mfs_json_get(node, "args") && mfs_json_get(node, "kwargs");
+}
+
 static void collect(const MfsJsonValue *value, bool tagged_only, GArray *references);
 
-/* Keras 3 writes a node as {"args", "kwargs"}, and there tags each reference. */
+/* Within a call of Keras 3, each reference is tagged. */
 static void collect_in_object(const MfsJsonValue *object, bool tagged_only, GArray *references)
 {
-    tagged_only |= mfs_json_get(object, "args") && mfs_json_get(object, "kwargs");
+    tagged_only |= mfs_keras_is_keras3_call(object);
     g_autoptr(GPtrArray) keys = mfs_keras_sorted_keys(object);
     for (guint i = 0; i < keys->len; i++) {
         bool is_tag = mfs_json_equals(keys->pdata[i], "keras_history");

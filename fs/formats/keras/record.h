@@ -14,6 +14,8 @@ typedef struct {
 } MfsKerasReference;
 
 bool mfs_keras_is_record(const MfsJsonValue *value);
+/* Whether its "module" shows a class to be none of Keras's, whatever it is called. */
+bool mfs_keras_record_is_custom(const MfsJsonValue *record);
 /* The string by which a model refers to the record. */
 const MfsJsonValue *mfs_keras_record_name(const MfsJsonValue *record);
 /* What the copies of a layer that several models share have in common, or NULL. Free it. */
@@ -28,6 +30,8 @@ GHashTable *mfs_keras_name_counts_new(void);
 /* Counts the next member, and gives the number of earlier ones with its name. */
 guint mfs_keras_count_name(GHashTable *counts, const MfsJsonValue *member);
 
+/* Whether a node of `inbound_nodes` is in Keras 3's form, {"args": ..., "kwargs": ...}. */
+bool mfs_keras_is_keras3_call(const MfsJsonValue *node);
 /* The keys of an object in the order in which Keras flattens a dictionary. */
 GPtrArray *mfs_keras_sorted_keys(const MfsJsonValue *object);
 /*

@@ -180,10 +180,10 @@ static Shape merged_output(const MfsKerasCall *call, const Shape *shapes)
 
 static Shape call_input(const MfsKerasCall *call, const Shape *shapes, Shape model_input)
 {
-    /* Keras 3 notes the shape of every argument. */
+    /* Keras 3 notes the shape of every argument. An upgrade from Keras 2 leaves it empty. */
     const MfsJsonValue *argument = mfs_json_first(mfs_json_get(call->node, "args"));
     Shape shape = read_shape(mfs_json_get(mfs_json_get(argument, "config"), "shape"));
-    if (shape.rank != UNKNOWN)
+    if (shape.rank > 0)
         return shape;
     if (call->inputs->len > 0)
         return shapes[((MfsKerasCall *)call->inputs->pdata[0])->index];

@@ -166,6 +166,20 @@ GArray *mfs_batch_repair(MfsSession *session, GPtrArray *problems, GError **erro
     return mfs_changes_new();
 }
 
+bool mfs_batch_upgrade(MfsSession *session, MfsUpgrade *upgrade, GError **error)
+{
+    upgrade->edits = session->edits;
+    bool examined = mfs_upgrade_examine(upgrade, session->model, error);
+    upgrade->edits = NULL;
+    if (!examined || mfs_edits_is_empty(session->edits))
+        return examined;
+    g_autoptr(GPtrArray) entries = mfs_edits_list(session->edits);
+    for (guint i = 0; i < entries->len; i++)
+        entries->pdata[i] = (void *)((const MfsEntryEdit *)entries->pdata[i])->entry;
+    return mfs_session_check_mode(session, MFS_MODE_EDIT, error) &&
+           mfs_session_check_entry_edits(session, entries, error);
+}
+
 static bool save(MfsSession *session, GError **error)
 {
     /* A commit holds two catalogues at once. The tree is as large as one, and no longer needed. */

@@ -12,6 +12,7 @@ typedef enum { MFS_LAYOUT_NAMES, MFS_LAYOUT_STORED, MFS_LAYOUT_LAYERS, MFS_LAYOU
 
 typedef struct MfsFormat MfsFormat;
 typedef struct MfsBackend MfsBackend;
+typedef struct MfsUpgrade MfsUpgrade;
 typedef struct MfsCreator MfsCreator;
 
 typedef struct {
@@ -47,6 +48,9 @@ struct MfsBackend {
     bool (*signatures)(const MfsModel *model, GString *out, GError **error);
     /* Verifies the stored checksums and indexes, and counts progress. */
     bool (*verify)(const MfsModel *model, MfsDamageVisitor visit, void *context, GError **error);
+    /* Finds and repairs what keeps the loader `upgrade_target` from loading it: see upgrade.h. */
+    const char *upgrade_target;
+    bool (*upgrade)(const MfsModel *model, MfsUpgrade *upgrade, GError **error);
 
     /*
      * Refuses the edit that `edits` now gives to `entry`, if the model cannot take it. It is asked

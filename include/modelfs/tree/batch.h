@@ -8,6 +8,7 @@
  */
 #pragma once
 
+#include "modelfs/formats/upgrade.h"
 #include "modelfs/tree/session.h"
 
 typedef struct {
@@ -31,6 +32,8 @@ GArray *mfs_batch_remove_optimizer(MfsSession *session, GError **error);
 
 /* Plans the repairs that the format offers. They change no path; `problems` gets their texts. */
 GArray *mfs_batch_repair(MfsSession *session, GPtrArray *problems, GError **error);
+/* Adds to those the repairs for `upgrade`, whose obstacles it fills. */
+bool mfs_batch_upgrade(MfsSession *session, MfsUpgrade *upgrade, GError **error);
 
 /* Saves (a preview only checks), and gives the format's warnings. Then free the session. */
 bool mfs_batch_commit(MfsSession *session, GError **error);

@@ -2,6 +2,7 @@
 #include "legacy.h"
 
 #include "../../hdf5/plain.h"
+#include "../upgrade/keras3.h"
 #include "model.h"
 
 static void note_layer_count(void *context, const char *name, G_GNUC_UNUSED const char *value,
@@ -51,6 +52,14 @@ static bool append_signatures(const MfsModel *model, GString *out, G_GNUC_UNUSED
     return true;
 }
 
+static bool upgrade_to_keras3(const MfsModel *model, MfsUpgrade *upgrade, GError **error)
+{
+    const MfsLegacy *legacy = model->state;
+    MfsKeras3Source source = {model->catalogue, legacy->config,
+                              mfs_keras_version_parse(legacy->version), .is_h5 = true};
+    return mfs_keras3_upgrade(source, upgrade, error);
+}
+
 static const MfsBackend backend = {
     .kind = "Keras .h5",
     .close = close_legacy,
@@ -63,6 +72,8 @@ static const MfsBackend backend = {
     .accept_document = mfs_legacy_accept_document,
     .render_document = mfs_legacy_render_document,
     .stage = mfs_legacy_stage,
+    .upgrade_target = MFS_KERAS3_TARGET,
+    .upgrade = upgrade_to_keras3,
 };
 
 static const char *read_version(const MfsLegacy *legacy)

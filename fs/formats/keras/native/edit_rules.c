@@ -81,8 +81,8 @@ static bool check_move(const MfsKerasNative *native, const MfsEntry *entry, cons
                           entry->name);
     if (native->objects->has_backslashes)
         return mfs_refuse(error,
-                          "the file has Windows paths, so '%s' is no one group; load the weights "
-                          "in Keras and save them again",
+                          "the file has Windows paths, so '%s' is no one group; first run "
+                          "`modelfs check --fix`",
                           entry->name);
     return is_attribute_name(name) ||
            mfs_refuse(error,

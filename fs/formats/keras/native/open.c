@@ -1,6 +1,7 @@
 /* Gathers the parts of a model from wherever they are kept, and fills its catalogue. */
 #include "native.h"
 
+#include "../upgrade/keras3.h"
 #include "shards.h"
 #include "weights_file.h"
 
@@ -41,6 +42,13 @@ static bool list_signatures(const MfsModel *model, GString *out, G_GNUC_UNUSED G
     return true;
 }
 
+static bool upgrade_to_keras3(const MfsModel *model, MfsUpgrade *upgrade, GError **error)
+{
+    const MfsKerasNative *native = model->state;
+    MfsKeras3Source source = {model->catalogue, native->config, native->version};
+    return mfs_keras3_upgrade(source, upgrade, error);
+}
+
 #define BACKEND(name)                                                                              \
     {                                                                                              \
         .kind = (name), .close = close_native, .attributes = visit_attributes,                     \
@@ -48,7 +56,8 @@ static bool list_signatures(const MfsModel *model, GString *out, G_GNUC_UNUSED G
         .check_edit = mfs_keras_native_check_edit, .warn_of_edit = mfs_keras_native_warn_of_edit,  \
         .check_all_edits = mfs_keras_native_check_all_edits,                                       \
         .accept_document = mfs_keras_native_accept, .render_document = mfs_keras_native_render,    \
-        .stage = mfs_keras_native_stage,                                                           \
+        .stage = mfs_keras_native_stage, .upgrade_target = MFS_KERAS3_TARGET,                      \
+        .upgrade = upgrade_to_keras3,                                                              \
     }
 
 static const MfsBackend whole_backend = BACKEND("Keras .keras");
@@ -120,6 +129,11 @@ static bool fill_catalogue(MfsModel *model, GError **error)
         mfs_hdf5_add_attributes_document(native->stores->pdata[0], model->catalogue);
     if (native->config)
         mfs_keras_find_collisions(native->config, model->catalogue);
+    if (native->objects->has_backslashes)
+        mfs_catalogue_add_finding(model->catalogue, MFS_FINDING_DEFECT, NULL,
+                                  "Keras 2 on Windows wrote backslashes into the names of groups, "
+                                  "where Keras on any other system finds no weights")
+            ->repairable = true;
     return true;
 }
 

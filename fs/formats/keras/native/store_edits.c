@@ -31,6 +31,10 @@ static void find_removed_optimizers(Planner *planner)
 /* The new name of the group at `link`, if it moves. */
 static char *moved_leaf(const Planner *planner, const MfsKerasLink *link)
 {
+    const char *leaf = link->node->leaf;
+    if (link->position == MFS_KERAS_AT_OBJECT && mfs_edits_repairs(planner->edits) &&
+        strchr(leaf, '\\'))
+        return g_strdelimit(g_strdup(leaf), "\\", '/');
     bool moves = link->position == MFS_KERAS_AT_OBJECT &&
                  mfs_keras_rename_is_move(planner->model, link->object);
     return moves && !planner->native->objects->has_backslashes
