@@ -27,7 +27,7 @@ _modelfs_flags() {
 
 # Completes the last of a comma-separated list.
 _modelfs_options() {
-    local command=$1 word=$2 options=(layout=names layout=stored weights_only)
+    local command=$1 word=$2 options=(layout=names layout=stored layout=layers weights_only)
     case $command in
     mv | rename | rm | check) options+=(output=) ;;
     ls | cat | diff) ;;
@@ -69,9 +69,9 @@ _modelfs() {
     done
 
     if [[ $previous$word == *layout= ]]; then
-        COMPREPLY=(names stored)
+        COMPREPLY=(names stored layers)
     elif [[ $previous == = ]]; then
-        [[ ${COMP_WORDS[COMP_CWORD - 2]} == *layout ]] && _modelfs_offer "$word" names stored
+        [[ ${COMP_WORDS[COMP_CWORD - 2]} == *layout ]] && _modelfs_offer "$word" names stored layers
     elif [[ $previous == -o ]]; then
         _modelfs_options "$command" "$word"
     elif [[ $word == -* ]]; then

@@ -2,7 +2,7 @@
 
 _modelfs_options() {
     _values -s , option \
-        'layout[how tensors are named]:layout:(names stored)' \
+        'layout[how tensors are named]:layout:(names stored layers)' \
         'weights_only[hide optimizer state, metrics and counters]' "$@"
 }
 

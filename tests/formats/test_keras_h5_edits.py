@@ -138,6 +138,30 @@ def test_duplicate_layers_without_weights_can_be_parted(twin, modelfs, tmp_path)
         assert [len(file[name].attrs["weight_names"]) for name in names] == [0, 1, 0]
 
 
+def test_rename_says_which_duplicates_it_cannot_cure(modelfs, tmp_path):
+    model = save_weights(tmp_path / "m.h5", {"a": ["a/w:0"], "act": []})
+    with h5py.File(model, "r+") as file:
+        file.attrs["layer_names"] = ["a", "a", "act", "act"]
+    done = modelfs("rename", model, "--duplicates")
+    assert done.stdout == "act~2/ -> act_2/\n"
+    assert "warning: no new name cures the duplicate a~2" in done.stderr
+    refusal = modelfs("rename", model, "--duplicates", status=1).stderr
+    assert "no new name cures the duplicate a~2" in refusal
+    assert "rebuild the model in Keras" in refusal
+
+
+def test_removals_and_renames_share_a_commit(mount, run, modelfs, tmp_path):
+    layers = {"fc": ["fc/w:0", "fc/gone:0", "fc/b:0"], "fc/out": ["w:0"], "c/d": ["c/d/w:0"]}
+    model = save_weights(tmp_path / "m.h5", layers)
+    with h5py.File(model, "r+") as file:
+        del file["fc/fc/gone:0"]
+    with mount(model, "edit") as mnt:
+        run("sh", "-c", "rm -r fc/gone fc/out c && mv fc top", cwd=mnt)
+    assert links(model) == ["top", "top/top", "top/top/b:0", "top/top/w:0"]
+    assert as_loaded(model) == [[b"\0\0\0\0", b"\2\0\0\0"]]
+    modelfs("check", model)
+
+
 def test_lists_are_split_and_joined_as_keras_does(copy_model, modelfs, tmp_path):
     model = copy_model("tf24_chunked_names_weights.h5")
     before = as_loaded(model)

@@ -163,6 +163,8 @@ def test_namesakes_are_not_renamed_beside_a_written_config(saved, mount, run):
 @pytest.mark.parametrize("way", ["mount", "command"])
 def test_a_layer_leaves_a_file_of_weights(way, saved, keras, modelfs, mount, run):
     model = saved(KERAS2, "weights.h5", "chain", "a1", "b2", "c3")
+    with pytest.raises(JudgeError, match="Layer count mismatch when loading weights from file"):
+        keras(KERAS2, "load_into_chain", model, 2)
     if way == "mount":
         with mount(model, "edit") as mnt:
             run("rm", "-r", mnt / "b2")

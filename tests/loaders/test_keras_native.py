@@ -104,6 +104,14 @@ def test_two_models_join_after_renames(how, copy_model, mount, modelfs, keras):
     assert keras("join", first, second, how)
 
 
+def test_in_keras_3_a_keras_file_leads_to_an_h5(copy_model, modelfs, keras, tmp_path):
+    model, target = copy_model("k3_func.keras"), tmp_path / "trained.h5"
+    with pytest.raises(JudgeError, match="name already exists"):
+        keras("train_and_save_h5", model, target)
+    modelfs("rename", model, "--duplicates")
+    keras("train_and_save_h5", model, target)
+
+
 @pytest.mark.parametrize("name", ["tf215"])
 def test_nested_namesakes_can_be_saved_after_a_rename(name, modelfs, keras, tmp_path):
     model, target = tmp_path / "model.keras", tmp_path / "trained.h5"

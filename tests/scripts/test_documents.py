@@ -20,6 +20,7 @@ ALIASES = {
     "sparse_ckpt": "tf114_ckpt_sparse",
     "second.h5": "tf215_seq_b.h5",
     "failed.h5": "tf215_failed_optimizer.h5",
+    "weights.h5": "tf215_seq_weights.h5",
     "trained.h5": "tf215_seq.h5",
 }
 

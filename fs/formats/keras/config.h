@@ -56,7 +56,7 @@ void mfs_keras_layer_mark_weights(MfsKerasLayer *layer);
 
 /* signatures.c */
 
-/* Appends the rows of `signatures` for the model's inputs and outputs; "?" where it is silent. */
+/* Appends the rows of `signatures` for the model's inputs and outputs; "?" marks the unknown. */
 void mfs_keras_append_signatures(const MfsKerasConfig *config, GString *out);
 
 /* collisions.c */

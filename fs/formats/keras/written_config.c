@@ -38,7 +38,7 @@ static bool is_assumed(const MfsJsonValue *value, const char *assumed)
     return assumed && (*assumed == '*' || mfs_json_text_is(value, assumed));
 }
 
-/* An older or a newer Keras may need a setting dropped or added, which must not change it. */
+/* Such a setting may be dropped or added for another Keras, but only with its assumed value. */
 static bool check_settings(const MfsKerasLayer *written, const MfsKerasLayer *stored,
                            GError **error)
 {

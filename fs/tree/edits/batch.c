@@ -55,6 +55,23 @@ GArray *mfs_batch_move(MfsSession *session, const char *old, const char *new, GE
     return changes;
 }
 
+/* A duplicate that no rename cures earns a warning or, if nothing else is cured, a refusal. */
+static bool report_incurable(const GArray *collisions, bool cures_others, GError **error)
+{
+    for (guint i = 0; i < collisions->len; i++) {
+        const MfsCollision *collision = &g_array_index(collisions, MfsCollision, i);
+        if (!collision->harm || collision->components->len > 0)
+            continue;
+        g_autofree char *path = mfs_node_path(collision->nodes->pdata[1]);
+        g_autofree char *problem =
+            g_strdup_printf("no new name cures the duplicate %s: %s", path, collision->harm);
+        if (!cures_others)
+            return mfs_refuse(error, "%s", problem);
+        mfs_task_warn("%s", problem);
+    }
+    return true;
+}
+
 GArray *mfs_batch_cure_duplicates(MfsSession *session, GError **error)
 {
     if (!mfs_session_check_mode(session, MFS_MODE_EDIT, error))
@@ -68,6 +85,8 @@ GArray *mfs_batch_cure_duplicates(MfsSession *session, GError **error)
                 g_hash_table_insert(plan.components, collision->nodes->pdata[k + 1],
                                     g_strdup(collision->components->pdata[k]));
     }
+    if (!report_incurable(collisions, g_hash_table_size(plan.components) > 0, error))
+        return NULL;
     return mfs_plan_carry_out(&plan, error);
 }
 

@@ -47,7 +47,7 @@ static bool add_training_config(MfsLegacy *legacy, MfsCatalogue *catalogue, GErr
     g_autoptr(MfsJson) json = mfs_json_parse(text, &cause);
     if (!json)
         return add_broken(catalogue, MFS_KERAS_TRAINING_CONFIG, text, cause, error);
-    /* Without a config, nothing could be checked against it. */
+    /* Without a config, written settings could not be checked. */
     mfs_catalogue_add_text(catalogue, legacy->config ? MFS_DOCUMENT_JSON : MFS_DOCUMENT_PLAIN,
                            MFS_KERAS_TRAINING_CONFIG, text);
     return true;

@@ -207,7 +207,7 @@ static void mark_all_within(MfsKerasLayer *layer)
         mark_all_within(layer->layers->pdata[i]);
 }
 
-/* Where a weight's own layer is unknown, a written config must keep all that it could be. */
+/* Where a weight's own layer is unknown, a written config must keep every candidate. */
 static void mark_possible_owners(const MfsLegacyList *list)
 {
     for (size_t i = 0; i < list->count; i++) {

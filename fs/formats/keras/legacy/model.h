@@ -14,7 +14,7 @@
 #define MFS_LEGACY_OWN_GROUP "top_level_model_weights"
 #define MFS_LEGACY_OPTIMIZER_FOLDER "optimizer"
 #define MFS_LEGACY_UNLISTED_FOLDER "unlisted"
-#define MFS_LEGACY_MAX_ATTRIBUTE_BYTES 64512 /* it must fit the header of its group */
+#define MFS_LEGACY_MAX_ATTRIBUTE_BYTES 64512 /* an attribute must fit its group's header */
 
 typedef struct MfsLegacyList MfsLegacyList;
 

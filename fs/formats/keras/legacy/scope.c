@@ -95,7 +95,7 @@ static gpointer match_in(const Reader *reader, GHashTable *names, size_t start, 
     return NULL;
 }
 
-/* Once a scope has named a model, it goes on through each layer down to the weight. */
+/* A scope that names a model goes on to name each layer, down to that of the weight. */
 static MfsLegacyScope descend(const Reader *reader, MfsKerasLayer *first, size_t start,
                               size_t after)
 {

@@ -5,9 +5,9 @@
 
 /* What becomes of one link of the file. */
 typedef struct {
-    char *path; /* where the link must be; NULL if only what is in it matters */
+    char *path; /* where the link must be; NULL if only its contents matter */
     bool removed;
-    bool is_carried; /* a group above it moves or goes */
+    bool is_carried; /* a group above the link moves or is removed */
 } LinkEdit;
 
 typedef struct {

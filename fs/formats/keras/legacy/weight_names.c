@@ -29,7 +29,13 @@ static void append_key(GString *out, const char *name)
     g_string_append(out, key->str);
 }
 
-/* The name that a weight is to have within the list's folder. It has an entry. */
+/* Whether the tree will show the weight, so that its path decides its listed name. */
+static bool is_shown(const Speller *speller, const MfsLegacyItem *weight)
+{
+    return weight->entry && !mfs_edits_get(speller->edits, weight->entry).removed;
+}
+
+/* The name that a shown weight is to have within the list's folder. */
 static const char *place_of(const Speller *speller, const MfsLegacyItem *weight)
 {
     return mfs_name_below(mfs_edits_name(speller->edits, weight->entry), speller->folder);
@@ -60,7 +66,7 @@ static char *spell_in_old_form(const Speller *speller, const MfsLegacyItem *weig
         g_string_append_len(g_string_truncate(text, 0), listed, (gssize)scope->own);
 
     const MfsEntry *home = scope->owner ? scope->owner->folder : NULL;
-    if (!weight->entry)
+    if (!is_shown(speller, weight))
         g_string_append_len(text, listed + scope->own, (gssize)(scope->suffix - scope->own));
     else
         append_key(text,
@@ -94,7 +100,7 @@ static GPtrArray *spell_all(const Speller *speller)
         char *text = NULL;
         if (weight->repeats) /* stays as the failed save left it */
             text = g_strdup(texts->pdata[weight->repeats - list->weights]);
-        else if (speller->in_full[i] && weight->entry)
+        else if (speller->in_full[i] && is_shown(speller, weight))
             text = spell_in_full(speller, weight, taken);
         else
             text = spell_in_old_form(speller, weight);
@@ -131,7 +137,7 @@ static const MfsEntry *mark_misread(const Speller *speller, const GPtrArray *tex
         mfs_legacy_read_scopes(texts, speller->layer_name, speller->layer, speller->by_layers);
     for (guint i = 0; i < texts->len; i++) {
         const MfsLegacyItem *weight = &speller->list->weights[i];
-        if (!weight->entry)
+        if (!is_shown(speller, weight))
             continue;
         g_autoptr(GString) place = g_string_new(NULL);
         mfs_legacy_scope_append_name(place, speller->layer, texts->pdata[i], &scopes[i]);

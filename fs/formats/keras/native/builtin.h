@@ -20,7 +20,7 @@ typedef struct {
 
 /* Fills in `weights->count` static names, if class, config and shapes allow just one reading. */
 bool mfs_keras_builtin_names(const MfsKerasWeights *weights, const char **names);
-/* Whether a weight of that name is stored but loaded over, so that it counts for nothing. */
+/* Whether a weight of that name is a copy of another, which Keras overwrites on load. */
 bool mfs_keras_builtin_is_copy(const char *weight_name);
 
 /* A layer that a built-in layer makes for itself. */

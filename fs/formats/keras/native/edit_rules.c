@@ -63,7 +63,7 @@ static bool is_attribute_name(const char *name)
            !g_strv_contains(reserved, name) && !g_str_has_suffix(name, "optimizer");
 }
 
-/* A group may follow the attribute that the user's code has renamed. Any other move breaks it. */
+/* A group may follow an attribute that the user's code has renamed. No other move would load. */
 static bool check_move(const MfsKerasNative *native, const MfsEntry *entry, const char *name,
                        GError **error)
 {

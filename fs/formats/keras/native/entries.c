@@ -105,7 +105,7 @@ static bool reach_folder(MfsKerasObjects *objects, MfsKerasObject *object, const
     *folder = object->folder;
     if (!object->parent || object->folder)
         return true;
-    /* A member with a name needs no list to tell it apart. */
+    /* A list gets no folder for the sake of members that have names of their own. */
     MfsKerasObject *owner = object->parent;
     while (object->name && owner->parent && !owner->vars && !owner->layer)
         owner = owner->parent;

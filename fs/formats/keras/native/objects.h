@@ -32,27 +32,26 @@ typedef struct {
 /* A layer, an optimizer, a metric, or a list of such. */
 struct MfsKerasObject {
     MfsKerasObject *parent;
-    const char *attribute; /* the last component of its path; "" if it is stored nowhere */
+    const char *attribute; /* the last component of its path; "" for a layer of the config alone */
     GQueue children;
-    GList among_siblings; /* in its parent's `children` */
+    GList among_siblings; /* the node in its parent's `children` */
     size_t depth;
-    const MfsKerasLink *vars; /* NULL for a list. Of several shards', the one with the name. */
+    const MfsKerasLink *vars; /* NULL for a list. Of several shards' groups, the one with a name. */
     const char *stored_name;  /* in the attribute "name" of `vars`, which later Keras 3 writes */
-    MfsKerasWeights *weights; /* NULL if it has no variables */
+    MfsKerasWeights *weights; /* NULL if the object has no variables */
     bool holds_tensors;       /* at any depth */
     bool is_incomplete;       /* some of its variables may be in a shard that we lack */
 
     /* Set by mfs_keras_identify(). */
     bool is_identified;
     MfsRole role;
-    const MfsKerasObject *optimizer; /* the one that it is, or is part of */
-    const char *class_name;          /* unless it is known to be no built-in class */
+    const MfsKerasObject *optimizer; /* the optimizer that this object is, or is part of */
+    const char *class_name;          /* NULL if the class is unknown, or is known to be custom */
     const char *name;
-    const MfsJsonValue *config;
-    MfsKerasLayer *layer;
-    const MfsKerasPart *part;
-    bool is_shown_as_stored; /* of a list of layers: it has a folder, for members that no record
-                                fits */
+    const MfsJsonValue *config; /* from the object's record, if it has one */
+    MfsKerasLayer *layer;       /* if that record is a layer of the model's config */
+    const MfsKerasPart *part;   /* if a built-in layer makes this object for itself */
+    bool is_shown_as_stored;    /* of a list of layers: some member has no known name */
 
     /* Set by mfs_keras_add_entries(). */
     const MfsEntry *folder;
@@ -86,9 +85,9 @@ MfsKerasObject *mfs_keras_objects_reach(MfsKerasObjects *objects, MfsKerasObject
 /* A new last child that no path leads to. */
 MfsKerasObject *mfs_keras_objects_add_unstored(MfsKerasObjects *objects, MfsKerasObject *parent);
 
-/* Whether it is the list of a model's layers. */
+/* Whether the object is the list of a model's layers. */
 bool mfs_keras_object_is_layer_list(const MfsKerasObject *object);
-/* Whether it lies in a list, and so at its class and a count. */
+/* Whether the object is in a list, and so is stored at its class and a count. */
 bool mfs_keras_object_is_listed(const MfsKerasObject *object);
 
 /* The MfsKerasLink of another node in the same file as `link`. */

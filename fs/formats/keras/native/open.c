@@ -101,7 +101,7 @@ static bool add_config(MfsModel *model, const MfsData *data, GError **error)
     return true;
 }
 
-/* Keras never reads it back, so it may hold anything. */
+/* Keras never reads metadata.json back, so the file may hold anything. */
 static bool add_metadata(MfsModel *model, const MfsData *data, GError **error)
 {
     MfsKerasNative *native = model->state;

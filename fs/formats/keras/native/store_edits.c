@@ -75,7 +75,9 @@ static char *new_stored_name(const Planner *planner, const MfsKerasObject *objec
     return mfs_documents_written_name(planner->model->catalogue, planner->edits);
 }
 
-/* The name may be in a shard with none of the object's variables. If that goes, the first has it.
+/*
+ * The attribute "name" may be in a shard that holds none of the object's variables. If that shard
+ * is dropped, the attribute moves to the first one.
  */
 static void plan_name(const Planner *planner, const MfsKerasLink *vars, const char *path)
 {

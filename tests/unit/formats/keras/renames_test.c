@@ -1,3 +1,5 @@
+#include "formats/keras/documents.h"
+
 #include "configs.h"
 
 /* `pairs` is "old path=new name", joined by commas. */
@@ -142,6 +144,55 @@ Test(renames, a_text_from_before_a_held_rename_is_refused)
     GError *error = NULL;
     cr_expect_null(mfs_keras_unrename_record(stale, renames, KERAS_2_15, &error));
     expect_refusal(error, "a pending rename has changed");
+}
+
+/* Stages a rename of the layer "norm" under an optimizer with these `patterns`. */
+static void expect_patterns(const char *patterns, const char *staged, const char *refusal)
+{
+#define OPTIMIZER "{'optimizer_config':{'config':{'exclude_from_weight_decay':[%s]}}}"
+    g_autoptr(MfsKerasConfig) config = parse_config(CHAIN("norm", "norm_1"));
+    mfs_keras_layer_mark_weights(layer_at(config, "norm"));
+    mfs_keras_layer_mark_weights(layer_at(config, "norm_1"));
+    g_autofree char *settings = g_strdup_printf(OPTIMIZER, patterns);
+    g_autoptr(GBytes) text = json_text(settings);
+    g_autoptr(MfsCatalogue) catalogue = mfs_catalogue_new();
+    g_autoptr(MfsEdits) edits = mfs_edits_new();
+    mfs_catalogue_add_text(catalogue, MFS_DOCUMENT_JSON, MFS_KERAS_TRAINING_CONFIG, text);
+    g_auto(MfsKerasDocuments)
+        documents = {catalogue, edits, config, renames_for(config, "norm=a.b")};
+    g_auto(MfsKerasNewDocuments) new = {0};
+    GError *error = NULL;
+    mfs_keras_documents_stage(&documents, &new, &error);
+    expect_refusal(error, refusal);
+    g_autofree char *expected = staged ? g_strdup_printf(OPTIMIZER, staged) : NULL;
+    if (staged)
+        expect_json(g_steal_pointer(&new.training_config_text), expected);
+    else
+        cr_expect_null(new.training_config_text);
+}
+
+Test(renames, an_optimizers_patterns_follow_or_refuse)
+{
+    expect_patterns("'bias','norm_1'", NULL, NULL);
+    expect_patterns("'bias','^norm/'", "'bias','^a\\\\.b/'", NULL);
+    expect_patterns("'norm'", NULL, "by the pattern 'norm'");
+    expect_patterns("'('", NULL, "by the pattern '('");
+    expect_patterns("'(.*)*(.*)*(.*)*(.*)*\\\\1[0#]'", NULL, "would choose others");
+    g_autoptr(GString) many = g_string_new("'x'");
+    for (int i = 0; i < 256; i++)
+        g_string_append(many, ",'x'");
+    expect_patterns(many->str, NULL, "than the limit of 256");
+}
+
+Test(renames, keras_3_does_not_number_outputs)
+{
+    g_autoptr(MfsKerasConfig) config = parse_config(
+        MODEL(DENSE("a", "x") "," DENSE("a_1", "x"), "[" USE("a") ",['a',0,1]," USE("a_1") "]"));
+    g_autoptr(MfsKerasRenames) renames = renames_for(config, "a=z");
+    g_autoptr(GBytes) text = json_text("{'loss':{'a':1,'a_1':2}}");
+    expect_json(
+        mfs_keras_rename_compile(text, config->model, renames, (MfsKerasVersion){3, 15}, NULL),
+        "{'loss':{'z':1,'a_1':2}}");
 }
 
 Test(renames, legal_names)
