@@ -105,7 +105,9 @@ static void warn_of_suffix(const MfsModel *model, const char *new_path)
 {
     const char *dot = strrchr(new_path, '.');
     g_autofree char *suffix = g_ascii_strdown(dot ? dot : "", -1);
-    if (mfs_text_is_one_of(suffix, model->format->suffixes))
+    /* Lightning's suffix is also how TensorFlow's users end a checkpoint's prefix. */
+    if (mfs_text_is_one_of(suffix, model->format->suffixes) ||
+        (model->format->prefix_anchor && g_str_equal(suffix, ".ckpt")))
         return;
     for (const MfsFormat *const *format = mfs_formats; *format; format++) {
         if (mfs_text_is_one_of(suffix, (*format)->suffixes)) {

@@ -6,7 +6,7 @@ import zipfile
 import numpy as np
 import pytest
 
-from support.archives import members, pack
+from support.archives import members, pack, stored_range
 from support.models import fixture, flip_bit
 from support.settings import LONG
 
@@ -117,3 +117,24 @@ def test_other_members_are_kept_however_many(tmp_path, modelfs, count):
     modelfs("mv", model, "w", "first")
     with np.load(model) as archive:
         assert (len(archive.files), archive["first"], archive["last"]) == (count + 2, 1, 2)
+
+
+class SparseFile(io.FileIO):
+    def write(self, content):
+        if len(content) < 1 << 20:
+            return super().write(content)
+        self.seek(len(content), io.SEEK_CUR)
+        return len(content)
+
+
+@pytest.mark.parametrize("size", [1 << 21] + [(1 << 32) + (1 << 21)] * LONG)
+def test_a_large_array_moves_by_whole_blocks_and_others_follow_it(tmp_path, modelfs, size):
+    model = tmp_path / "m.npz"
+    with SparseFile(model, "w") as file:
+        np.savez(file, zeros=np.zeros(size, "u1"), last=np.arange(3))
+    before, stored = stored_range(model, "zeros.npy")
+    modelfs("rename", model, "s,^,all/,")
+    assert stored_range(model, "all.zeros.npy") == (before + 4096, stored)
+    with np.load(model) as archive:
+        assert archive["all.last"].tolist() == [0, 1, 2]
+    modelfs("check", model)

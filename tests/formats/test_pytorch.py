@@ -90,6 +90,13 @@ def test_what_would_load_and_then_fail_is_refused(copy_model, modelfs, name, wor
     assert snapshot(model) == before
 
 
+@pytest.mark.parametrize("prefix", ["state_dict", "state_dict/module"])
+def test_a_stripped_key_is_not_taken_for_a_renamed_dict(tmp_path, modelfs, prefix):
+    inner = table({"module.body.a": tensor(), "module.body.b": tensor()})
+    model = pickles.write(tmp_path / "m.pt", table({"state_dict": inner}))
+    assert "would leave state_dict" in modelfs("rename", model, f"s,^{prefix}/,,", status=1).stderr
+
+
 def test_a_mount_that_holds_edits_refuses_at_once(copy_model, mount, run):
     mnt = mount(copy_model("checkpoint.pt"), "edit")
     run("mv", mnt / "model/conv", mnt / "conv", status=1)
@@ -217,6 +224,12 @@ def test_other_formats_of_pytorch_are_named(tmp_path, modelfs):
     (tmp_path / "run").mkdir()
     (tmp_path / "run/__0_0.distcp").write_bytes(fixture("bare_tensor.pt").read_bytes() * 2)
     assert "a PyTorch distributed checkpoint" in modelfs("ls", tmp_path / "run", status=2).stderr
+
+
+def test_a_checkpoint_s_prefix_may_end_as_lightning_s_files_do(tmp_path, modelfs):
+    (index,) = fixture("tf114_ckpt_adam").glob("*.index")
+    done = modelfs("mv", index.with_suffix(""), "head", "top", "-o", f"output={tmp_path}/new.ckpt")
+    assert "never converts" not in done.stderr
 
 
 def test_a_trainer_s_folder_opens_as_its_weights(tmp_path, modelfs):

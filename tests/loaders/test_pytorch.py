@@ -239,3 +239,17 @@ def test_a_legacy_file_s_storages_move_by_whole_blocks(tmp_path, modelfs, torch)
         modelfs("mv", model, old, new)
         assert torch("pytorch.contents", model) == [[new, values]]
         assert model.stat().st_size == size + 4096
+
+
+def test_a_file_past_4_gib(tmp_path, modelfs, mount, torch):
+    """The rename pushes two small storages over the line, past which PyTorch expects zip64."""
+    model = tmp_path / "huge.pt"
+    torch("pytorch.save_huge", model)
+    expected = torch("pytorch.ends_of_huge", model)
+    modelfs("mv", model, "a", "a" * 200)
+    expected["a" * 200] = expected.pop("a")
+    assert torch("pytorch.ends_of_huge", model) == expected
+    with mount(model, "edit") as mnt:
+        (mnt / "last").write_bytes(b"\1" * 16)
+        np.save(mnt / ".modelfs/npy/new.npy", np.full(3, 2, "u1"))
+    assert torch("pytorch.ends_of_huge", model) == expected | {"last": [16, 16], "new": [3, 6]}

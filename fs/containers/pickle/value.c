@@ -32,6 +32,11 @@ bool mfs_pickle_equals(const MfsPickleValue *value, const char *text)
            memcmp(value->bytes, text, value->count) == 0;
 }
 
+bool mfs_pickle_is_true(const MfsPickleValue *value)
+{
+    return mfs_pickle_is(value, MFS_PICKLE_BOOLEAN) && value->integer;
+}
+
 bool mfs_pickle_size(const MfsPickleValue *value, uint64_t *size)
 {
     bool is_size = mfs_pickle_is(value, MFS_PICKLE_INTEGER) && value->integer >= 0;
@@ -81,10 +86,10 @@ static GBytes *encode_latin1(const MfsPickleValue *text)
     return bytes ? g_bytes_new_take(bytes, size) : NULL;
 }
 
-GBytes *mfs_pickle_bytes(const MfsPickleValue *value)
+GBytes *mfs_pickle_bytes(const MfsPickleValue *value, size_t limit)
 {
     if (mfs_pickle_is(value, MFS_PICKLE_BYTES) || mfs_pickle_is(value, MFS_PICKLE_STRING))
-        return g_bytes_new_static(value->bytes, value->count);
+        return value->count <= limit ? g_bytes_new_static(value->bytes, value->count) : NULL;
     /* Protocol 2 has no opcode for bytes, so Python 3 writes these two calls. */
     const MfsPickleValue *text = mfs_pickle_argument(value, 0);
     if (g_str_equal(mfs_pickle_callee(value), "__builtin__.bytes") && !text)
@@ -92,7 +97,10 @@ GBytes *mfs_pickle_bytes(const MfsPickleValue *value)
     bool is_encoded = g_str_equal(mfs_pickle_callee(value), "_codecs.encode") &&
                       mfs_pickle_is(text, MFS_PICKLE_STRING) &&
                       mfs_pickle_equals(mfs_pickle_argument(value, 1), "latin1");
-    return is_encoded ? encode_latin1(text) : NULL;
+    /* Python shares no such text but single letters. A long one would be encoded over and over. */
+    if (is_encoded && (text->is_shared || value->call->arguments->is_shared))
+        limit = MIN(limit, 2);
+    return is_encoded && text->count <= limit ? encode_latin1(text) : NULL;
 }
 
 /* The fewest digits that give the same double, as Python prints it. */

@@ -31,8 +31,11 @@ static GString *key_for(const MfsModel *model, const MfsEntry *entry, const char
     return key;
 }
 
-static bool check_dtype(MfsDtype dtype, GError **error)
+static bool check_tensor(const MfsTensor *tensor, GError **error)
 {
+    if (tensor->shape.rank == MFS_RANK_NULL)
+        return mfs_refuse(error, "a .npz file cannot hold a tensor with no shape; leave it out");
+    MfsDtype dtype = tensor->dtype;
     const MfsDtypeInfo *type = mfs_dtype_info(dtype);
     if (type->npy && mfs_dtype_find_npy(type->npy) == type)
         return true;
@@ -66,7 +69,7 @@ bool mfs_npz_check_edit(const MfsModel *model, const MfsEdits *edits, const MfsE
     const char *name = mfs_edits_name(edits, entry);
     if (edit.removed)
         return true;
-    if (entry->added && !check_dtype(entry->tensor.dtype, error))
+    if (entry->added && !check_tensor(&entry->tensor, error))
         return mfs_fail_within(error, "%s: ", name);
     if (!entry->added && edit.values && !((const MfsNpzArray *)entry->origin)->view)
         return mfs_refuse(error, "%s: it is a pickle of Python objects; write it with NumPy", name);
@@ -148,7 +151,7 @@ bool mfs_npz_stage(const MfsModel *model, const MfsEdits *edits, MfsCommit *comm
 
 static bool check_new(const MfsNewTensor *new, GError **error)
 {
-    return check_dtype(new->tensor.dtype, error);
+    return check_tensor(&new->tensor, error);
 }
 
 static bool write_new(const MfsNewFile *file, GError **error)

@@ -5,8 +5,11 @@
 
 #include <string.h>
 
-bool mfs_torch_check_new_dtype(MfsDtype dtype, bool is_legacy, GError **error)
+bool mfs_torch_check_new(const MfsTensor *tensor, bool is_legacy, GError **error)
 {
+    if (tensor->shape.rank == MFS_RANK_NULL)
+        return mfs_refuse(error, "PyTorch cannot hold a tensor with no shape; leave it out");
+    MfsDtype dtype = tensor->dtype;
     const char *class_name = mfs_torch_storage_class(dtype);
     const char *name = mfs_dtype_name(dtype);
     if (class_name && class_name[0] == 'Q')
@@ -78,7 +81,7 @@ void mfs_torch_write_tensor(GString *out, const MfsTensor *tensor, const char *k
 
 static bool check_new(const MfsNewTensor *new, GError **error)
 {
-    return mfs_torch_check_new_dtype(new->tensor.dtype, false, error);
+    return mfs_torch_check_new(&new->tensor, false, error);
 }
 
 static bool write_new(const MfsNewFile *file, GError **error)

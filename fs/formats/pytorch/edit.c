@@ -13,8 +13,7 @@ bool mfs_torch_check_edit(const MfsModel *model, const MfsEdits *edits, const Mf
         return true;
     if (entry->added) {
         const MfsShard *first = ((const MfsShards *)model->state)->shards->pdata[0];
-        if (!mfs_torch_check_new_dtype(entry->tensor.dtype, !((MfsTorchFile *)first->state)->zip,
-                                       error))
+        if (!mfs_torch_check_new(&entry->tensor, !((MfsTorchFile *)first->state)->zip, error))
             return mfs_fail_within(error, "%s: ", name);
     } else if (edit.values && !mfs_torch_check_overwrite(edits, entry, error)) {
         return false;

@@ -1,7 +1,7 @@
 /* NumPy's arrays and scalars, whose values lie in the pickle itself. */
 #include "pytorch.h"
 
-#include <string.h>
+enum { MAX_SCALAR_BYTES = 16 }; /* eight, at up to two bytes of UTF-8 each */
 
 /* The module is numpy.core, or since NumPy 2 numpy._core. */
 static bool is_made_by(const MfsPickleValue *value, const char *function)
@@ -41,7 +41,7 @@ GBytes *mfs_torch_parse_array(const MfsPickleValue *value, MfsNpyHeader *header)
     *header = (MfsNpyHeader){0};
     if (is_made_by(value, ".multiarray.scalar")) {
         parse_dtype(mfs_pickle_argument(value, 0), header);
-        return mfs_pickle_bytes(mfs_pickle_argument(value, 1));
+        return mfs_pickle_bytes(mfs_pickle_argument(value, 1), MAX_SCALAR_BYTES);
     }
     if (is_made_by(value, "._frombuffer")) {
         parse_dtype(mfs_pickle_argument(value, 1), header);
@@ -49,13 +49,12 @@ GBytes *mfs_torch_parse_array(const MfsPickleValue *value, MfsNpyHeader *header)
         header->is_fortran = mfs_pickle_equals(mfs_pickle_argument(value, 3), "F");
         /* The order "K" comes with a permutation of the axes, which is not read. */
         bool is_permuted = mfs_pickle_equals(mfs_pickle_argument(value, 3), "K");
-        return is_permuted ? NULL : mfs_pickle_bytes(mfs_pickle_argument(value, 0));
+        return is_permuted ? NULL : mfs_pickle_bytes(mfs_pickle_argument(value, 0), UINT32_MAX);
     }
     /* (version, shape, dtype, is in Fortran order, bytes or a list of objects) */
     const MfsPickleValue *state = mfs_torch_is_array(value) ? mfs_pickle_state(value) : NULL;
-    const MfsPickleValue *order = mfs_pickle_at(state, 3);
     parse_shape(mfs_pickle_at(state, 1), header);
     parse_dtype(mfs_pickle_at(state, 2), header);
-    header->is_fortran = mfs_pickle_is(order, MFS_PICKLE_BOOLEAN) && order->integer;
-    return mfs_pickle_bytes(mfs_pickle_at(state, 4));
+    header->is_fortran = mfs_pickle_is_true(mfs_pickle_at(state, 3));
+    return mfs_pickle_bytes(mfs_pickle_at(state, 4), UINT32_MAX);
 }

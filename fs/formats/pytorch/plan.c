@@ -111,11 +111,12 @@ static const char *name_container(Plan *plan, const Target *above, const Target 
     const MfsTorchNode *node = target->node;
     const char *key = mfs_name_below(node->name, above->node->name);
     const char *kept = join(plan, above->name, key, strlen(key));
-    if (!first_outside(plan, node, kept))
+    if (!target->survivor || !first_outside(plan, node, kept))
         return kept;
     const char *moved = mfs_name_below(mfs_edits_name(plan->edits, target->survivor), above->name);
     const char *within = mfs_name_below(target->survivor->name, node->name);
-    if (!within || g_str_equal(moved, within))
+    /* Stripping the key asks for the tensors to leave, even if they share a first component. */
+    if (!within || g_str_equal(moved, within) || size_without(within, moved) > 0)
         return kept;
     const char *whole = join(plan, above->name, moved, size_without(moved, within));
     bool is_whole = node->rigidity != MFS_TORCH_EDITABLE || strchr(key, '/') ||
@@ -188,7 +189,7 @@ static bool place_added(Plan *plan, const Target *target, GHashTable *containers
     }
     if (target->node->rigidity != MFS_TORCH_EDITABLE)
         return refuse_rigid(target->node, name, error);
-    if (!mfs_torch_check_new_dtype(entry->tensor.dtype, !plan->file->zip, error))
+    if (!mfs_torch_check_new(&entry->tensor, !plan->file->zip, error))
         return mfs_fail_within(error, "%s: ", name);
     MfsTorchItemEdit edit = {.key = key_of(plan, name, target),
                              .opcodes = store(plan, entry, error)};

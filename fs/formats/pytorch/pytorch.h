@@ -183,8 +183,8 @@ bool mfs_torch_write_storage(const MfsTorchStorage *storage, const MfsEdits *edi
 
 /* create.c */
 
-/* Refuses a dtype that a new tensor cannot have. */
-bool mfs_torch_check_new_dtype(MfsDtype dtype, bool is_legacy, GError **error);
+/* Refuses a dtype or a shape that a new tensor cannot have. */
+bool mfs_torch_check_new(const MfsTensor *tensor, bool is_legacy, GError **error);
 /* Appends the opcodes for a tensor that is the whole of the storage `key`. */
 void mfs_torch_write_tensor(GString *out, const MfsTensor *tensor, const char *key, bool is_legacy);
 extern const MfsCreator mfs_torch_creator;

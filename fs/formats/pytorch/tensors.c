@@ -143,8 +143,8 @@ static bool parse_sizes(MfsArena *arena, const MfsPickleValue *sizes, MfsShape *
 
 static bool is_flagged(const MfsPickleValue *flags, const char *name)
 {
-    const MfsPickleValue *flag = flags && flags->count <= 2 ? mfs_pickle_get(flags, name) : NULL;
-    return mfs_pickle_is(flag, MFS_PICKLE_BOOLEAN) && flag->integer;
+    const MfsPickleValue *flag = mfs_pickle_at(flags, 2) ? NULL : mfs_pickle_get(flags, name);
+    return mfs_pickle_is_true(flag);
 }
 
 /* The arguments begin (storage, offset, shape, strides). A bare storage is one long row. */

@@ -6,8 +6,9 @@
 #include <string.h>
 
 enum {
-    MAX_DEPTH = MFS_MAX_NESTING / 2 - 1, /* an object can take two levels of JSON */
-    MAX_REPEATED_BYTES = 1024,
+    /* Together these stay within the limit on the nesting of JSON. */
+    MAX_DEPTH = 64,
+    MAX_REPEATED_BYTES = 256,
     MAX_SCALAR_BYTES = 8,
 };
 
@@ -147,7 +148,7 @@ static void append_container(Writer *writer, const MfsPickleValue *value, int de
 static void append_anew(Writer *writer, const MfsPickleValue *value, int depth)
 {
     GString *out = writer->out;
-    g_autoptr(GBytes) bytes = mfs_pickle_bytes(value);
+    g_autoptr(GBytes) bytes = mfs_pickle_bytes(value, UINT32_MAX);
     if (value->type == MFS_PICKLE_STRING || value->type == MFS_PICKLE_GLOBAL)
         mfs_json_append_string(out, value->bytes, value->count);
     else if (bytes)
@@ -170,8 +171,7 @@ static void append_value(Writer *writer, const MfsPickleValue *value, int depth)
         value && value->is_shared ? g_hash_table_lookup(writer->written, value) : NULL;
     if (!value || value->type == MFS_PICKLE_NONE) {
         g_string_append(out, "null");
-    } else if (written && written->end > 0 && written->end - written->start <= MAX_REPEATED_BYTES &&
-               depth + (written->end - written->start) / 2 < MFS_MAX_NESTING) {
+    } else if (written && written->end > 0 && written->end - written->start <= MAX_REPEATED_BYTES) {
         g_string_append_len(out, out->str + written->start,
                             (gssize)(written->end - written->start));
     } else if (written) {

@@ -33,6 +33,7 @@ typedef struct {
     int depth;
     MfsRole role;
     const MfsPickleValue *optimizer;
+    bool is_in_object;
     bool is_repeated;
 } Above;
 
@@ -83,14 +84,14 @@ static bool is_optimizer(const MfsPickleValue *container)
 }
 
 /* Whether a checkpoint keeps training state under this key. A dotted key is a weight's. */
-static bool is_key_of_other_state(const char *key)
+static bool is_key_of_other_state(const char *key, const MfsPickleValue *value)
 {
-    static const char *const words[] = {"rng_state", "random_state", "scheduler"};
+    if (strchr(key, '.'))
+        return false;
+    if (strstr(key, "rng_state") || strstr(key, "random_state"))
+        return true;
     static const char *const keys[] = {"rng", "callbacks", "hyper_parameters", "loops", NULL};
-    for (size_t i = 0; i < G_N_ELEMENTS(words); i++)
-        if (strstr(key, words[i]) && !strchr(key, '.'))
-            return true;
-    return g_strv_contains(keys, key);
+    return (strstr(key, "scheduler") || g_strv_contains(keys, key)) && !mfs_torch_is_tensor(value);
 }
 
 static bool is_module_table(const MfsPickleValue *key)
@@ -154,7 +155,8 @@ static bool walk_item(Walk *walk, const Contents *contents, size_t index, Above 
         walk->model->layout == MFS_LAYOUT_STORED)
         mfs_name_append_key(walk->name, key->str + start, key->len - start,
                             mfs_dotted_keys_separator(walk->model));
-    if (above.role == MFS_ROLE_WEIGHT && is_key_of_other_state(key->str + start))
+    if (above.role == MFS_ROLE_WEIGHT && !above.is_in_object &&
+        is_key_of_other_state(key->str + start, item->value))
         above.role = MFS_ROLE_OTHER;
     above.depth++;
     bool is_walked = count_name_bytes(walk, key->len - start, error) &&
@@ -199,6 +201,7 @@ static bool walk_container(Walk *walk, const Contents *contents, Above above, Mf
         above.role = MFS_ROLE_OPTIMIZER;
         above.optimizer = container;
     }
+    above.is_in_object |= contents->is_object;
     size_t plain_items = 0;
     MfsTorchNode **last = &node.children;
     for (size_t i = 0; i < container->count; i++) {

@@ -2,7 +2,6 @@
 #include "safetensors.h"
 
 #include "modelfs/formats/documents.h"
-#include "modelfs/model/name.h"
 
 bool mfs_safetensors_check_edit(const MfsModel *model, const MfsEdits *edits, const MfsEntry *entry,
                                 GError **error)
@@ -10,13 +9,8 @@ bool mfs_safetensors_check_edit(const MfsModel *model, const MfsEdits *edits, co
     if (mfs_edits_get(edits, entry).removed)
         return true;
     const char *name = mfs_edits_name(edits, entry);
-    if (model->layout != MFS_LAYOUT_STORED && mfs_name_component_has(name, '.'))
-        return mfs_refuse(error,
-                          "%s: a dot in a safetensors key starts a new folder; use a folder "
-                          "(a/b is the key a.b), or -o layout=stored to give whole keys",
-                          name);
-    if (model->layout == MFS_LAYOUT_STORED && mfs_name_component_has(name, '/'))
-        return mfs_refuse(error, "%s: a slash in a key starts a new folder; use a folder", name);
+    if (!mfs_dotted_keys_check_name(model, name, error))
+        return false;
     return mfs_safetensors_check_tensor(name, &entry->tensor, error) ||
            mfs_fail_within(error, "%s: ", name);
 }
@@ -64,7 +58,7 @@ bool mfs_safetensors_stage_shard(const void *model, const MfsEdits *edits, const
     g_autofree MfsSafetensorsSlot *slots = g_new(MfsSafetensorsSlot, plan->entries->len);
     for (guint i = 0; i < plan->entries->len; i++)
         slots[i] = slot_of(edits, plan->entries->pdata[i]);
-    MfsSafetensorsContents contents = {slots, plan->entries->len, mfs_safetensors_separator(model),
+    MfsSafetensorsContents contents = {slots, plan->entries->len, mfs_dotted_keys_separator(model),
                                        metadata, plan->gains_or_loses};
     MfsFile *out = mfs_commit_replace(commit, plan->shard->name, error);
     return out && mfs_safetensors_write(&contents, out, error);

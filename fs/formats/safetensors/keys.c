@@ -52,16 +52,11 @@ unsigned mfs_safetensors_parse_dtype(const MfsJsonValue *code, MfsDtype *dtype)
     return 0;
 }
 
-char mfs_safetensors_separator(const MfsModel *model)
-{
-    return model->layout != MFS_LAYOUT_STORED ? '.' : '/';
-}
-
 bool mfs_safetensors_name(const MfsModel *model, const MfsJsonValue *key, GString *name)
 {
     size_t size;
     g_autofree char *text = mfs_json_string(key, &size);
     g_string_truncate(name, 0);
-    mfs_name_append_key(name, text, size, mfs_safetensors_separator(model));
+    mfs_name_append_key(name, text, size, mfs_dotted_keys_separator(model));
     return g_utf8_validate(name->str, -1, NULL);
 }

@@ -84,7 +84,7 @@ static void add_documents(MfsCatalogue *catalogue, const GPtrArray *shards)
 static bool open_model(MfsModel *model, GError **error)
 {
     MfsShards *shards = mfs_shards_open(&shard_format, model, model->folder, model->anchor,
-                                        model->catalogue, mfs_safetensors_separator(model), error);
+                                        model->catalogue, mfs_dotted_keys_separator(model), error);
     if (!shards)
         return false;
     model->state = shards;

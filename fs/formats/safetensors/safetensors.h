@@ -12,6 +12,7 @@
 #include "modelfs/base/json.h"
 #include "modelfs/containers/shard_index/shards.h"
 #include "modelfs/formats/create.h"
+#include "modelfs/formats/dotted_keys.h"
 
 #define METADATA_KEY "__metadata__"
 
@@ -19,8 +20,6 @@ enum { LENGTH_BYTES = 8 };
 
 /* keys.c: the header's vocabulary. */
 
-/* Where a key is split into the components of a name. */
-char mfs_safetensors_separator(const MfsModel *model);
 /* Sets `name` to that of the JSON string `key`. False if the key is not Unicode. */
 bool mfs_safetensors_name(const MfsModel *model, const MfsJsonValue *key, GString *name);
 /* NULL if the format has no such type. */

@@ -50,7 +50,7 @@ static Renames list_renames(const MfsModel *model, const MfsEdits *edits, bool t
 {
     Renames renames = {g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free),
                        g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free)};
-    char separator = mfs_safetensors_separator(model);
+    char separator = mfs_dotted_keys_separator(model);
     const GPtrArray *entries = model->catalogue->entries;
     for (guint i = 0; i < entries->len; i++) {
         const MfsEntry *entry = entries->pdata[i];

@@ -92,6 +92,16 @@ def hashes(path):
     return {key: sha256(leaf) for key, leaf in leaves(loaded) if is_tensor(leaf)}
 
 
+def types(path):
+    return {key: [str(tensor.dtype), list(tensor.shape)] for key, tensor in load(path).items()}
+
+
+def save_twin(path, twin):
+    import safetensors.torch
+
+    safetensors.torch.save_file(load(path), twin)
+
+
 def top_keys(path):
     return list(load(path))
 
@@ -178,6 +188,19 @@ def save_random(path, seed, protocol, is_zip):
 
     saved = {"first": tensor(), "x": table(2), "y": table(2), "last": tensor(), "values": values}
     torch.save(saved, path, pickle_protocol=protocol, _use_new_zipfile_serialization=is_zip)
+
+
+def save_huge(path):
+    """Tensors of zeros, which are holes in the file, on both sides of 4 GiB."""
+    sizes = {"below": 2**32 - 4096, "a": 16, "b": 16, "huge": 2**32 + 16, "last": 16}
+    with torch.serialization.skip_data():
+        torch.save({key: torch.empty(n, dtype=torch.uint8) for key, n in sizes.items()}, path)
+
+
+def ends_of_huge(path):
+    with config.patch({"load.calculate_storage_offsets": True}):
+        loaded = torch.load(path, weights_only=True, mmap=True)
+    return {key: [len(tensor), tensor[-16:].sum().item()] for key, tensor in loaded.items()}
 
 
 def npz_hashes(path):

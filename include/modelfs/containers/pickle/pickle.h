@@ -86,6 +86,7 @@ bool mfs_pickle_has_items(const MfsPickleValue *value);
 bool mfs_pickle_is_dict(const MfsPickleValue *value);
 /* Whether it is the string `text`. */
 bool mfs_pickle_equals(const MfsPickleValue *value, const char *text);
+bool mfs_pickle_is_true(const MfsPickleValue *value);
 /* False unless it is an integer and not negative. */
 bool mfs_pickle_size(const MfsPickleValue *value, uint64_t *size);
 
@@ -99,8 +100,11 @@ const char *mfs_pickle_global(const MfsPickleValue *value);
 const char *mfs_pickle_callee(const MfsPickleValue *object);
 const MfsPickleValue *mfs_pickle_argument(const MfsPickleValue *object, size_t index);
 const MfsPickleValue *mfs_pickle_state(const MfsPickleValue *object);
-/* A bytes object in any of the ways that protocols spell one. It may borrow from the pickle. */
-GBytes *mfs_pickle_bytes(const MfsPickleValue *value);
+/*
+ * A bytes object in any of the ways that protocols spell one, unless the pickle takes more than
+ * `limit` bytes for it. The result may borrow from the pickle.
+ */
+GBytes *mfs_pickle_bytes(const MfsPickleValue *value, size_t limit);
 
 /* Appends a dict's key as Python's str() would, as far as that needs no class. */
 void mfs_pickle_append_key(GString *out, const MfsPickleValue *key);
