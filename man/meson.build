@@ -1,6 +1,7 @@
 install_man(
   'modelfs.1',
   'modelfs.5',
+  'modelfs-copying.7',
   'modelfs-gguf.5',
   'modelfs-hdf5.5',
   'modelfs-keras.5',

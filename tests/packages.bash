@@ -5,7 +5,7 @@ test_packages=(
     libcriterion-dev
     python3-h5py python3-numpy python3-pytest python3-pytest-xdist
     # Tools that the tests run on mounts, or with the installed files.
-    git rclone rsync strace vim-tiny zsh
+    git rclone rsync strace time vim-tiny zsh
 )
 
 # conda_environment PREFIX PACKAGE...: creates it, unless it is there.

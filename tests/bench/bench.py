@@ -108,6 +108,12 @@ class Bench:
         with self.scratch_copy(name) as copy:
             return seconds(modelfs, "rename", copy, expression)
 
+    def convert(self, name, new, *options):
+        model = self.inputs[name]
+        with tempfile.TemporaryDirectory(dir=self.folder) as scratch:
+            run("sync", "-f", scratch)
+            return seconds(modelfs, "convert", *options, model, f"{scratch}/{new}")
+
     def list_beside(self, busy):
         """The time of an `ls -l` that the kernel cannot answer, while statistics are made or not."""
         with mounted(self.inputs["one.safetensors"], self.folder / "a") as mnt:
@@ -198,6 +204,20 @@ def pytorch_rows(b):
     yield "renaming every key, PyTorch", "load, save and sync", 0.4, *sides
 
 
+def convert_rows(b):
+    for name, new, options, target in (
+        ("400.safetensors", "new.safetensors", (), 1.3),
+        ("400.safetensors", "new.safetensors", ("--dtype=bfloat16",), 1.3),
+        ("400.safetensors", "new.h5", (), 1.3),
+        ("400.safetensors", "new.pt", (), 1.3),
+        ("keras.h5", "new.safetensors", (), 1.3),
+        ("saved_model", "new.safetensors", (), 1.3),
+        ("one.safetensors", "new.safetensors", ("--transpose=**=1,0",), None),
+    ):
+        sides = side(b.convert, name, new, *options), side(b.copy_and_sync, name)
+        yield f"`{' '.join(('convert', *options, name, new))}`", "`cp` and `sync`", target, *sides
+
+
 def floor_rows(b):
     """What the least possible work makes of the rows that the kernel or the disk holds up."""
     name = "400.safetensors"
@@ -279,6 +299,7 @@ def measure_all(b, only, pairs):
         *rows(b),
         *gguf_rows(b),
         *pytorch_rows(b),
+        *convert_rows(b),
         *floor_rows(b),
     ):
         try:

@@ -7,6 +7,7 @@ import os
 import pytest
 
 from contract.edits import CASES
+from support.models import fixture
 from support.settings import LONG
 
 from .trial import leftovers, visible
@@ -50,3 +51,17 @@ def test_an_edit_that_does_not_fit_changes_nothing(trial, small_disk, record_pro
     assert pages > 0
     assert trial.verdict() == "new"
     record_property("points", pages)
+
+
+@pytest.mark.parametrize("name", ["new/", "new.pt", "new.npz", "new.h5"])
+def test_a_conversion_that_does_not_fit_leaves_nothing(modelfs, small_disk, name):
+    command = ["convert", "--dtype=float16", fixture("llama_float32"), f"{small_disk}/{name}"]
+    for pages in itertools.count(0, 1 if LONG else 3):
+        with leave_free(small_disk, pages):
+            done = modelfs(*command, status=None)
+        if done.returncode == 0:
+            break
+        assert os.strerror(errno.ENOSPC) in done.stderr
+        assert os.listdir(small_disk) == []
+    assert pages > 0
+    modelfs("check", small_disk / name)

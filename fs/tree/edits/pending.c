@@ -3,6 +3,7 @@
 
 #include "../nodes/build.h"
 #include "modelfs/base/progress.h"
+#include "modelfs/storage/hugging_face.h"
 
 #include <malloc.h>
 
@@ -115,6 +116,7 @@ bool mfs_session_check_entry_edits(MfsSession *session, const GPtrArray *entries
         return false;
     }
     collect_warnings(session, entries);
+    mfs_hugging_face_warn(session->model, session->edits, entries, session->warnings);
     return true;
 }
 
