@@ -39,13 +39,13 @@ const MfsKerasRenames *mfs_keras_renames_within(const MfsKerasRenames *renames, 
 
 static MfsKerasRenames *make_part(MfsKerasRenames *root, const MfsKerasLayer *layer)
 {
-    MfsKerasRenames *outer = layer->parent ? make_part(root, layer->parent) : NULL;
-    MfsKerasRenames *part =
-        outer ? (MfsKerasRenames *)mfs_keras_renames_within(outer, layer->name, layer->occurrence)
-              : root;
-    if (!part) {
-        part = mfs_keras_renames_new();
-        g_hash_table_insert(outer->within, key_of(layer->name, layer->occurrence), part);
+    MfsKerasRenames *part = root;
+    if (layer->parent) {
+        GHashTable *siblings = make_part(root, layer->parent)->within;
+        g_autofree char *key = key_of(layer->name, layer->occurrence);
+        if (!g_hash_table_contains(siblings, key))
+            g_hash_table_insert(siblings, g_strdup(key), mfs_keras_renames_new());
+        part = g_hash_table_lookup(siblings, key);
     }
     if (!part->old_name)
         part->old_name = g_strdup(layer->name);

@@ -15,20 +15,14 @@ static const char *keep(const Identifier *identifier, const char *text)
     return text && *text ? mfs_catalogue_printf(identifier->objects->catalogue, "%s", text) : NULL;
 }
 
-/* People do call their own layers Attention or LayerNormalization. */
-static bool is_custom(const MfsJsonValue *record)
-{
-    return mfs_json_get(record, "module") && !mfs_keras_record_module_begins(record, "keras.") &&
-           !mfs_keras_record_module_begins(record, "tf_keras.");
-}
-
 static void bind(Identifier *identifier, MfsKerasObject *object, const MfsJsonValue *record,
                  MfsKerasLayer *layer)
 {
     g_autofree char *class_name =
         mfs_keras_record_path_class(record, identifier->objects->is_keras3);
     g_autofree char *name = mfs_json_string(mfs_keras_record_name(record), NULL);
-    object->class_name = is_custom(record) ? NULL : keep(identifier, class_name);
+    /* People do call their own layers Attention or LayerNormalization. */
+    object->class_name = mfs_keras_record_is_custom(record) ? NULL : keep(identifier, class_name);
     object->name = name && *name ? keep(identifier, name) : object->stored_name;
     object->config = mfs_json_get(record, "config");
     object->layer = layer;
