@@ -79,6 +79,17 @@ static bool check_keys(const MfsCreator *creator, const MfsNewTensor *tensors,
     return true;
 }
 
+static bool check_tensor(const MfsCreator *creator, const MfsNewTensor *new, GError **error)
+{
+    if (creator->check(new, NULL))
+        return true;
+    MfsNewTensor as_float32 = {new->key, {MFS_DTYPE_FLOAT32, new->tensor.shape, new->tensor.data}};
+    if (mfs_dtype_is_real(new->tensor.dtype) && creator->check(&as_float32, NULL))
+        return mfs_refuse(error, "%s cannot hold %s; cast it, as with --dtype float32",
+                          creator->name, mfs_dtype_name(new->tensor.dtype));
+    return creator->check(new, error);
+}
+
 static bool check_absent(const char *path, GError **error)
 {
     g_autofree char *bare = g_canonicalize_filename(path, NULL);
@@ -94,7 +105,7 @@ bool mfs_create_check(const MfsNewModel *new, const MfsNewTensor *tensors,
     if (!check_absent(new->path, error))
         return false;
     for (size_t i = 0; i < count; i++)
-        if (!creator->check(&tensors[i], error))
+        if (!check_tensor(creator, &tensors[i], error))
             return mfs_fail_within(error, "%s: ", labels[i]);
     return check_keys(creator, tensors, labels, count, error);
 }

@@ -74,7 +74,7 @@ def test_quantised_blocks_become_the_floats_of_their_view(modelfs, tmp_path):
         ("--dtype float16 n.safetensors", 1, "b/big: float16 cannot hold its value 70000"),
         ("--rename s/big/kernel/ n.pt", 1, "b/kernel and b/big would both have the key b.kernel"),
         ("--rename s,/big,, n.h5", 1, "b would be both the tensor b/big and a group for b/kernel"),
-        ("--dtype bfloat16 n.h5", 1, "a/cube: HDF5 has no type for bfloat16"),
+        ("--dtype bfloat16 n.h5", 1, "a/cube: hdf5 cannot hold bfloat16; cast it"),
         ("--rename s,b/big,__metadata__, n/", 1, "b/big: safetensors reserves this key"),
         ("--rename s,b/big,, n/", 1, "b/big: a name is missing"),
         ("--from c n/", 1, "there is no tensor or folder 'c'"),
@@ -104,6 +104,10 @@ def test_an_incomplete_or_damaged_model_is_not_converted(copy_model, modelfs, tm
     (sharded / "model-00002-of-00002.safetensors").unlink()
     assert "00002.safetensors is missing" in modelfs("convert", sharded, new, status=1).stderr
     modelfs("convert", "-n", "--from", "_orig_mod/model/layers/0", sharded, new)
+
+    failed = fixture("tf215_failed_optimizer.h5")
+    assert "is missing" in modelfs("convert", "-n", failed, new, status=1).stderr
+    modelfs("convert", "-n", "-o", "weights_only", failed, new)
 
     checkpoint = copy_model("tf215_ckpt_keras")
     (data,) = checkpoint.glob("*.data-*")

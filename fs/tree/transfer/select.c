@@ -110,14 +110,15 @@ static bool add_tensor(MfsTransfer *transfer, const MfsNode *node, const char *t
            mfs_fail_within(error, "%s: ", item->shown.path);
 }
 
-/* A copy without them would look whole. */
+/* A copy that lacks tensors would look whole. Many a failed save lacks only the optimizer. */
 static bool check_none_missing(const MfsSession *source, const MfsNode *top, GError **error)
 {
     g_autofree char *scope = mfs_node_name(top);
     const GPtrArray *findings = source->model->catalogue->findings;
     for (guint i = 0; i < findings->len; i++) {
         const MfsFinding *finding = findings->pdata[i];
-        if (finding->kind == MFS_FINDING_MISSING && mfs_name_below(finding->name, scope))
+        if (finding->kind == MFS_FINDING_MISSING && mfs_name_below(finding->name, scope) &&
+            !(source->weights_only && mfs_name_below(finding->name, "optimizer")))
             return mfs_refuse(error, "%s is missing: %s", finding->name, finding->problem);
     }
     return true;
