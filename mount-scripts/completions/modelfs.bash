@@ -17,7 +17,7 @@ _modelfs_flags() {
     ls) echo -l --long --stats --json -o ;;
     cat) echo --npy --text --stats -o ;;
     diff) echo --atol --rtol --json -o ;;
-    check) echo --fix -o ;;
+    check) echo --for --fix -o ;;
     mv) echo -o ;;
     rename) echo -n --dry-run --duplicates -o ;;
     rm) echo -n --dry-run --optimizer -o ;;
@@ -62,7 +62,7 @@ _modelfs() {
     # Bash makes = a word of its own.
     for ((i = 2; i < COMP_CWORD; i++)); do
         case ${COMP_WORDS[i]} in
-        -o | --atol | --rtol | =) ((i++)) ;;
+        -o | --for | --atol | --rtol | =) ((i++)) ;;
         -*) ;;
         *) operands+=("${COMP_WORDS[i]}") ;;
         esac
@@ -72,6 +72,8 @@ _modelfs() {
         COMPREPLY=(names stored layers)
     elif [[ $previous == = ]]; then
         [[ ${COMP_WORDS[COMP_CWORD - 2]} == *layout ]] && _modelfs_offer "$word" names stored layers
+    elif [[ $previous == --for ]]; then
+        _modelfs_offer "$word" keras3
     elif [[ $previous == -o ]]; then
         _modelfs_options "$command" "$word"
     elif [[ $word == -* ]]; then

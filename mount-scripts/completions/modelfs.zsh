@@ -72,7 +72,10 @@ _modelfs() {
         _arguments $help $view '--atol[absolute tolerance]:number' \
             '--rtol[relative tolerance]:number' '--json[print JSON]' $model $model
         ;;
-    check) _arguments $help $edit '--fix[repair what can be repaired]' $model ;;
+    check)
+        _arguments $help $edit '--fix[repair what can be repaired]' \
+            '--for[find what keeps a loader from loading it]:loader:(keras3)' "*$model"
+        ;;
     mv) _arguments $help $edit $model ':old path:_modelfs_paths' ':new path:_modelfs_paths' ;;
     rename)
         _arguments $help $edit $preview '--duplicates[give each duplicate a free name]' \

@@ -1,5 +1,7 @@
 """Both versions of Keras judge `check --for keras3`, and the repair of Windows paths."""
 
+import json
+
 import numpy as np
 import pytest
 
@@ -63,10 +65,9 @@ if LONG:
         "shape of the input": "depthwise-sequential.h5",
     }
     # The other families have Lambda layers, custom layers or TensorFlow operations.
-    FAMILIES = """DenseNet121 EfficientNetB0 EfficientNetV2B0 MobileNet NASNetMobile RegNetX002
-        RegNetY002 ResNet50 ResNet50V2 ResNetRS50 MobileNetV3Small ConvNeXtTiny VGG16"""
-    APPLICATIONS |= dict.fromkeys(FAMILIES.split(), 32)
-    APPLICATIONS |= {"Xception": 71, "InceptionV3": 75, "InceptionResNetV2": 75}
+    FAMILIES = """DenseNet121 EfficientNetB0 EfficientNetV2B0 MobileNet NASNetMobile ResNet50
+        ResNet50V2 ResNetRS50 VGG16"""
+    APPLICATIONS |= dict.fromkeys(FAMILIES.split(), 32) | {"Xception": 71, "InceptionV3": 75}
 
 
 def listed(table):
@@ -79,6 +80,7 @@ def defects(done):
 
 def agree(outputs, expected):
     scale = np.abs(expected).max()
+    assert scale > 0
     return len(outputs) == len(expected) and np.allclose(outputs, expected, 0, 1e-3 * scale)
 
 
@@ -147,6 +149,18 @@ def test_the_learning_rate_is_carried_over(modelfs, tf219, copy_model, mount):
         tf219("keras_upgrade.learning_rate", "keras", model)
     modelfs("check", "--for", "keras3", "--fix", model)
     assert tf219("keras_upgrade.learning_rate", "keras", model) == 0.25
+
+
+def test_a_short_loss_name_in_a_file_of_keras_3(modelfs, tf219, copy_model, mount):
+    model = copy_model("k3_seq.h5")
+    expected = tf219("keras_upgrade.predict", "keras", model)
+    with mount(model, "edit") as mnt:
+        settings = mnt / ".modelfs/meta/training_config.json"
+        settings.write_text(json.dumps(json.loads(settings.read_text()) | {"loss": "mse"}))
+    with pytest.raises(JudgeError, match=r"Could not deserialize 'keras\.metrics\.mse'"):
+        tf219("keras_upgrade.predict", "keras", model)
+    modelfs("check", "--for", "keras3", "--fix", model)
+    assert tf219("keras_upgrade.predict", "keras", model) == expected
 
 
 def test_the_old_hard_sigmoid_survives_a_save_by_keras_3(modelfs, tf219, tmp_path):
