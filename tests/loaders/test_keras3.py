@@ -29,6 +29,7 @@ CASES = {
     "tf219": {
         IN_PLACE: "depthwise.h5 softmax_axes.h5 attention.h5 slashes.h5 objects.keras",
         COPY: "called_twice.h5 multi_head.keras wrapped_model.h5",
+        "a constant": "constant.h5",
         "time_major=true": "time_major.h5",
         "finalize_state": "nested_normalization.h5",
     }

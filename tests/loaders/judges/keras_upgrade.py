@@ -183,6 +183,7 @@ def graph_cases(K):
         "causal": lambda x: L.MultiHeadAttention(2, 2)(query=x, value=x, use_causal_mask=True),
         "attention": lambda x: L.AdditiveAttention()([L.Attention()([x, x]), x]),
         "not_training": lambda x: L.Dense(2)(chain(K, STEPS, [L.Dense(3)])(x, training=False)),
+        "constant": lambda x: L.Add()([x, K.backend.constant(np.ones((1, *STEPS)))]),
         "operator": lambda x: L.Dense(2)(x) * 2.0,
     }
 

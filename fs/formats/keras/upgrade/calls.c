@@ -159,25 +159,37 @@ static GArray *note_targets(Wiring *wiring, const MfsJsonValue *value, const GPt
     return references;
 }
 
+/* Keras 3 has no form for these calls. A TensorFlow operation is reported by its layer's class. */
+static bool is_beyond_repair(const Wiring *wiring, const MfsKerasCall *call)
+{
+    if (mfs_json_is(mfs_json_at(call->node, 0), MFS_JSON_STRING))
+        return true;
+    g_autofree char *text = mfs_json_text(call->node);
+    bool has_constant = strstr(text, "\"_CONSTANT_VALUE\"") != NULL;
+    MfsKeras3Review called = mfs_keras3_review_of(wiring->review, call->layer);
+    if (has_constant)
+        mfs_keras3_report(&called, "Keras 3 cannot read a constant among a layer's inputs; %s",
+                          MFS_KERAS3_REBUILD);
+    return has_constant;
+}
+
 static void review_call(Wiring *wiring, const MfsKerasCall *call)
 {
     g_autoptr(GArray) references = note_targets(wiring, call->node, call->inputs);
-    /* The layer of a TensorFlow operation has a form of its own, and is reported by its class. */
-    bool is_operation = mfs_json_is(call->node, MFS_JSON_ARRAY) &&
-                        mfs_json_is(mfs_json_first(call->node), MFS_JSON_STRING);
+    bool keeps_its_form = is_beyond_repair(wiring, call);
     bool needs_rewrite = false;
     for (guint i = 0; i < references->len; i++) {
         MfsKerasReference reference = g_array_index(references, MfsKerasReference, i);
         needs_rewrite |= is_misnumbered(wiring, reference);
-        if (is_operation)
+        if (keeps_its_form)
             renumber(wiring, reference);
     }
-    const char *part = is_operation ? NULL : unreadable_part(wiring, call);
+    const char *part = keeps_its_form ? NULL : unreadable_part(wiring, call);
     MfsKeras3Review called = mfs_keras3_review_of(wiring->review, call->layer);
     if (part)
         wiring->repairs |= mfs_keras3_offer_repair(&called, MFS_KERAS3_BREAKS_KERAS2,
                                                    "Keras 3 cannot read this call with %s", part);
-    if (!wiring->repairs || is_operation || !(part || needs_rewrite))
+    if (!wiring->repairs || keeps_its_form || !(part || needs_rewrite))
         return;
     rewrite_call(wiring, call);
     /* The stored shapes are those of Keras 2's arguments. The call builds the layer anyway. */
