@@ -6,6 +6,7 @@ install_man(
   'modelfs-hdf5.5',
   'modelfs-keras.5',
   'modelfs-keras3.7',
+  'modelfs-onnx.5',
   'modelfs-pytorch.5',
   'modelfs-safetensors.5',
   'modelfs-tensorflow.5',

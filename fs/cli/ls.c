@@ -1,6 +1,8 @@
 #include "listing_stats.h"
 #include "modelfs/base/escape.h"
 #include "modelfs/base/json.h"
+#include "modelfs/base/text.h"
+#include "modelfs/tree/naming.h"
 #include "modelfs/tree/summary.h"
 #include "terminal.h"
 
@@ -125,11 +127,35 @@ static void warn_if_incomplete(const MfsSession *session, const GArray *tensors,
                      mfs_plural(unreadable), cause);
 }
 
+/* layout=graph has no tensors, but empty folders two levels down. */
+static MfsExit list_graph(MfsSession *session, const char *top)
+{
+    g_autoptr(GError) error = NULL;
+    g_autoptr(GPtrArray) tops = mfs_naming_find(session, top, &error);
+    g_autoptr(GPtrArray) paths = tops ? mfs_naming_find(session, "*/*", &error) : NULL;
+    if (!paths)
+        return mfs_complain_of(error, MFS_EXIT_TROUBLE);
+    g_autoptr(GHashTable) chosen = g_hash_table_new(g_str_hash, g_str_equal);
+    for (guint i = 0; i < tops->len; i++)
+        g_hash_table_add(chosen, tops->pdata[i]);
+    g_ptr_array_sort(paths, mfs_text_compare);
+    for (guint i = 0; i < paths->len; i++) {
+        const char *path = paths->pdata[i];
+        g_autofree char *folder = g_strndup(path, strcspn(path, "/") + 1);
+        if (g_hash_table_contains(chosen, path) || g_hash_table_contains(chosen, folder))
+            puts(path);
+    }
+    return MFS_EXIT_OK;
+}
+
 static MfsExit run(const MfsInvocation *invocation)
 {
     g_autoptr(MfsSession) session = mfs_command_open(invocation, invocation->operands[0]);
     if (!session)
         return MFS_EXIT_TROUBLE;
+    const MfsModel *model = mfs_session_model(session);
+    if (model->layout == MFS_LAYOUT_GRAPH && model->catalogue->tensor_count == 0 && !json)
+        return list_graph(session, invocation->count > 1 ? invocation->operands[1] : "*");
     g_autoptr(GError) error = NULL;
     g_autoptr(GArray) tensors =
         mfs_summary_tensors(session, invocation->count > 1 ? invocation->operands[1] : "", &error);

@@ -6,6 +6,7 @@ subdir('keras')
 subdir('tensorflow')
 subdir('safetensors')
 subdir('gguf')
+subdir('onnx')
 subdir('pytorch')
 subdir('npz')
 

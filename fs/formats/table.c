@@ -9,7 +9,8 @@
     ROW(tensorflow)                                                                                \
     ROW(gguf)                                                                                      \
     ROW(pytorch)                                                                                   \
-    ROW(npz)
+    ROW(npz)                                                                                       \
+    ROW(onnx)
 
 #define DECLARE(name) extern const MfsFormat mfs_format_##name;
 #define POINT_TO(name) &mfs_format_##name,

@@ -18,6 +18,7 @@ MfsCatalogue *mfs_catalogue_new(void)
     catalogue->entries = g_ptr_array_new();
     catalogue->documents = g_ptr_array_new();
     catalogue->findings = g_ptr_array_new_with_free_func(clear_finding);
+    catalogue->reserved_names = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     catalogue->arena = mfs_arena_new();
     return catalogue;
 }
@@ -29,6 +30,7 @@ void mfs_catalogue_free(MfsCatalogue *catalogue)
     g_ptr_array_unref(catalogue->entries);
     g_ptr_array_unref(catalogue->documents);
     g_ptr_array_unref(catalogue->findings);
+    g_hash_table_unref(catalogue->reserved_names);
     mfs_arena_free(catalogue->arena);
     g_free(catalogue);
 }

@@ -35,6 +35,8 @@ static const Magic archives[] = {
 
 static const Magic other_formats[] = {
     {MAGIC(4, "TFL3"), "a TensorFlow Lite model" NOT_YET},
+    {MAGIC(4, "ORTM"),
+     "in onnxruntime's own .ort format; name the .onnx file that it was made from"},
     {MAGIC(0, "\x93NUMPY"), "a single NumPy array, not a model"},
     {0},
 };
@@ -94,13 +96,6 @@ static const char *describe_json(const char *head, size_t size)
     return NULL;
 }
 
-/* An ONNX file begins with field 1, a small version; then field 2, 3, 4, 5 or 7. */
-static bool is_onnx(const guchar *head, size_t size)
-{
-    return size > 3 && head[0] == 0x08 && head[1] >= 1 && head[1] < 32 && head[2] &&
-           strchr("\x12\x1a\x22\x28\x3a", head[2]);
-}
-
 /* Old tars have no magic number. In every kind, a header holds the sum of its bytes in octal. */
 const char *mfs_foreign_tar(GBytes *head)
 {
@@ -139,8 +134,6 @@ const char *mfs_foreign_describe(MfsFile *file, GBytes *head)
         return known;
     if (size >= 2 && bytes[0] == '\x80' && bytes[1] >= 2 && bytes[1] <= 5)
         return "a Python pickle, which modelfs never loads";
-    if (is_onnx((const guchar *)bytes, size))
-        return "an ONNX model" NOT_YET;
     const char *failure = describe_failed_download(bytes, size);
     return failure ? failure : describe_json(bytes, size);
 }

@@ -41,7 +41,6 @@ def test_a_public_model_matches_its_table(mount, model, layout):
 @pytest.mark.parametrize(
     ("path", "named"),
     [
-        ("other/hls4ml-three-layer.onnx", "an ONNX model"),
         ("other/mlperf-kws.tflite", "a TensorFlow Lite model"),
     ],
 )

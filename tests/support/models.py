@@ -11,7 +11,7 @@ from .settings import FIXTURES, PUBLIC
 from .tree import read_table
 
 NO_PUBLIC_MODELS = f"there are no public models in {PUBLIC}"
-MORE_KINDS = ("gguf", "npz", "pytorch")  # the kinds in MORE.tsv that modelfs reads
+MORE_KINDS = ("gguf", "npz", "onnx", "pytorch")  # the kinds in MORE.tsv that modelfs reads
 
 
 def fixture(name):

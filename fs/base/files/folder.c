@@ -208,6 +208,14 @@ static MfsFile *find_or_open(MfsFolder *folder, const char *name, bool follow, G
     return parent < 0 ? NULL : open_latched(folder, parent, leaf, name, false, error);
 }
 
+/* Takes over `file`. */
+static MfsFile *add_member(MfsFolder *folder, MfsFile *file)
+{
+    g_ptr_array_add(folder->files, file);
+    g_hash_table_insert(folder->by_name, (char *)mfs_file_name(file), file);
+    return file;
+}
+
 static MfsFile *open_member(MfsFolder *folder, const char *name, bool is_asset, GError **error)
 {
     MFS_LOCK_SCOPE(&folder->mutex);
@@ -217,11 +225,9 @@ static MfsFile *open_member(MfsFolder *folder, const char *name, bool is_asset, 
     file = find_or_open(folder, name, !is_asset, error);
     if (!file)
         return NULL;
-    g_ptr_array_add(folder->files, file);
-    g_hash_table_insert(folder->by_name, (char *)mfs_file_name(file), file);
     if (is_asset)
         g_hash_table_add(folder->assets, file);
-    return file;
+    return add_member(folder, file);
 }
 
 MfsFile *mfs_folder_open(MfsFolder *folder, const char *name, GError **error)
@@ -232,6 +238,70 @@ MfsFile *mfs_folder_open(MfsFolder *folder, const char *name, GError **error)
 MfsFile *mfs_folder_open_asset(MfsFolder *folder, const char *name, GError **error)
 {
     return open_member(folder, name, true, error);
+}
+
+/* Whether all who may read `model` have `right` (S_IROTH or S_IXOTH) to `other`. */
+static bool admits_readers_of(const struct stat *model, const struct stat *other, mode_t right)
+{
+    if ((other->st_mode & right) || (model->st_mode & S_IROTH))
+        return other->st_mode & right;
+    if (other->st_gid == model->st_gid && (other->st_mode & right << 3))
+        return true;
+    return other->st_uid == model->st_uid && !(model->st_mode & S_IRGRP);
+}
+
+static bool check_as_readable(MfsFolder *folder, MfsFile *file, MfsFile *anchor, GError **error)
+{
+    const char *name = mfs_file_name(file);
+    struct stat model = mfs_file_stat(anchor);
+    struct stat state = mfs_file_stat(file);
+    bool is_open = admits_readers_of(&model, &state, S_IROTH);
+    for (const char *slash = name; is_open && (slash = strchr(slash + 1, '/'));) {
+        g_autofree char *above = g_strndup(name, (size_t)(slash - name));
+        is_open =
+            mfs_folder_stat(folder, above, &state, 0) && admits_readers_of(&model, &state, S_IXOTH);
+    }
+    return is_open || mfs_fail(error, MFS_ERROR_UNSUPPORTED,
+                               "fewer users may read %s than %s; if it belongs to the model, give "
+                               "both the same permissions with chmod",
+                               name, mfs_file_name(anchor));
+}
+
+static bool is_symlink(const MfsFolder *folder, const char *name)
+{
+    struct stat state;
+    return mfs_folder_stat(folder, name, &state, AT_SYMLINK_NOFOLLOW) && S_ISLNK(state.st_mode);
+}
+
+static bool check_path_allowed(const MfsFolder *folder, const char *name, bool may_follow,
+                               GError **error)
+{
+    if (!mfs_folder_check_confined(name, error))
+        return false;
+    if (*name == '.' || strstr(name, "/."))
+        return mfs_fail(error, MFS_ERROR_UNSUPPORTED, "%s is hidden, or in a hidden folder", name);
+    return may_follow || !is_symlink(folder, name) ||
+           mfs_fail(error, MFS_ERROR_UNSUPPORTED,
+                    "%s is a symlink, which is followed only if the model is one too", name);
+}
+
+MfsFile *mfs_folder_open_named_by(MfsFolder *folder, const char *name, const char *anchor,
+                                  GError **error)
+{
+    MFS_LOCK_SCOPE(&folder->mutex);
+    MfsFile *known = g_hash_table_lookup(folder->by_name, name);
+    if (known)
+        return known;
+    bool may_follow = is_symlink(folder, anchor);
+    if (!check_path_allowed(folder, name, may_follow, error))
+        return NULL;
+    g_autoptr(MfsFile) file = find_or_open(folder, name, may_follow, error);
+    /* A stand-in has passed already, or is staged, and gets its permissions only at the switch. */
+    if (!file ||
+        (!g_hash_table_contains(folder->overlay, name) &&
+         !check_as_readable(folder, file, g_hash_table_lookup(folder->by_name, anchor), error)))
+        return NULL;
+    return add_member(folder, g_steal_pointer(&file));
 }
 
 MfsFile *mfs_folder_peek(MfsFolder *folder, const char *name, GError **error)

@@ -35,6 +35,8 @@ void mfs_proto_reader_free(MfsProtoReader *reader)
 
 static const uint8_t *view(MfsProtoReader *reader, uint64_t start, size_t size, GError **error)
 {
+    if (size == 0)
+        return reader->window;
     if (start >= reader->window_start && start + size <= reader->window_end)
         return reader->window + (start - reader->window_start);
     size_t wanted = MAX(size, MIN(reader->source.size - start, WINDOW_SIZE));
@@ -86,9 +88,20 @@ bool mfs_proto_next(MfsProtoWalk *walk, MfsProtoField *field)
 bool mfs_proto_next_numbered(MfsProtoWalk *walk, uint32_t number, MfsProtoField *field)
 {
     while (mfs_proto_next(walk, field))
-        if (field->number == number && field->type == PROTOBUF_C_WIRE_TYPE_LENGTH_PREFIXED)
+        if (field->number == number && mfs_proto_has_content(field))
             return true;
     return false;
+}
+
+bool mfs_proto_find(MfsProtoReader *reader, const MfsProtoField *message, uint32_t number,
+                    MfsProtoField *field, GError **error)
+{
+    *field = (MfsProtoField){0};
+    MfsProtoWalk walk = mfs_proto_walk(reader, message, error);
+    for (MfsProtoField each; mfs_proto_next(&walk, &each);)
+        if (each.number == number)
+            *field = each;
+    return !walk.failed;
 }
 
 const uint8_t *mfs_proto_peek(MfsProtoReader *reader, const MfsProtoField *field, GError **error)

@@ -15,9 +15,10 @@ struct Change {
     MfsProtoField field; /* without its parent */
     Change *parent;
     ChangeKind kind;
-    MfsData content; /* if it is replaced */
-    int64_t growth;  /* of its content, by the changes within it */
-    MfsData head;    /* the new tag and length; empty if the old ones serve */
+    MfsData content;  /* if it is replaced */
+    int64_t growth;   /* of its content, by the changes within it */
+    MfsData head;     /* the new tag and length; empty if the old ones serve */
+    MfsData inserted; /* in front of the field */
 };
 
 struct MfsProtoSplice {
@@ -91,6 +92,12 @@ void mfs_proto_splice_remove(MfsProtoSplice *splice, const MfsProtoField *field)
     change_of(splice, field)->kind = REMOVED;
 }
 
+void mfs_proto_splice_insert(MfsProtoSplice *splice, const MfsProtoField *field, const void *bytes,
+                             size_t size)
+{
+    change_of(splice, field)->inserted = keep_bytes(splice, bytes, size);
+}
+
 static int compare_starts(const void *a, const void *b)
 {
     uint64_t x = (*(Change *const *)a)->field.start;
@@ -123,7 +130,8 @@ static int64_t resize_all(MfsProtoSplice *splice)
     int64_t growth = 0;
     for (guint i = splice->changes->len; i-- > 0;) {
         Change *change = splice->changes->pdata[i];
-        *(change->parent ? &change->parent->growth : &growth) += resize(splice, change, buffer);
+        *(change->parent ? &change->parent->growth : &growth) +=
+            resize(splice, change, buffer) + (int64_t)change->inserted.size;
         change->growth = 0;
     }
     return growth;
@@ -148,9 +156,14 @@ GArray *mfs_proto_splice_pieces(MfsProtoSplice *splice, GError **error)
     for (guint i = 0; i < splice->changes->len; i++) {
         const Change *change = splice->changes->pdata[i];
         bool keeps_content = change->kind == ENCLOSES_CHANGES;
-        if (change->field.start < done || (keeps_content && change->head.size == 0))
+        bool keeps_head = keeps_content && change->head.size == 0;
+        if (change->field.start < done || (keeps_head && change->inserted.size == 0))
             continue;
         add_piece(pieces, splice->source, done, change->field.start);
+        add_piece(pieces, change->inserted, 0, change->inserted.size);
+        done = change->field.start;
+        if (keeps_head)
+            continue;
         add_piece(pieces, change->head, 0, change->head.size);
         if (change->kind == REPLACED)
             add_piece(pieces, change->content, 0, change->content.size);

@@ -2,6 +2,7 @@
 
 #include "modelfs/base/escape.h"
 #include "modelfs/model/name.h"
+#include "modelfs/tree/batch.h"
 #include "modelfs/tree/summary.h"
 
 #include <string.h>
@@ -22,12 +23,24 @@ static void clear_collision(void *pointer)
     g_ptr_array_unref(collision->components);
 }
 
+/* NAME_N, for the next N after `*number` that the format has not reserved. */
+static char *unreserved_name(const MfsSession *session, const char *name, unsigned *number)
+{
+    for (;;) {
+        g_autofree char *numbered = g_strdup_printf("%s_%u", name, ++*number);
+        if (!g_hash_table_contains(session->model->catalogue->reserved_names, numbered))
+            return g_steal_pointer(&numbered);
+    }
+}
+
 /* A layer needs a name that is free in the whole model, since nested ones clash across folders. */
 static char *free_component(Search *search, const MfsNode *node, unsigned *number)
 {
     const MfsTree *tree = &search->session->tree;
+    g_autofree char *old_name = mfs_node_name(node);
     for (;;) {
-        g_autofree char *component = g_strdup_printf("%s_%u", node->component, ++*number);
+        g_autofree char *name = unreserved_name(search->session, old_name, number);
+        g_autofree char *component = g_strdup(mfs_name_leaf(name));
         if (mfs_tree_namesake(tree, node->parent, component, true) ||
             mfs_tree_namesake(tree, node->parent, component, false))
             continue;
@@ -116,6 +129,31 @@ GArray *mfs_collisions_find(MfsSession *session)
     return search.found;
 }
 
+/* The path of the folder at `index` in the layout that shows it. */
+static char *unshown_path(const MfsFinding *finding, guint index)
+{
+    const char *leaf = mfs_name_leaf(finding->name);
+    g_autofree char *filename = mfs_filename_of(leaf, (MfsMarks){.duplicate = index + 1});
+    return g_strdup_printf("%.*s%s", (int)(leaf - finding->name), finding->name, filename);
+}
+
+void mfs_collisions_cure_unshown(MfsSession *session, GArray *changes)
+{
+    const GPtrArray *findings = session->model->catalogue->findings;
+    for (guint i = 0; i < findings->len; i++) {
+        const MfsFinding *finding = findings->pdata[i];
+        unsigned number = 1;
+        for (guint k = 1; finding->kind == MFS_FINDING_UNSHOWN && k < finding->entries->len; k++) {
+            g_autofree char *name = unreserved_name(session, finding->name, &number);
+            g_autofree char *path = unshown_path(finding, k);
+            g_autofree char *new_path = mfs_filename_path_of(name);
+            mfs_session_set_edit(session, (MfsEntryEdit){finding->entries->pdata[k], name});
+            MfsChange change = {g_strconcat(path, "/", NULL), g_strconcat(new_path, "/", NULL)};
+            g_array_append_val(changes, change);
+        }
+    }
+}
+
 static void append_printable(GString *out, const char *text)
 {
     mfs_escape_append(out, text, strlen(text), "");
@@ -144,15 +182,20 @@ static void append_move(GString *out, const MfsSession *session, const MfsNode *
     append_word(out, session->mount_point, new_path);
 }
 
+static void append_general_remedy(GString *out, const MfsSession *session)
+{
+    g_string_append(out, "; cure it with: modelfs rename");
+    append_word(out, NULL, session->path);
+    g_string_append(out, " --duplicates");
+}
+
 static void append_remedy(GString *out, const MfsSession *session, const MfsCollision *collision)
 {
-    g_string_append(out, "; cure it with: ");
     if (collision->components->len > MAX_MOVES_IN_REMEDY) {
-        g_string_append(out, "modelfs rename");
-        append_word(out, NULL, session->path);
-        g_string_append(out, " --duplicates");
+        append_general_remedy(out, session);
         return;
     }
+    g_string_append(out, "; cure it with: ");
     /* The last goes first: each `modelfs mv` works the marks out afresh. */
     for (guint i = collision->components->len; i > 0; i--) {
         append_move(out, session, collision->nodes->pdata[i], collision->components->pdata[i - 1]);
@@ -176,6 +219,19 @@ static void append_collision(GString *out, const MfsSession *session, const MfsC
     g_string_append_c(out, '\n');
 }
 
+static void append_unshown(GString *out, const MfsSession *session, const MfsFinding *finding)
+{
+    g_string_append(out, "duplicate");
+    for (guint i = 0; i < finding->entries->len; i++) {
+        g_autofree char *path = unshown_path(finding, i);
+        g_autofree char *word = mfs_shell_word(path);
+        g_string_append_printf(out, "%c%s", i > 0 ? ' ' : '\t', word);
+    }
+    g_string_append_printf(out, "\t%s", finding->problem);
+    append_general_remedy(out, session);
+    g_string_append_c(out, '\n');
+}
+
 void mfs_collisions_write(MfsSession *session, GString *out, bool with_harmless)
 {
     g_autoptr(GArray) collisions = mfs_collisions_find(session);
@@ -186,6 +242,8 @@ void mfs_collisions_write(MfsSession *session, GString *out, bool with_harmless)
     const GPtrArray *findings = session->model->catalogue->findings;
     for (guint i = 0; i < findings->len; i++) {
         const MfsFinding *finding = findings->pdata[i];
+        if (finding->kind == MFS_FINDING_UNSHOWN)
+            append_unshown(out, session, finding);
         if (finding->kind != MFS_FINDING_MISSING)
             continue;
         g_autofree char *path = mfs_filename_path_of(finding->name ? finding->name : "");
@@ -218,7 +276,10 @@ MfsSummary mfs_summary_counts(MfsSession *session)
     for (guint i = 0; i < collisions->len; i++)
         summary.collisions += g_array_index(collisions, MfsCollision, i).harm != NULL;
     const GPtrArray *findings = session->model->catalogue->findings;
-    for (guint i = 0; i < findings->len; i++)
-        summary.missing += ((const MfsFinding *)findings->pdata[i])->kind == MFS_FINDING_MISSING;
+    for (guint i = 0; i < findings->len; i++) {
+        MfsFindingKind kind = ((const MfsFinding *)findings->pdata[i])->kind;
+        summary.collisions += kind == MFS_FINDING_UNSHOWN;
+        summary.missing += kind == MFS_FINDING_MISSING;
+    }
     return summary;
 }

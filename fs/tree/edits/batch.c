@@ -87,7 +87,10 @@ GArray *mfs_batch_cure_duplicates(MfsSession *session, GError **error)
     }
     if (!report_incurable(collisions, g_hash_table_size(plan.components) > 0, error))
         return NULL;
-    return mfs_plan_carry_out(&plan, error);
+    GArray *changes = mfs_plan_carry_out(&plan, error);
+    if (changes)
+        mfs_collisions_cure_unshown(session, changes);
+    return changes;
 }
 
 typedef struct {

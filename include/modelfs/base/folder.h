@@ -28,6 +28,13 @@ const char *mfs_folder_path(const MfsFolder *folder);
 MfsFile *mfs_folder_open(MfsFolder *folder, const char *name, GError **error);
 /* The same for a file that is served unparsed (an asset): no symlink is followed. */
 MfsFile *mfs_folder_open_asset(MfsFolder *folder, const char *name, GError **error);
+/*
+ * As mfs_folder_open(), for a path that the open file `anchor` chooses, and so could use to
+ * reach a secret. Refuses a hidden component, a file that fewer users may read than `anchor`, and
+ * a symlink unless `anchor` is one too, as in a Hugging Face cache.
+ */
+MfsFile *mfs_folder_open_named_by(MfsFolder *folder, const char *name, const char *anchor,
+                                  GError **error);
 /* Opens a file without counting it as part of the model. The caller owns the result. */
 MfsFile *mfs_folder_peek(MfsFolder *folder, const char *name, GError **error);
 /* Whether `name` is a regular file, or a symlink to one. */

@@ -47,12 +47,13 @@ typedef enum {
     MFS_FINDING_LAYER,   /* nested layers whose weights would get one name when saved */
     MFS_FINDING_MISSING, /* a tensor that is listed, but was never written */
     MFS_FINDING_DEFECT,  /* something else that stops the model from loading */
+    MFS_FINDING_UNSHOWN, /* folders of one name that only another layout shows: ONNX's nodes */
 } MfsFindingKind;
 
 typedef struct {
     MfsFindingKind kind;
     const char *name;    /* of the missing tensor; of a defect's place, if it has one */
-    GPtrArray *entries;  /* the layers' folders; renaming all but the first cures it */
+    GPtrArray *entries;  /* the folders; renaming all but the first cures it */
     const char *problem; /* what it breaks and, unless it is a layer or `repairable`, the remedy */
     bool repairable;     /* by mfs_edits_repairs() */
 } MfsFinding;
@@ -61,6 +62,8 @@ typedef struct {
     GPtrArray *entries;   /* MfsEntry */
     GPtrArray *documents; /* MfsDocument */
     GPtrArray *findings;  /* MfsFinding */
+    /* Names that the layout does not show, and that the cure for a collision must avoid. */
+    GHashTable *reserved_names;
     size_t tensor_count;
     MfsArena *arena;
 } MfsCatalogue;

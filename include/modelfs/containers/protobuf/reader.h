@@ -48,11 +48,19 @@ MfsProtoWalk mfs_proto_walk(MfsProtoReader *reader, const MfsProtoField *message
 bool mfs_proto_next(MfsProtoWalk *walk, MfsProtoField *field);
 /* The same, passing over all but the fields that have that number and a length. */
 bool mfs_proto_next_numbered(MfsProtoWalk *walk, uint32_t number, MfsProtoField *field);
+/* The last field of `message` with that number, as protobuf takes it; or else all zeros. */
+bool mfs_proto_find(MfsProtoReader *reader, const MfsProtoField *message, uint32_t number,
+                    MfsProtoField *field, GError **error);
 
 /* The content of `field` in memory, until the reader is next used. NULL on a failure. */
 const uint8_t *mfs_proto_peek(MfsProtoReader *reader, const MfsProtoField *field, GError **error);
 /* The same in new memory. A NUL follows the last byte. */
 GBytes *mfs_proto_content(MfsProtoReader *reader, const MfsProtoField *field, GError **error);
+
+static inline bool mfs_proto_has_content(const MfsProtoField *field)
+{
+    return field->type == PROTOBUF_C_WIRE_TYPE_LENGTH_PREFIXED;
+}
 
 static inline uint64_t mfs_proto_content_size(const MfsProtoField *field)
 {

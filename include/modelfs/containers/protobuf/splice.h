@@ -26,6 +26,9 @@ void mfs_proto_splice_replace(MfsProtoSplice *splice, const MfsProtoField *field
 void mfs_proto_splice_set(MfsProtoSplice *splice, const MfsProtoField *field, const void *bytes,
                           size_t size);
 void mfs_proto_splice_remove(MfsProtoSplice *splice, const MfsProtoField *field);
+/* Puts a copy of `bytes`, which are whole fields, in front of `field`, whatever becomes of that. */
+void mfs_proto_splice_insert(MfsProtoSplice *splice, const MfsProtoField *field, const void *bytes,
+                             size_t size);
 
 /* A range of `data`, which is the source or something new. */
 typedef struct {

@@ -1,0 +1,18 @@
+format_libraries += static_library(
+  'onnx',
+  'describe.c',
+  'edit_rules.c',
+  'entries.c',
+  'external.c',
+  'graphs.c',
+  'names.c',
+  'onnx.c',
+  'parser.c',
+  'sparse.c',
+  'stage.c',
+  'symbols.c',
+  'tensors.c',
+  'typed.c',
+  'types.c',
+  dependencies: containers_layer,
+)
