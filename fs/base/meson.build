@@ -35,6 +35,7 @@ base_library = static_library(
   'files/io_error_latch.c',
   'files/lock.c',
   'files/lock_bytes.c',
+  'files/mounts.c',
   'files/watch.c',
   'json/diff.c',
   'json/json.c',

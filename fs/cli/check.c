@@ -19,10 +19,17 @@ static void print_problem(const char *kind, const char *place, const char *probl
     printf("%s\t%s\t%s\n", kind, safe_place, safe_problem);
 }
 
-static size_t print_defects(const MfsSession *session, const char *path)
+/* `name` is the part of the model that has the defect, or NULL for the whole. */
+static void print_defect(const MfsFoundModel *model, const char *name, const char *problem)
+{
+    g_autofree char *place = name ? g_strconcat(model->place, name, NULL) : g_strdup(model->path);
+    print_problem("defect", place, problem);
+}
+
+static size_t print_defects(const MfsSession *session, const MfsFoundModel *model)
 {
     const GPtrArray *findings = mfs_session_model(session)->catalogue->findings;
-    g_autofree char *word = mfs_shell_word(path);
+    g_autofree char *word = mfs_shell_word(model->path);
     size_t count = 0;
     for (guint i = 0; i < findings->len; i++) {
         const MfsFinding *finding = findings->pdata[i];
@@ -32,7 +39,7 @@ static size_t print_defects(const MfsSession *session, const char *path)
                                        ? g_strdup_printf("%s; cure it with: modelfs check --fix %s",
                                                          finding->problem, word)
                                        : g_strdup(finding->problem);
-        print_problem("defect", finding->name ? finding->name : path, problem);
+        print_defect(model, finding->name, problem);
         count++;
     }
     return count;
@@ -62,23 +69,23 @@ static char *describe_obstacle(const MfsObstacle *obstacle, const MfsUpgradeTarg
 }
 
 static bool print_obstacles(const MfsSession *session, const MfsUpgradeTarget *target,
-                            const char *path, size_t *problems, GError **error)
+                            const MfsFoundModel *model, size_t *problems, GError **error)
 {
     g_auto(MfsUpgrade) upgrade = mfs_upgrade_new(target);
     if (!mfs_upgrade_examine(&upgrade, mfs_session_model(session), error))
-        return mfs_fail_within(error, "%s: ", path);
+        return mfs_fail_within(error, "%s: ", model->path);
     for (guint i = 0; i < upgrade.obstacles->len; i++) {
         const MfsObstacle *obstacle = &g_array_index(upgrade.obstacles, MfsObstacle, i);
-        g_autofree char *text = describe_obstacle(obstacle, target, path);
-        print_problem("defect", obstacle->place ? obstacle->place : path, text);
+        g_autofree char *text = describe_obstacle(obstacle, target, model->path);
+        print_defect(model, obstacle->place, text);
     }
     *problems += upgrade.obstacles->len;
     return true;
 }
 
-static size_t print_collisions(MfsSession *session)
+static size_t print_collisions(MfsSession *session, const char *place)
 {
-    g_autoptr(GString) lines = mfs_summary_harm(session);
+    g_autoptr(GString) lines = mfs_summary_harm(session, place);
     fputs(lines->str, stdout);
     size_t count = 0;
     for (const char *c = lines->str; (c = strchr(c, '\n')); c++)
@@ -103,9 +110,10 @@ static MfsSession *open_to_check(const MfsInvocation *invocation, const char *pa
     return session;
 }
 
-static MfsExit check(const MfsInvocation *invocation, const char *path,
+static MfsExit check(const MfsInvocation *invocation, const MfsFoundModel *model,
                      const MfsUpgradeTarget *target)
 {
+    const char *path = model->path;
     MfsExit status = MFS_EXIT_OK;
     g_autoptr(MfsSession) session = open_to_check(invocation, path, &status);
     if (!session)
@@ -113,12 +121,12 @@ static MfsExit check(const MfsInvocation *invocation, const char *path,
     size_t problems = mfs_session_warning(session) != NULL;
     if (problems > 0)
         print_problem("interrupted", path, mfs_session_warning(session));
-    problems += print_collisions(session);
-    problems += print_defects(session, path);
+    problems += print_collisions(session, model->place);
+    problems += print_defects(session, model);
     problems += print_contradictions(session, path);
     g_autoptr(GError) error = NULL;
-    if ((target && !print_obstacles(session, target, path, &problems, &error)) ||
-        !mfs_check_values(session, path, print_problem, &problems, &error))
+    if ((target && !print_obstacles(session, target, model, &problems, &error)) ||
+        !mfs_check_values(session, model, print_problem, &problems, &error))
         return mfs_complain_of(error, MFS_EXIT_TROUBLE);
 
     g_autofree char *name = mfs_printable(path);
@@ -185,9 +193,15 @@ static MfsExit repair_and_check(const MfsInvocation *invocation, const MfsUpgrad
 {
     const char *output = invocation->options.output;
     MfsExit status = fix ? repair(*invocation, target) : MFS_EXIT_OK;
-    if (status == MFS_EXIT_OK)
-        status = check(invocation, output ? output : invocation->operands[0], target);
-    fflush(stdout); /* so that the next model's errors come after these lines */
+    if (status != MFS_EXIT_OK)
+        return status;
+    g_autoptr(GArray) models =
+        mfs_models_find(invocation, output ? output : invocation->operands[0], &status);
+    for (guint i = 0; i < models->len; i++) {
+        MfsExit own = check(invocation, &g_array_index(models, MfsFoundModel, i), target);
+        status = MAX(status, own);
+        fflush(stdout); /* so that the next model's errors come after these lines */
+    }
     return status;
 }
 
@@ -203,6 +217,8 @@ static MfsExit run(const MfsInvocation *invocation)
 {
     if (invocation->options.output && !fix)
         return mfs_complain_of_usage("check", "-o output= goes with --fix");
+    if (invocation->options.all && fix)
+        return mfs_complain_of_usage("check", "--fix needs one model, so not -o all");
     if (invocation->options.output && invocation->count > 1)
         return mfs_complain_of_usage("check", "-o output= goes with one model");
     const MfsUpgradeTarget *target = target_name ? mfs_upgrade_find_target(target_name) : NULL;
@@ -229,6 +245,7 @@ const MfsCommand mfs_command_check = {
             {0},
         },
     .scope = MFS_OPTIONS_EDIT,
+    .takes_folders = true,
     .min_operands = 1,
     .max_operands = INT_MAX,
     .run = run,

@@ -84,14 +84,14 @@ static bool print_bad_values(const MfsListed *listed, const MfsStats *stats,
     return true;
 }
 
-bool mfs_check_values(MfsSession *session, const char *path, MfsProblemPrinter print,
+bool mfs_check_values(MfsSession *session, const MfsFoundModel *model, MfsProblemPrinter print,
                       size_t *problems, GError **error)
 {
-    g_autoptr(GArray) listing = mfs_summary_tensors(session, "", error);
+    g_autoptr(GArray) listing = mfs_models_tensors(session, model->place, "", error);
     g_autoptr(GArray) damages = listing ? verify(mfs_session_model(session), error) : NULL;
     if (!damages)
         return false;
-    g_autoptr(GHashTable) damaged = print_damages(damages, listing, path, print);
+    g_autoptr(GHashTable) damaged = print_damages(damages, listing, model->path, print);
     *problems += damages->len;
 
     g_autoptr(GArray) results = mfs_listing_gather_stats(listing, MFS_STATS_FIGURES, error);

@@ -51,7 +51,7 @@ static void print_help(const MfsCommand *command, const Grammar *grammar)
         const char *gap = form->len > 18 ? "\n                    " : "";
         printf("  %-18s%s %s\n", form->str, gap, flag->help);
     }
-    mfs_options_print_help(command->scope);
+    mfs_options_print_help(command->scope, command->takes_folders);
     puts("\nSee modelfs(1) and modelfs(5).");
 }
 
@@ -110,6 +110,9 @@ MfsExit mfs_command_run(const MfsCommand *command, int count, char **words)
     g_auto(MfsOptions) options = {0};
     if (!mfs_options_parse(lists, command->scope, &options, &error))
         return mfs_complain_of_usage(command->name, "%s", error->message);
+    if (options.all && !command->takes_folders)
+        return mfs_complain_of_usage(command->name,
+                                     "-o all is not for this command, which needs one model");
     MfsInvocation invocation = {words + optind, count - optind, options};
     if (invocation.count < command->min_operands || invocation.count > command->max_operands)
         return mfs_complain_of_usage(command->name, "usage: modelfs %s %s", command->name,

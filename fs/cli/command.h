@@ -32,6 +32,7 @@ typedef struct {
     const MfsFlag *flags;        /* ends in one with no help */
     const MfsFlag *shared_flags; /* more of them, which other commands have too */
     MfsOptionScope scope;
+    bool takes_folders; /* of models; see models.h */
     int min_operands;
     int max_operands;
     MfsExit (*run)(const MfsInvocation *invocation);

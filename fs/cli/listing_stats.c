@@ -28,12 +28,16 @@ static void append_row(GString *out, const MfsTensor *tensor, const MfsStats *st
         g_string_append_printf(out, "\t%016" PRIx64, stats->xxh3);
 }
 
-void mfs_listing_print_stats(const GArray *listing, const GArray *stats)
+void mfs_listing_print_header(void)
 {
     fputs("path\tdtype\tshape", stdout);
     for (size_t i = 0; i < MFS_FIGURES; i++)
         printf("\t%s", mfs_figure_name(i));
     puts("\txxh3");
+}
+
+void mfs_listing_print_stats(const GArray *listing, const GArray *stats)
+{
     g_autoptr(GString) row = g_string_new(NULL);
     for (guint i = 0; i < listing->len; i++) {
         const MfsListed *listed = &g_array_index(listing, MfsListed, i);
@@ -96,9 +100,13 @@ static void draw_row(const MfsListed *listed, const MfsStats *stats)
     printf(" %s  %s\n", listed->path, notes->str);
 }
 
-void mfs_listing_draw_stats(const GArray *listing, const GArray *stats)
+void mfs_listing_draw_header(void)
 {
     printf("%10s %10s %10s %*s%10s\n", "mean", "std", "min", MFS_HISTOGRAM_BINS, "", "max");
+}
+
+void mfs_listing_draw_stats(const GArray *listing, const GArray *stats)
+{
     for (guint i = 0; i < listing->len; i++)
         draw_row(&g_array_index(listing, MfsListed, i), &g_array_index(stats, MfsStats, i));
 }

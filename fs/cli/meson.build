@@ -13,6 +13,7 @@ cli_library = static_library(
   'edit.c',
   'listing_stats.c',
   'ls.c',
+  'models.c',
   'mount.c',
   'mv.c',
   'options.c',

@@ -4,6 +4,7 @@
 #include "modelfs/base/escape.h"
 #include "modelfs/fuse/remote.h"
 #include "modelfs/tree/summary.h"
+#include "models.h"
 #include "terminal.h"
 #include "utab.h"
 
@@ -108,25 +109,58 @@ static void report_loss(const char *message)
     mfs_complain("%s", message);
 }
 
-static MfsExit abandon(MfsSession *session, const char *model)
+static MfsExit abandon(MfsRouter *router, const char *model)
 {
     g_autofree char *message = g_strconcat(
         model, ": stopped before an unmount, so the held edits are dropped; the model is as it was",
         NULL);
-    if (!mfs_session_holds_edits(session))
+    if (!mfs_router_holds_edits(router))
         return MFS_EXIT_OK;
     report_loss(message);
     return MFS_EXIT_NO;
 }
 
-static MfsExit finish(MfsSession *session)
+static MfsExit finish(MfsRouter *router)
 {
     g_autoptr(GError) error = NULL;
     mfs_interrupts_defer();
-    if (!mfs_session_finish(session, &error))
+    if (!mfs_router_finish(router, &error))
         report_loss(error->message);
     mfs_interrupts_resume();
     return error ? MFS_EXIT_NO : MFS_EXIT_OK;
+}
+
+static MfsRouter *open_model(Job *job, const MfsSessionOptions *options, GError **error)
+{
+    MfsSession *session = mfs_session_open(job->model, options, error);
+    if (!session)
+        return NULL;
+    if (mfs_session_warning(session))
+        mfs_complain("warning: %s: %s", job->model, mfs_session_warning(session));
+    if (isatty(STDOUT_FILENO))
+        job->summary = summarise(session, job->folder);
+    else if (options->mode == MFS_MODE_EDIT && mfs_session_why_read_only(session))
+        mfs_complain("warning: %s is read-only: %s", job->model,
+                     mfs_session_why_read_only(session));
+    return mfs_router_new_for_model(session);
+}
+
+static MfsRouter *open_folder(Job *job, const MfsSessionOptions *options, GError **error)
+{
+    if (g_ptr_array_find_with_equal_func(job->invocation->options.passed, "allow_other",
+                                         g_str_equal, NULL)) {
+        g_set_error(error, MFS_ERROR, MFS_ERROR_USAGE,
+                    "%s: -o allow_other does not go with a folder of models, as it could show what "
+                    "the modes of the folders hide; mount one model",
+                    job->model);
+        return NULL;
+    }
+    g_autofree char *log = g_build_filename(job->folder, ".modelfs", "log", NULL);
+    g_autofree char *text = g_strconcat(
+        "A folder of models, each of which opens when it is entered. The log is ", log, NULL);
+    if (isatty(STDOUT_FILENO))
+        job->summary = mfs_printable(text);
+    return mfs_router_new_for_folder(job->model, options, error);
 }
 
 static MfsExit serve(Job *job)
@@ -137,16 +171,11 @@ static MfsExit serve(Job *job)
     const MfsOptions *options = &job->invocation->options;
     MfsSessionOptions session_options = options->session;
     session_options.mount_point = job->mount_point;
-    g_autoptr(MfsSession) session = mfs_session_open(job->model, &session_options, &error);
-    if (!session)
+    g_autoptr(MfsRouter) router = mfs_models_are_many(job->invocation, job->model)
+                                      ? open_folder(job, &session_options, &error)
+                                      : open_model(job, &session_options, &error);
+    if (!router)
         return mfs_complain_of(error, MFS_EXIT_TROUBLE);
-    if (mfs_session_warning(session))
-        mfs_complain("warning: %s: %s", job->model, mfs_session_warning(session));
-    if (isatty(STDOUT_FILENO))
-        job->summary = summarise(session, job->folder);
-    else if (options->session.mode == MFS_MODE_EDIT && mfs_session_why_read_only(session))
-        mfs_complain("warning: %s is read-only: %s", job->model,
-                     mfs_session_why_read_only(session));
 
     g_autofree char *absolute = g_canonicalize_filename(job->model, NULL);
     g_autofree char *source = mfs_printable(absolute);
@@ -163,7 +192,7 @@ static MfsExit serve(Job *job)
         .quiet = options->quiet,
     };
     g_autofree char *covered = describe_covered(job);
-    MfsMount *mount = mfs_mount_new(session, &mount_options, &error);
+    MfsMount *mount = mfs_mount_new(router, &mount_options, &error);
     if (!mount)
         return mfs_complain_of(error,
                                error->code == MFS_ERROR_USAGE ? MFS_EXIT_TROUBLE : MFS_EXIT_NO);
@@ -176,7 +205,7 @@ static MfsExit serve(Job *job)
     mfs_mount_free(mount);
     if (!options->no_utab)
         mfs_utab_update(job->mount_point);
-    return unmounted ? finish(session) : abandon(session, absolute);
+    return unmounted ? finish(router) : abandon(router, absolute);
 }
 
 static MfsExit copy_and_serve(Job *job)
@@ -240,6 +269,7 @@ const MfsCommand mfs_command_mount = {
             {0},
         },
     .scope = MFS_OPTIONS_MOUNT,
+    .takes_folders = true,
     .min_operands = 2,
     .max_operands = 2,
     .run = run,

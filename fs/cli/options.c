@@ -16,6 +16,7 @@ static const struct {
     {MFS_OPTIONS_MOUNT, "edit", "", "also overwrite, add and remove; all is saved at the unmount"},
     {MFS_OPTIONS_MOUNT, "quiet", "", "do not explain refusals on the terminal of the caller"},
     {MFS_OPTIONS_EDIT, "output", "=NEW", "copy the model to NEW, and edit the copy"},
+    {MFS_OPTIONS_READ, "all", "", "take every model in or below a folder"},
     {MFS_OPTIONS_READ, "layout", "=KIND", "names (the default), stored, layers or graph"},
     {MFS_OPTIONS_READ, "weights_only", "", "hide optimizer state, metrics and empty folders"},
 };
@@ -189,6 +190,10 @@ static bool parse_word(Parser *parser, const char *word, GError **error)
         options->session.weights_only = true;
         return true;
     }
+    if (g_str_equal(word, "all")) {
+        options->all = true;
+        return true;
+    }
     if (g_str_equal(name, "output") && parser->scope >= MFS_OPTIONS_EDIT) {
         g_free(options->output);
         options->output = g_strdup(value);
@@ -215,6 +220,8 @@ bool mfs_options_parse(const GPtrArray *lists, MfsOptionScope scope, MfsOptions 
         if (!parse_word(&parser, words->pdata[i], error))
             return false;
 
+    if (options->all && options->output)
+        return mfs_fail(error, MFS_ERROR_USAGE, "-o output= copies one model, so not with -o all");
     bool edit = parser.edit || options->output;
     if (parser.read_only && edit && !options->remount)
         return mfs_fail(error, MFS_ERROR_USAGE, "-o ro does not go with -o %s",
@@ -232,13 +239,13 @@ void mfs_options_clear(MfsOptions *options)
     g_clear_pointer(&options->output, g_free);
 }
 
-void mfs_options_print_help(MfsOptionScope scope)
+void mfs_options_print_help(MfsOptionScope scope, bool takes_folders)
 {
     if (scope != MFS_OPTIONS_NONE)
         putchar('\n');
     for (size_t i = 0; i < G_N_ELEMENTS(own_options); i++) {
         g_autofree char *form = g_strconcat("-o ", own_options[i].name, own_options[i].value, NULL);
-        if (own_options[i].scope <= scope)
+        if (own_options[i].scope <= scope && (takes_folders || !g_str_equal(form, "-o all")))
             printf("  %-18s %s\n", form, own_options[i].help);
     }
     if (scope == MFS_OPTIONS_MOUNT)

@@ -15,6 +15,7 @@ typedef struct {
     MfsSessionOptions session;
     char *output;
     int64_t uid, gid, umask; /* negative unless given */
+    bool all;
     bool no_utab;
     bool quiet;
     bool no_fail;
@@ -29,4 +30,4 @@ bool mfs_options_parse(const GPtrArray *lists, MfsOptionScope scope, MfsOptions 
 void mfs_options_clear(MfsOptions *options);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(MfsOptions, mfs_options_clear)
 
-void mfs_options_print_help(MfsOptionScope scope);
+void mfs_options_print_help(MfsOptionScope scope, bool takes_folders);

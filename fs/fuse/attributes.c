@@ -21,16 +21,22 @@ static void collect(void *context, const char *name, const char *value, size_t s
 }
 
 /* `ls` and `cp -a` ask for attributes unbidden, so a failure goes to the log alone. */
-static void reply_silently(fuse_req_t request, const GError *error)
+static void reply_silently(fuse_req_t request, fuse_ino_t number, const GError *error)
 {
     MfsCaller caller;
-    mfs_caller_begin(&caller, request);
+    mfs_caller_begin(&caller, request, number);
     caller.is_silent = true;
     mfs_caller_reply_status(&caller, error);
 }
 
-static bool ask(MfsSession *session, fuse_ino_t number, Query *query, GError **error)
+static bool ask(MfsRouter *router, fuse_ino_t number, Query *query, GError **error)
 {
+    g_auto(MfsRoute) route = {0};
+    if (!mfs_router_is_in_model(router, number))
+        return true;
+    if (!mfs_route_find(router, number, &route, error))
+        return false;
+    MfsSession *session = route.session;
     if (g_strcmp0(query->wanted, MFS_SOURCE_ATTRIBUTE) != 0)
         return mfs_inode_attributes(session, number, query->wanted ? query->wanted : "", collect,
                                     query, error);
@@ -45,8 +51,8 @@ static void answer(fuse_req_t request, fuse_ino_t number, const char *wanted, si
     g_autoptr(GError) error = NULL;
     g_autoptr(GString) text = g_string_new(NULL);
     Query query = {wanted, text, .found = !wanted};
-    if (!ask(mfs_mount_of(request)->session, number, &query, &error))
-        reply_silently(request, error);
+    if (!ask(mfs_mount_of(request)->router, number, &query, &error))
+        reply_silently(request, number, error);
     else if (!query.found)
         fuse_reply_err(request, ENODATA);
     else if (room == 0)

@@ -96,7 +96,7 @@ static void on_message(MfsTask *task, const char *line)
     MfsCaller *caller = (MfsCaller *)task;
     MfsLineVerdict verdict = filter_line(caller, line);
     if (verdict != MFS_LINE_REPEATED)
-        mfs_session_log(caller->session, "%s", line);
+        mfs_log_add(caller->log, line);
     show_line(caller, line, verdict);
 }
 
@@ -121,14 +121,14 @@ static void on_progress(MfsTask *task)
         show(caller, text);
 }
 
-void mfs_caller_begin(MfsCaller *caller, fuse_req_t request)
+void mfs_caller_begin(MfsCaller *caller, fuse_req_t request, fuse_ino_t number)
 {
     MfsMount *mount = mfs_mount_of(request);
     *caller = (MfsCaller){
         .task = {PTHREAD_MUTEX_INITIALIZER, on_progress, on_message},
         .request = request,
         .mount = mount,
-        .session = mount->session,
+        .log = mfs_router_log(mount->router, number),
         .process = fuse_req_ctx(request)->pid,
         .start_time = g_get_monotonic_time(),
         .terminal = -1,
@@ -138,7 +138,7 @@ void mfs_caller_begin(MfsCaller *caller, fuse_req_t request)
 
 int mfs_caller_end(MfsCaller *caller, const GError *error)
 {
-    g_autofree char *line = error ? mfs_session_log_failure(caller->session, error) : NULL;
+    g_autofree char *line = error ? mfs_log_add_failure(caller->log, error) : NULL;
     if (line && !caller->is_silent)
         mfs_caller_hint(caller, line);
     prolong_conversation(caller);
@@ -152,9 +152,19 @@ void mfs_caller_reply_status(MfsCaller *caller, const GError *error)
     fuse_reply_err(caller->request, mfs_caller_end(caller, error));
 }
 
-void mfs_reply_status(fuse_req_t request, const GError *error)
+void mfs_reply_status(fuse_req_t request, fuse_ino_t number, const GError *error)
 {
     MfsCaller caller;
-    mfs_caller_begin(&caller, request);
+    mfs_caller_begin(&caller, request, number);
     mfs_caller_reply_status(&caller, error);
+}
+
+void mfs_reply_look_failed(fuse_req_t request, fuse_ino_t number, const GError *error)
+{
+    /* After ESTALE, the kernel looks the whole path up again by itself. */
+    int errnum = mfs_error_to_errno(error);
+    if (errnum == ENOENT || errnum == ENOTDIR || errnum == ESTALE)
+        fuse_reply_err(request, errnum);
+    else
+        mfs_reply_status(request, number, error);
 }

@@ -13,9 +13,9 @@ typedef struct {
     MfsTask task;
     fuse_req_t request;
     MfsMount *mount;
-    MfsSession *session; /* whose log gets the lines */
-    bool is_silent;      /* the caller shows failures and progress itself, or expects to fail */
-    bool has_looked;     /* for the terminal, which most requests never need */
+    MfsLog *log;
+    bool is_silent;  /* the caller shows failures and progress itself, or expects to fail */
+    bool has_looked; /* for the terminal, which most requests never need */
     pid_t process;
     int64_t start_time;
     int terminal;
@@ -31,8 +31,8 @@ typedef struct {
     MfsLineFilter filter;
 } MfsConversation;
 
-/* Makes the request this thread's task. */
-void mfs_caller_begin(MfsCaller *caller, fuse_req_t request);
+/* Makes the request, which is about the inode `number`, this thread's task. */
+void mfs_caller_begin(MfsCaller *caller, fuse_req_t request, fuse_ino_t number);
 /* Whether `filename` is one that editors and desktops try to create, and manage without. */
 bool mfs_caller_is_probe(const char *filename);
 /* Writes a line to the caller's terminal, and not to the log. */

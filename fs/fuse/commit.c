@@ -12,25 +12,25 @@ static bool check_may_decide(fuse_req_t request, GError **error)
     const MfsMount *mount = mfs_mount_of(request);
     const struct fuse_ctx *caller = fuse_req_ctx(request);
     MfsInode root;
-    if (!mfs_inode_stat(mount->session, MFS_ROOT_INODE, &root, error))
+    if (!mfs_router_stat(mount->router, MFS_ROOT_INODE, &root, error))
         return false;
     struct stat state = mfs_reply_entry_of(mount, &root).attr;
     bool may_write = (state.st_mode & S_IWOTH) || caller->uid == state.st_uid ||
                      ((state.st_mode & S_IWGRP) && caller->gid == state.st_gid);
     return may_write || caller->uid == 0 || caller->uid == getuid() ||
-           mfs_session_mode(mount->session) != MFS_MODE_EDIT ||
+           mfs_router_mode(mount->router) != MFS_MODE_EDIT ||
            mfs_refuse(error, "user %u may not write the model, so cannot save or discard its edits",
                       (unsigned)caller->uid);
 }
 
-static void on_fsyncdir(fuse_req_t request, G_GNUC_UNUSED fuse_ino_t folder,
-                        G_GNUC_UNUSED int data_only, G_GNUC_UNUSED struct fuse_file_info *file)
+static void on_fsyncdir(fuse_req_t request, fuse_ino_t folder, G_GNUC_UNUSED int data_only,
+                        G_GNUC_UNUSED struct fuse_file_info *file)
 {
     g_autoptr(GError) error = NULL;
     MfsCaller caller;
-    mfs_caller_begin(&caller, request);
+    mfs_caller_begin(&caller, request, folder);
     if (check_may_decide(request, &error))
-        mfs_session_commit(caller.session, &error);
+        mfs_router_commit(caller.mount->router, folder, &error);
     mfs_caller_reply_status(&caller, error);
 }
 
@@ -38,10 +38,10 @@ static void commit_and_explain(fuse_req_t request)
 {
     g_autoptr(GError) error = NULL;
     MfsCaller caller;
-    mfs_caller_begin(&caller, request);
+    mfs_caller_begin(&caller, request, MFS_ROOT_INODE);
     caller.is_silent = true;
     if (check_may_decide(request, &error))
-        mfs_session_commit(caller.session, &error);
+        mfs_router_commit(caller.mount->router, MFS_ROOT_INODE, &error);
     MfsCommitReply reply = {0};
     if (mfs_caller_end(&caller, error) != 0)
         g_strlcpy(reply.failure, error->message, sizeof reply.failure);
@@ -52,10 +52,10 @@ static void set_discard(fuse_req_t request, bool discard)
 {
     g_autoptr(GError) error = NULL;
     if (!check_may_decide(request, &error)) {
-        mfs_reply_status(request, error);
+        mfs_reply_status(request, MFS_ROOT_INODE, error);
         return;
     }
-    mfs_session_set_discard(mfs_mount_of(request)->session, discard);
+    mfs_router_set_discard(mfs_mount_of(request)->router, discard);
     fuse_reply_ioctl(request, 0, NULL, 0);
 }
 
@@ -63,7 +63,7 @@ static bool has_option(const MfsMount *mount, const char *input, size_t size)
 {
     g_autofree char *option = g_strndup(input, size);
     if (g_strcmp0(option, "rw") == 0)
-        return mfs_session_mode(mount->session) != MFS_MODE_READ_ONLY;
+        return mfs_router_mode(mount->router) != MFS_MODE_READ_ONLY;
     return option && g_ptr_array_find_with_equal_func((GPtrArray *)mount->options.given, option,
                                                       g_str_equal, NULL);
 }

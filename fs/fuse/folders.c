@@ -11,37 +11,38 @@ typedef struct {
     size_t used;
 } Page;
 
-static void forget_listing(MfsMount *mount, GArray *listing)
+static void close_folder(MfsMount *mount, MfsOpenFolder *folder)
 {
-    MFS_LOCK_SCOPE(&mount->lock);
-    g_hash_table_remove(mount->listings, listing);
+    {
+        MFS_LOCK_SCOPE(&mount->lock);
+        g_hash_table_steal(mount->folders, folder);
+    }
+    mfs_open_folder_free(folder);
 }
 
-static GArray *listing_of(const struct fuse_file_info *file)
+static MfsOpenFolder *folder_of(const struct fuse_file_info *file)
 {
-    return (GArray *)(uintptr_t)file->fh;
+    return (MfsOpenFolder *)(uintptr_t)file->fh;
 }
 
-static void on_opendir(fuse_req_t request, fuse_ino_t folder, struct fuse_file_info *file)
+static void on_opendir(fuse_req_t request, fuse_ino_t number, struct fuse_file_info *file)
 {
     MfsMount *mount = mfs_mount_of(request);
     g_autoptr(GError) error = NULL;
-    MfsInode inode;
-    if (!mfs_inode_stat(mount->session, folder, &inode, &error)) {
-        fuse_reply_err(request, mfs_error_to_errno(error));
+    MfsOpenFolder *folder = mfs_open_folder_new(mount->router, number, &error);
+    if (!folder) {
+        mfs_reply_look_failed(request, number, error);
         return;
     }
-    GArray *listing = g_array_new(FALSE, FALSE, sizeof(uint64_t));
+    file->fh = (uintptr_t)folder;
+    file->cache_readdir = mfs_open_folder_is_stable(folder);
+    file->keep_cache = file->cache_readdir;
     {
         MFS_LOCK_SCOPE(&mount->lock);
-        g_hash_table_add(mount->listings, listing);
+        g_hash_table_add(mount->folders, folder);
     }
-    file->fh = (uintptr_t)listing;
-    /* Under `edit`, a write through npy/ can add to a folder behind the kernel's back. */
-    file->cache_readdir = inode.stable && mfs_session_mode(mount->session) != MFS_MODE_EDIT;
-    file->keep_cache = file->cache_readdir;
     if (fuse_reply_open(request, file) != 0)
-        forget_listing(mount, listing);
+        close_folder(mount, folder);
 }
 
 static bool add_to_page(void *context, const char *filename, const MfsInode *inode, size_t next)
@@ -57,31 +58,33 @@ static bool add_to_page(void *context, const char *filename, const MfsInode *ino
     return needed <= room;
 }
 
-static void reply_page(Page page, fuse_ino_t folder, off_t position, GArray *listing)
+static void reply_page(Page page, fuse_ino_t number, off_t position, MfsOpenFolder *folder)
 {
+    g_autoptr(GError) error = NULL;
     g_autofree char *buffer = g_malloc(page.size);
     page.buffer = buffer;
-    mfs_inode_list(mfs_mount_of(page.request)->session, folder, listing, (size_t)position,
-                   add_to_page, &page);
-    fuse_reply_buf(page.request, buffer, page.used);
+    if (mfs_open_folder_list(folder, (size_t)position, add_to_page, &page, &error))
+        fuse_reply_buf(page.request, buffer, page.used);
+    else
+        mfs_reply_look_failed(page.request, number, error);
 }
 
 static void on_readdir(fuse_req_t request, fuse_ino_t folder, size_t size, off_t position,
                        struct fuse_file_info *file)
 {
-    reply_page((Page){request, .size = size}, folder, position, listing_of(file));
+    reply_page((Page){request, .size = size}, folder, position, folder_of(file));
 }
 
 static void on_readdirplus(fuse_req_t request, fuse_ino_t folder, size_t size, off_t position,
                            struct fuse_file_info *file)
 {
-    reply_page((Page){request, .plus = true, .size = size}, folder, position, listing_of(file));
+    reply_page((Page){request, .plus = true, .size = size}, folder, position, folder_of(file));
 }
 
 static void on_releasedir(fuse_req_t request, G_GNUC_UNUSED fuse_ino_t folder,
                           struct fuse_file_info *file)
 {
-    forget_listing(mfs_mount_of(request), listing_of(file));
+    close_folder(mfs_mount_of(request), folder_of(file));
     fuse_reply_err(request, 0);
 }
 

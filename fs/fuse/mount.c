@@ -90,7 +90,7 @@ static char *option_text(MfsMount *mount)
     if (!text || !strstr(text, "fsname="))
         fuse_opt_add_opt_escaped(&text, source);
     fuse_opt_add_opt(&text, "subtype=modelfs,default_permissions");
-    if (mfs_session_mode(mount->session) == MFS_MODE_READ_ONLY)
+    if (mfs_router_mode(mount->router) == MFS_MODE_READ_ONLY)
         fuse_opt_add_opt(&text, "ro");
     return text;
 }
@@ -120,8 +120,7 @@ static bool start(MfsMount *mount, GError **error)
 static bool apply_nosymfollow(const MfsMount *mount, GError **error)
 {
     GPtrArray *given = (GPtrArray *)mount->options.given;
-    unsigned long read_only =
-        mfs_session_mode(mount->session) == MFS_MODE_READ_ONLY ? MS_RDONLY : 0;
+    unsigned long read_only = mfs_router_mode(mount->router) == MFS_MODE_READ_ONLY ? MS_RDONLY : 0;
     return !g_ptr_array_find_with_equal_func(given, "nosymfollow", g_str_equal, NULL) ||
            mfs_flags_apply(mount->options.mount_point, given, MS_BIND | read_only, error) ||
            mfs_fail_within(error, "-o nosymfollow needs root: ");
@@ -134,18 +133,18 @@ static void find_device(MfsMount *mount)
     struct statx state;
     if (statx(AT_FDCWD, mount->options.mount_point, AT_STATX_DONT_SYNC, 0, &state) == 0)
         mount->device = makedev(state.stx_dev_major, state.stx_dev_minor);
-    mfs_session_set_device(mount->session, mount->device);
+    mfs_router_set_device(mount->router, mount->device);
 }
 
-MfsMount *mfs_mount_new(MfsSession *session, const MfsMountOptions *options, GError **error)
+MfsMount *mfs_mount_new(MfsRouter *router, const MfsMountOptions *options, GError **error)
 {
     g_autoptr(MfsMount) mount = g_new(MfsMount, 1);
     *mount = (MfsMount){
-        .session = session,
+        .router = router,
         .options = *options,
         .lock = PTHREAD_MUTEX_INITIALIZER,
-        .handles = g_hash_table_new_full(NULL, NULL, (GDestroyNotify)mfs_handle_close, NULL),
-        .listings = g_hash_table_new_full(NULL, NULL, (GDestroyNotify)g_array_unref, NULL),
+        .files = g_hash_table_new_full(NULL, NULL, (GDestroyNotify)mfs_open_file_free, NULL),
+        .folders = g_hash_table_new_full(NULL, NULL, (GDestroyNotify)mfs_open_folder_free, NULL),
     };
     fuse_set_log_func(keep_complaint);
     bool started = start(mount, error);
@@ -188,7 +187,7 @@ void mfs_mount_free(MfsMount *mount)
         fuse_remove_signal_handlers(mount->fuse);
         fuse_session_destroy(mount->fuse);
     }
-    g_hash_table_unref(mount->listings);
-    g_hash_table_unref(mount->handles);
+    g_hash_table_unref(mount->folders);
+    g_hash_table_unref(mount->files);
     g_free(mount);
 }

@@ -59,13 +59,14 @@ static bool fill_pipe(G_GNUC_UNUSED void *context, int fd, uint64_t offset, size
     return pipe != NULL;
 }
 
-void mfs_reply_read(fuse_req_t request, MfsHandle *handle, uint64_t offset, size_t size)
+void mfs_reply_read(fuse_req_t request, fuse_ino_t number, MfsHandle *handle, uint64_t offset,
+                    size_t size)
 {
     g_autoptr(GError) error = NULL;
     g_autofree void *bytes = NULL;
     if (!mfs_handle_read(handle, offset, &size, fill_pipe, NULL, &bytes, &error)) {
         discard_pipe();
-        mfs_reply_status(request, error);
+        mfs_reply_status(request, number, error);
     } else if (bytes || size == 0) {
         fuse_reply_buf(request, bytes, size);
     } else {

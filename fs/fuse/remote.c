@@ -1,14 +1,13 @@
 #include "modelfs/fuse/remote.h"
 
 #include "flags.h"
+#include "modelfs/base/mounts.h"
 #include "modelfs/base/progress.h"
 #include "modelfs/base/scope.h"
 #include "protocol.h"
 
 #include <fcntl.h>
-#include <mntent.h>
 #include <poll.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <sys/eventfd.h>
 #include <sys/mount.h>
@@ -31,16 +30,7 @@ static char *resolve(const char *path)
 char *mfs_remote_find(const char *path, GError **error)
 {
     g_autofree char *mount_point = resolve(path);
-    FILE *mounts = setmntent("/proc/self/mounts", "re");
-    bool is_ours = false;
-    struct mntent mount;
-    char line[4 * PATH_MAX];
-    while (mounts && getmntent_r(mounts, &mount, line, sizeof line))
-        if (g_str_equal(mount.mnt_dir, mount_point))
-            is_ours = g_str_equal(mount.mnt_type, "fuse.modelfs"); /* the last is on top */
-    if (mounts)
-        endmntent(mounts);
-    if (is_ours)
+    if (mfs_mounts_is_ours(mount_point))
         return g_steal_pointer(&mount_point);
     g_set_error(error, MFS_ERROR, MFS_ERROR_USAGE, "%s: no model is mounted there", path);
     return NULL;

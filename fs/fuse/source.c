@@ -31,15 +31,18 @@ static bool is_candidate(const char *link, struct statx *file)
 static MfsSource *source_at(const MfsMount *mount, pid_t process, const char *link,
                             const struct statx *file)
 {
-    if (makedev(file->stx_dev_major, file->stx_dev_minor) == mount->device)
-        return mfs_source_of_inode(mount->session, file->stx_ino);
-    return is_modelfs(process, file) ? mfs_source_of_path(link) : NULL;
+    if (makedev(file->stx_dev_major, file->stx_dev_minor) != mount->device)
+        return is_modelfs(process, file) ? mfs_source_of_path(link) : NULL;
+    g_auto(MfsRoute) route = {0};
+    return mfs_route_find(mount->router, file->stx_ino, &route, NULL)
+               ? mfs_source_of_inode(route.session, file->stx_ino)
+               : NULL;
 }
 
 MfsSource *mfs_find_source(fuse_req_t request)
 {
     const MfsMount *mount = mfs_mount_of(request);
-    pid_t process = mfs_session_mode(mount->session) == MFS_MODE_EDIT ? mfs_process_of(request) : 0;
+    pid_t process = mfs_router_mode(mount->router) == MFS_MODE_EDIT ? mfs_process_of(request) : 0;
     g_autofree char *folder = g_strdup_printf("/proc/%d/fd", (int)process);
     g_autoptr(GDir) descriptors = process > 0 ? g_dir_open(folder, 0, NULL) : NULL;
     g_autoptr(MfsSource) found = NULL;

@@ -1,5 +1,6 @@
 storage_library = static_library(
   'storage',
+  'contents.c',
   'copy.c',
   'create.c',
   'create_check.c',
@@ -11,6 +12,7 @@ storage_library = static_library(
   'model.c',
   'recognise.c',
   'save.c',
+  'stamp.c',
   'verify_staged.c',
   dependencies: formats_layer,
 )

@@ -1,5 +1,6 @@
 tree_library = static_library(
   'tree',
+  'log.c',
   'session.c',
   'control/collisions.c',
   'control/control.c',
@@ -18,6 +19,11 @@ tree_library = static_library(
   'files/snapshot.c',
   'files/source.c',
   'files/store.c',
+  'many/browse.c',
+  'many/mirror.c',
+  'many/open_models.c',
+  'many/place.c',
+  'many/router.c',
   'nodes/browse.c',
   'nodes/build.c',
   'nodes/filename.c',

@@ -1,9 +1,6 @@
 #include "session_private.h"
 
-#include "modelfs/base/escape.h"
 #include "nodes/build.h"
-
-enum { MAX_LOG_BYTES = 4 << 20 };
 
 /* An entry allows what all the model's files allow. */
 static struct stat identity_of(const MfsModel *model)
@@ -26,17 +23,20 @@ static struct stat identity_of(const MfsModel *model)
 
 static void decide_mode(MfsSession *session)
 {
+    bool is_first_opening = mfs_log_size(session->log) == 0;
     g_autoptr(GError) interrupted = NULL;
     if (!mfs_commit_check_complete(session->model->folder, session->model->anchor, &interrupted)) {
         session->warning = g_strdup(interrupted->message);
-        mfs_session_log(session, "%s", session->warning);
+        if (is_first_opening)
+            mfs_log_add(session->log, session->warning);
     }
     if (session->mode != MFS_MODE_READ_ONLY)
         session->why_read_only =
             mfs_model_why_read_only(session->model, session->mode == MFS_MODE_PREVIEW);
     if (session->why_read_only) {
         session->mode = MFS_MODE_READ_ONLY;
-        mfs_session_log(session, "read-only: %s", session->why_read_only);
+        if (is_first_opening)
+            mfs_session_log(session, "read-only: %s", session->why_read_only);
     }
 }
 
@@ -53,8 +53,13 @@ MfsSession *mfs_session_open(const char *path, const MfsSessionOptions *options,
     *session = (MfsSession){
         .path = options->mount_point ? g_canonicalize_filename(path, NULL) : g_strdup(path),
         .mount_point = g_strdup(options->mount_point),
+        .mounted_root = options->mount_point
+                            ? g_build_filename(options->mount_point, options->place, NULL)
+                            : NULL,
         .mode = options->mode,
         .weights_only = options->weights_only,
+        .inode_base = options->inode_base,
+        .log = options->log ? mfs_log_ref(options->log) : mfs_log_new(NULL, NULL),
         .identity = identity_of(model),
         .editing = PTHREAD_MUTEX_INITIALIZER,
         .removed = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free),
@@ -64,8 +69,6 @@ MfsSession *mfs_session_open(const char *path, const MfsSessionOptions *options,
         .edits = mfs_edits_new(),
         .hard_links = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_ptr_array_unref),
         .epoch = 1,
-        .logging = PTHREAD_MUTEX_INITIALIZER,
-        .log = g_string_new(NULL),
     };
     decide_mode(session);
     mfs_build_tree(session);
@@ -84,9 +87,10 @@ void mfs_session_free(MfsSession *session)
     mfs_file_unref(session->spool);
     mfs_model_unref(session->replaced);
     mfs_model_unref(session->model);
-    g_string_free(session->log, TRUE);
+    mfs_log_unref(session->log);
     g_free(session->warning);
     g_free(session->why_read_only);
+    g_free(session->mounted_root);
     g_free(session->mount_point);
     g_free(session->path);
     g_free(session);
@@ -118,19 +122,5 @@ void mfs_session_log(MfsSession *session, const char *format, ...)
     va_start(arguments, format);
     g_autofree char *text = g_strdup_vprintf(format, arguments);
     va_end(arguments);
-    g_autofree char *line = mfs_printable(text);
-
-    MFS_LOCK_SCOPE(&session->logging);
-    GString *log = session->log;
-    if (log->len > MAX_LOG_BYTES)
-        g_string_erase(log, 0, strchr(log->str + log->len / 2, '\n') + 1 - log->str);
-    g_string_append_printf(log, "%s\n", line);
-}
-
-char *mfs_session_log_failure(MfsSession *session, const GError *error)
-{
-    const char *label = mfs_error_to_errno(error) == EPERM ? "refused: " : "failed: ";
-    char *line = g_strconcat(label, error->message, NULL);
-    mfs_session_log(session, "%s", line);
-    return line;
+    mfs_log_add(session->log, text);
 }

@@ -13,8 +13,11 @@
 struct MfsSession {
     char *path;
     char *mount_point;
+    char *mounted_root; /* the mount point, or the model's folder below it */
     MfsMode mode;
     bool weights_only;
+    uint64_t inode_base;
+    MfsLog *log;
     char *why_read_only;
     char *warning;
     struct stat identity; /* the owner, permissions and time that entries carry */
@@ -35,9 +38,6 @@ struct MfsSession {
     GHashTable *hard_links; /* the first MfsEntry -> a GPtrArray of all that share its bytes */
     uint64_t commits;
     uint64_t epoch; /* grows with every change */
-
-    pthread_mutex_t logging;
-    GString *log;
 };
 
 /* Like MFS_LOCK_SCOPE for `editing`, so that one scope can take both locks. */

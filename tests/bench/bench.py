@@ -12,6 +12,7 @@ import tempfile
 from pathlib import Path
 
 from .inputs import PEERS, Inputs, loader_python, tensorflow_python
+from .many import print_many
 from .measure import (
     Result,
     Unavailable,
@@ -307,6 +308,8 @@ def measure_all(b, only, pairs):
                 print_row(work, peer, target, Result(ours, theirs, pairs))
         except Unavailable as reason:
             print(f"| {work} | {peer} | {target} | skipped: {reason} | | |")
+    if re.search(only, "1,000 models"):
+        print_many(b.folder)
     try:
         if re.search(only, "reflinks"):
             print_reflinks(b)

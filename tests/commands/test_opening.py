@@ -36,10 +36,10 @@ def test_content_counts_and_not_the_suffix(modelfs, tmp_path, name):
     assert modelfs("ls", tmp_path).stdout == expected
 
 
-def test_several_candidates_are_listed(modelfs, tmp_path):
+def test_a_command_that_needs_one_model_lists_the_candidates(modelfs, tmp_path):
     for name in ("net.h5", "net.safetensors"):
         shutil.copy(fixture(name), tmp_path)
-    assert modelfs("ls", tmp_path, status=2).stderr == (
+    assert modelfs("rm", tmp_path, "head", status=2).stderr == (
         f"modelfs: {tmp_path}: it holds several models; name one of: "
         f"{tmp_path}/net.h5, {tmp_path}/net.safetensors\n"
     )

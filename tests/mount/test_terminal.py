@@ -46,7 +46,7 @@ def told(run):
         ([], "cp head/bias norm/beta", "mount with -o edit"),
         (["edit"], "touch notes.txt", "a model holds no other files"),
         (["edit"], "truncate -s 4 head/bias", "but 4 were written"),
-        (["edit"], "cp head/kernel head/bias", "but more were written"),
+        (["edit"], "cp head/kernel head/bias", "but the source is float32 [5,2]"),
         (["edit"], "echo x > head/bias", "but 2 were written"),
         (["edit"], "rm -r */; sync .", "no tensors left"),
     ],

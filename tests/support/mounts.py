@@ -27,6 +27,14 @@ def is_mounted(path):
     return Path(path) in mount_points()
 
 
+def wait_until(condition):
+    """For what a daemon does by itself, a little later."""
+    deadline = time.monotonic() + PATIENCE
+    while not condition():
+        assert time.monotonic() < deadline
+        time.sleep(0.05)
+
+
 def detach(path):
     """Unmounts even a busy or dead mount."""
     subprocess.run(["fusermount3", "-uzq", path], check=False)

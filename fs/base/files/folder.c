@@ -63,6 +63,7 @@ void mfs_folder_unref(MfsFolder *folder)
         return;
     g_hash_table_unref(folder->overlay);
     g_hash_table_unref(folder->assets);
+    g_clear_pointer(&folder->kept_listing, g_ptr_array_unref);
     g_hash_table_unref(folder->by_name);
     g_ptr_array_unref(folder->files);
     pthread_mutex_destroy(&folder->mutex);

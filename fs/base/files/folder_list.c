@@ -4,6 +4,7 @@
 #include "directory.h"
 #include "modelfs/base/text.h"
 
+#include <errno.h>
 #include <fcntl.h>
 #include <string.h>
 
@@ -58,6 +59,8 @@ static void consider_staged(Listing *listing)
 
 GPtrArray *mfs_folder_list(MfsFolder *folder, const char *subfolder, bool deep)
 {
+    if (folder->kept_listing && !*subfolder && !deep)
+        return g_ptr_array_ref(folder->kept_listing);
     g_autofree char *prefix = g_strconcat(subfolder, *subfolder ? "/" : "", NULL);
     g_autoptr(GHashTable) found = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     Listing listing = {folder, prefix, deep, found};
@@ -71,4 +74,28 @@ GPtrArray *mfs_folder_list(MfsFolder *folder, const char *subfolder, bool deep)
         g_ptr_array_add(names, g_strdup(name));
     g_ptr_array_sort(names, mfs_text_compare);
     return names;
+}
+
+const GPtrArray *mfs_folder_keep_listing(MfsFolder *folder)
+{
+    if (!folder->kept_listing)
+        folder->kept_listing = mfs_folder_list(folder, "", false);
+    return folder->kept_listing;
+}
+
+GPtrArray *mfs_folder_list_subfolders(MfsFolder *folder, GError **error)
+{
+    g_autoptr(GPtrArray) names = mfs_directory_read(folder->fd, ".", 0);
+    if (!names) {
+        mfs_error_set_errno(error, errno, "cannot list %s", folder->path);
+        return NULL;
+    }
+    GPtrArray *subfolders = g_ptr_array_new_with_free_func(g_free);
+    for (guint i = 0; i < names->len; i++) {
+        struct stat state;
+        if (mfs_folder_stat(folder, names->pdata[i], &state, AT_SYMLINK_NOFOLLOW) &&
+            S_ISDIR(state.st_mode))
+            g_ptr_array_add(subfolders, g_strdup(names->pdata[i]));
+    }
+    return subfolders;
 }

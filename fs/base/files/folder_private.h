@@ -17,6 +17,7 @@ struct MfsFolder {
     MfsSharedFd *shared_fd;
     MfsIoErrorLatch *io_errors;
     MfsLockBytes *locks;
+    GPtrArray *kept_listing;
 
     pthread_mutex_t mutex; /* guards what follows */
     GPtrArray *files;

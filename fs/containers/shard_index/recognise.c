@@ -7,8 +7,8 @@
 
 static bool has_suffix(const char *name, const char *suffix)
 {
-    g_autofree char *lower = g_ascii_strdown(name, -1);
-    return g_str_has_suffix(lower, suffix);
+    size_t size = strlen(name);
+    return size >= strlen(suffix) && g_ascii_strcasecmp(name + size - strlen(suffix), suffix) == 0;
 }
 
 static bool mentions(GBytes *head, const char *text)

@@ -42,6 +42,7 @@ const MfsFormat mfs_format_gguf = {
     .name = "GGUF",
     .suffixes = ".gguf",
     .yields_in_folder = true,
+    .not_in_name = "-00001-of-\\d{5}(?=\\.gguf$)",
     .claim = mfs_gguf_claim,
     .open = open_model,
 };

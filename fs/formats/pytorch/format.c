@@ -186,6 +186,7 @@ const MfsFormat mfs_format_pytorch = {
     .suffixes = ".pt .pth .bin .ckpt",
     .hugging_face_names = "pytorch_model.bin pytorch_model.bin.index.json adapter_model.bin",
     .yields_in_folder = true,
+    .not_in_name = MFS_SHARDS_NOT_IN_NAME,
     .claim = claim_file,
     .open = open_model,
     .create = &mfs_torch_creator,

@@ -102,6 +102,7 @@ const MfsFormat mfs_format_safetensors = {
     .suffixes = ".safetensors",
     .hugging_face_names =
         "model.safetensors model.safetensors.index.json adapter_model.safetensors",
+    .not_in_name = MFS_SHARDS_NOT_IN_NAME,
     .claim = claim_file,
     .open = open_model,
     .create = &mfs_safetensors_creator,

@@ -107,4 +107,7 @@ const MfsFormat mfs_format_tensorflow = {
     .claim = mfs_tensorflow_claim,
     .open = open_model,
     .prefix_anchor = MFS_INDEX_SUFFIX,
+    .not_in_name = "\\.index$|-00000-of-\\d{5}$|^saved_model\\.pb(?:txt)?$",
+    .folder_marks = "saved_model.pb saved_model.pbtxt",
+    .own_subfolders = "variables assets assets.extra",
 };

@@ -178,8 +178,8 @@ static void append_move(GString *out, const MfsSession *session, const MfsNode *
         g_string_append(out, " --");
     if (!session->mount_point)
         append_word(out, NULL, session->path);
-    append_word(out, session->mount_point, path);
-    append_word(out, session->mount_point, new_path);
+    append_word(out, session->mounted_root, path);
+    append_word(out, session->mounted_root, new_path);
 }
 
 static void append_general_remedy(GString *out, const MfsSession *session)
@@ -203,12 +203,19 @@ static void append_remedy(GString *out, const MfsSession *session, const MfsColl
     }
 }
 
-static void append_collision(GString *out, const MfsSession *session, const MfsCollision *collision)
+static char *prefixed_word(const char *prefix, const char *path)
+{
+    g_autofree char *whole = g_strconcat(prefix, path, NULL);
+    return mfs_shell_word(whole);
+}
+
+static void append_collision(GString *out, const MfsSession *session, const MfsCollision *collision,
+                             const char *prefix)
 {
     g_string_append(out, collision->kind);
     for (guint i = 0; i < collision->nodes->len; i++) {
         g_autofree char *path = mfs_node_path(collision->nodes->pdata[i]);
-        g_autofree char *word = mfs_shell_word(path);
+        g_autofree char *word = prefixed_word(prefix, path);
         g_string_append_printf(out, "%c%s", i > 0 ? ' ' : '\t', word);
     }
     g_string_append_c(out, '\t');
@@ -219,12 +226,13 @@ static void append_collision(GString *out, const MfsSession *session, const MfsC
     g_string_append_c(out, '\n');
 }
 
-static void append_unshown(GString *out, const MfsSession *session, const MfsFinding *finding)
+static void append_unshown(GString *out, const MfsSession *session, const MfsFinding *finding,
+                           const char *prefix)
 {
     g_string_append(out, "duplicate");
     for (guint i = 0; i < finding->entries->len; i++) {
         g_autofree char *path = unshown_path(finding, i);
-        g_autofree char *word = mfs_shell_word(path);
+        g_autofree char *word = prefixed_word(prefix, path);
         g_string_append_printf(out, "%c%s", i > 0 ? ' ' : '\t', word);
     }
     g_string_append_printf(out, "\t%s", finding->problem);
@@ -232,32 +240,32 @@ static void append_unshown(GString *out, const MfsSession *session, const MfsFin
     g_string_append_c(out, '\n');
 }
 
-void mfs_collisions_write(MfsSession *session, GString *out, bool with_harmless)
+void mfs_collisions_write(MfsSession *session, GString *out, bool with_harmless, const char *prefix)
 {
     g_autoptr(GArray) collisions = mfs_collisions_find(session);
     for (guint i = 0; i < collisions->len; i++)
         if (with_harmless || g_array_index(collisions, MfsCollision, i).harm)
-            append_collision(out, session, &g_array_index(collisions, MfsCollision, i));
+            append_collision(out, session, &g_array_index(collisions, MfsCollision, i), prefix);
 
     const GPtrArray *findings = session->model->catalogue->findings;
     for (guint i = 0; i < findings->len; i++) {
         const MfsFinding *finding = findings->pdata[i];
         if (finding->kind == MFS_FINDING_UNSHOWN)
-            append_unshown(out, session, finding);
+            append_unshown(out, session, finding, prefix);
         if (finding->kind != MFS_FINDING_MISSING)
             continue;
         g_autofree char *path = mfs_filename_path_of(finding->name ? finding->name : "");
-        g_autofree char *word = mfs_shell_word(path);
+        g_autofree char *word = prefixed_word(prefix, path);
         g_string_append_printf(out, "missing\t%s\t", word);
         append_printable(out, finding->problem);
         g_string_append_c(out, '\n');
     }
 }
 
-GString *mfs_summary_harm(MfsSession *session)
+GString *mfs_summary_harm(MfsSession *session, const char *prefix)
 {
     GString *out = g_string_new(NULL);
-    mfs_collisions_write(session, out, false);
+    mfs_collisions_write(session, out, false, prefix);
     return out;
 }
 

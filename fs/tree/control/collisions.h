@@ -15,4 +15,5 @@ GArray *mfs_collisions_find(MfsSession *session);
 /* Renames the duplicates that the layout does not show, and adds each MfsChange. Takes `lock`. */
 void mfs_collisions_cure_unshown(MfsSession *session, GArray *changes);
 /* The lines of /.modelfs/collisions. */
-void mfs_collisions_write(MfsSession *session, GString *out, bool with_harmless);
+void mfs_collisions_write(MfsSession *session, GString *out, bool with_harmless,
+                          const char *prefix);

@@ -84,7 +84,7 @@ bool mfs_report_tensors(MfsSession *session, GString *out, GError **error)
 
 bool mfs_report_collisions(MfsSession *session, GString *out, G_GNUC_UNUSED GError **error)
 {
-    mfs_collisions_write(session, out, true);
+    mfs_collisions_write(session, out, true, "");
     return true;
 }
 
@@ -130,7 +130,6 @@ bool mfs_report_pending(MfsSession *session, GString *out, G_GNUC_UNUSED GError 
 
 bool mfs_report_log(MfsSession *session, GString *out, G_GNUC_UNUSED GError **error)
 {
-    MFS_LOCK_SCOPE(&session->logging);
-    g_string_append_len(out, session->log->str, (gssize)session->log->len);
+    mfs_log_read(session->log, 0, SIZE_MAX, out);
     return true;
 }

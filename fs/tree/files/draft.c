@@ -192,7 +192,7 @@ void mfs_draft_close(MfsHandle *handle)
     g_autoptr(GError) error = NULL;
     /* Writes through a mapping can follow the last flush. */
     if (draft->dirty && !draft->write_error && !flush(handle, &error))
-        g_free(mfs_session_log_failure(handle->session, error));
+        g_free(mfs_log_add_failure(handle->session->log, error));
     bool is_new = handle->item.node->kind == MFS_NODE_NEW_TENSOR;
     if (draft->from_empty && !draft->file && !draft->write_error && (handle->size > 0 || is_new)) {
         g_autofree char *path = mfs_node_view_path(handle->session, handle->item);

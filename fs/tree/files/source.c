@@ -17,7 +17,7 @@ static bool find_tensor(const MfsSession *session, uint64_t number, MfsNodeView 
 {
     const MfsNode *root = session->tree.root;
     mfs_node_view_find(session, number, item, NULL);
-    uint64_t id = (number - MFS_ROOT_INODE) / MFS_VIEW_COUNT;
+    uint64_t id = (number - session->inode_base - MFS_ROOT_INODE) / MFS_VIEW_COUNT;
     for (MfsNode *node = session->tree.root; node && !item->node; node = mfs_node_walk(root, node))
         if (node->extra && node->extra->first_link == id)
             item->node = node;

@@ -8,15 +8,15 @@
 /* cmp, diff and cat read this much at a time; with the usual 4 KiB they are many times slower. */
 enum { PREFERRED_READ_SIZE = 256 << 10 };
 
-static uint64_t number_of(uint64_t id, MfsViewId view)
+static uint64_t number_of(const MfsSession *session, uint64_t id, MfsViewId view)
 {
-    return MFS_ROOT_INODE + id * MFS_VIEW_COUNT + view;
+    return session->inode_base + MFS_ROOT_INODE + id * MFS_VIEW_COUNT + view;
 }
 
 bool mfs_node_view_find(const MfsSession *session, uint64_t number, MfsNodeView *item,
                         GError **error)
 {
-    number -= MFS_ROOT_INODE;
+    number -= session->inode_base + MFS_ROOT_INODE;
     *item = (MfsNodeView){mfs_tree_node(&session->tree, number / MFS_VIEW_COUNT),
                           number % MFS_VIEW_COUNT};
     return item->node || mfs_fail_errno(error, ENOENT, "a removed file");
@@ -219,7 +219,7 @@ MfsInode mfs_node_view_describe(const MfsSession *session, MfsNodeView item)
     size = MIN(size, INT64_MAX);
     const MfsNode *node = item.node;
     const MfsNodeExtra *extra = node->extra ? node->extra : &(const MfsNodeExtra){0};
-    MfsInode inode = {.number = number_of(node->id, item.view),
+    MfsInode inode = {.number = number_of(session, node->id, item.view),
                       .is_truncated = extra->truncating_handles > 0,
                       .draft_size = extra->draft_size};
     inode.stable = item.view == MFS_VIEW_RAW && extra->version == 0 &&
@@ -229,7 +229,8 @@ MfsInode mfs_node_view_describe(const MfsSession *session, MfsNodeView item)
 
     struct timespec time = extra->version > 0 ? extra->mtime : session->identity.st_mtim;
     inode.stat = (struct stat){
-        .st_ino = extra->first_link ? number_of(extra->first_link, item.view) : inode.number,
+        .st_ino =
+            extra->first_link ? number_of(session, extra->first_link, item.view) : inode.number,
         .st_mode = mode_of(session, item),
         .st_nlink = links_of(session, node),
         .st_uid = session->identity.st_uid,

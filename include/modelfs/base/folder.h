@@ -44,6 +44,13 @@ bool mfs_folder_has(MfsFolder *folder, const char *name);
  * `deep`, also those further down, reached without symlinks. Empty if there is no such folder.
  */
 GPtrArray *mfs_folder_list(MfsFolder *folder, const char *subfolder, bool deep);
+/*
+ * Lists the folder's own files once and for all: recognising each of them would otherwise list the
+ * folder again. The folder owns the result. Only for a folder that one thread has to itself.
+ */
+const GPtrArray *mfs_folder_keep_listing(MfsFolder *folder);
+/* The names of the folders in it, but for symlinks. Fails if the folder cannot be read. */
+GPtrArray *mfs_folder_list_subfolders(MfsFolder *folder, GError **error);
 
 /*
  * Fails, in place of any `error` that is already set, if the disk has failed a stat or a read since

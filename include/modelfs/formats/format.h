@@ -128,6 +128,14 @@ struct MfsFormat {
     /* If a model's files are PREFIX.* and no file records PREFIX: how the anchor ends. */
     const char *prefix_anchor;
     /*
+     * For a folder of models, all optional. A model is named as its anchor, less what the regular
+     * expression `not_in_name` matches. If nothing is left, the model is named as its folder. Such
+     * a folder has one of the files `folder_marks`, and its `own_subfolders` hold no other models.
+     */
+    const char *not_in_name;
+    const char *folder_marks;   /* parted by spaces */
+    const char *own_subfolders; /* the same; required with `folder_marks` */
+    /*
      * Says cheaply which model `file` belongs to, if it is of this format. `head` is its start
      * (see head.h). Use mfs_folder_peek() for other files. Fails if the file is of this format
      * but leads to no model.

@@ -1,7 +1,7 @@
-/* Serves a session to the kernel. */
+/* Serves a model, or a folder of models, to the kernel. */
 #pragma once
 
-#include "modelfs/tree/session.h"
+#include "modelfs/tree/router.h"
 
 typedef struct MfsMount MfsMount;
 
@@ -20,7 +20,7 @@ typedef struct {
 /* Fails, with the remedy, if this user cannot mount anything here. */
 bool mfs_mount_check_device(GError **error);
 
-MfsMount *mfs_mount_new(MfsSession *session, const MfsMountOptions *options, GError **error);
+MfsMount *mfs_mount_new(MfsRouter *router, const MfsMountOptions *options, GError **error);
 /* Serves until it is unmounted (true), or until a signal or an error ends it (false). */
 bool mfs_mount_serve(MfsMount *mount);
 /* Unmounts, if that has not happened. */

@@ -14,6 +14,8 @@ typedef struct {
     struct stat stat; /* hard links have numbers of their own, but share st_ino */
     /* Its name and attributes change only by an operation on that very name. */
     bool stable;
+    /* A folder or a model in a folder of models. Any program can change what its name means. */
+    bool is_mirrored;
     /* Some handle has opened the file with O_TRUNC. `stat` still has the size that readers get. */
     bool is_truncated;
     uint64_t draft_size;

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "modelfs/storage/model.h"
+#include "modelfs/tree/log.h"
 
 typedef struct MfsSession MfsSession;
 
@@ -18,6 +19,10 @@ typedef struct {
     bool weights_only;
     /* Absolute. Without one, an editing session keeps other modelfs processes waiting. */
     const char *mount_point;
+    /* For one of many models in a mount. */
+    const char *place;   /* its path below the mount point */
+    uint64_t inode_base; /* is added to every inode number */
+    MfsLog *log;         /* outlasts the session; if NULL, the session has a log of its own */
 } MfsSessionOptions;
 
 /* A model that takes no edits opens read-only, whatever the mode. */
@@ -50,5 +55,3 @@ void mfs_session_set_device(MfsSession *session, dev_t mount);
 
 /* Adds a line to /.modelfs/log. */
 void mfs_session_log(MfsSession *session, const char *format, ...) G_GNUC_PRINTF(2, 3);
-/* Adds a failure to /.modelfs/log, and gives that line, unescaped. The caller frees it. */
-char *mfs_session_log_failure(MfsSession *session, const GError *error);

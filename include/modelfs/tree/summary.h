@@ -23,5 +23,5 @@ typedef struct {
 } MfsSummary;
 
 MfsSummary mfs_summary_counts(MfsSession *session);
-/* The lines of /.modelfs/collisions that tell of harm. */
-GString *mfs_summary_harm(MfsSession *session);
+/* The lines of /.modelfs/collisions that tell of harm, with `prefix` before each path. */
+GString *mfs_summary_harm(MfsSession *session, const char *prefix);

@@ -110,6 +110,9 @@ static bool open_anchor(MfsModel *model, GError **error)
 const MfsFormat mfs_format_keras = {
     .name = "Keras",
     .suffixes = ".keras",
+    .not_in_name = "^config\\.json$",
+    .folder_marks = MFS_KERAS_WEIGHTS,
+    .own_subfolders = "assets",
     .claim = claim,
     .open = open_anchor,
 };

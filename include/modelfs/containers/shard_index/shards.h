@@ -38,6 +38,9 @@ typedef struct {
                   MfsCommit *commit, GError **error);
 } MfsShardFormat;
 
+/* For MfsFormat.not_in_name. */
+#define MFS_SHARDS_NOT_IN_NAME "\\.index\\.json$"
+
 /* For claim(). `head` is the start of `file`. */
 
 bool mfs_shards_is_index(const MfsShardFormat *format, MfsFolder *folder, MfsFile *file,
