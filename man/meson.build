@@ -2,6 +2,7 @@ install_man(
   'modelfs.1',
   'modelfs.5',
   'modelfs-copying.7',
+  'modelfs-folders.7',
   'modelfs-gguf.5',
   'modelfs-hdf5.5',
   'modelfs-keras.5',
@@ -10,6 +11,7 @@ install_man(
   'modelfs-pytorch.5',
   'modelfs-safetensors.5',
   'modelfs-tensorflow.5',
+  'modelfs-tflite.5',
   'modelfs-recipes.7',
   'mount.modelfs.8',
 )

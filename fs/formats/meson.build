@@ -9,6 +9,7 @@ subdir('gguf')
 subdir('onnx')
 subdir('pytorch')
 subdir('npz')
+subdir('tflite')
 
 formats_library = static_library(
   'formats',

@@ -10,7 +10,8 @@
     ROW(gguf)                                                                                      \
     ROW(pytorch)                                                                                   \
     ROW(npz)                                                                                       \
-    ROW(onnx)
+    ROW(onnx)                                                                                      \
+    ROW(tflite)
 
 #define DECLARE(name) extern const MfsFormat mfs_format_##name;
 #define POINT_TO(name) &mfs_format_##name,

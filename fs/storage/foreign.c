@@ -4,7 +4,6 @@
 
 #include <string.h>
 
-#define NOT_YET ", a format that modelfs does not read yet"
 #define UNPACK "; unpack it first"
 #define MAGIC(offset, bytes) offset, bytes, sizeof(bytes) - 1
 
@@ -34,7 +33,6 @@ static const Magic archives[] = {
 };
 
 static const Magic other_formats[] = {
-    {MAGIC(4, "TFL3"), "a TensorFlow Lite model" NOT_YET},
     {MAGIC(4, "ORTM"),
      "in onnxruntime's own .ort format; name the .onnx file that it was made from"},
     {MAGIC(0, "\x93NUMPY"), "a single NumPy array, not a model"},
@@ -90,7 +88,7 @@ static const char *describe_failed_download(const char *head, size_t size)
 static const char *describe_json(const char *head, size_t size)
 {
     if (*head == '{' && holds(head, size, "\"weightsManifest\""))
-        return "a TensorFlow.js model" NOT_YET;
+        return "a TensorFlow.js model, a format that modelfs does not read yet";
     if (*head == '{' && holds(head, size, "\"class_name\""))
         return "a Keras config, which holds no weights; name the weights' file";
     return NULL;

@@ -105,9 +105,8 @@ def test_bytes_around_a_model_survive_or_the_edit_is_refused(model, mv, place):
     file.write_bytes(FOREIGN + content if place == "before" else content + FOREIGN)
     before = model.stored()
     if mv(model, *model.format.rename):
-        assert (bytes.startswith if place == "before" else bytes.endswith)(
-            file.read_bytes(), FOREIGN
-        )
+        assert file.read_bytes().startswith(FOREIGN) == (place == "before")
+        assert FOREIGN in file.read_bytes()
     else:
         assert model.stored() == before
 

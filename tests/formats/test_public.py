@@ -5,7 +5,7 @@ from urllib.parse import unquote
 
 import pytest
 
-from support.models import public, public_models
+from support.models import public_models
 
 OBJECT_GRAPH = "_CHECKPOINTABLE_OBJECT_GRAPH"
 
@@ -36,14 +36,3 @@ def test_a_public_model_matches_its_table(mount, model, layout):
     assert set(inodes.values()) == {inodes[key] for key in expected}
     for key, tensor in expected.items():
         check_tensor(mnt / rows[key]["path"], rows[key], tensor)
-
-
-@pytest.mark.parametrize(
-    ("path", "named"),
-    [
-        ("other/mlperf-kws.tflite", "a TensorFlow Lite model"),
-    ],
-)
-def test_a_format_not_read_yet_is_named(modelfs, path, named):
-    message = modelfs("ls", public(path), status=2).stderr
-    assert f"{named}, a format that modelfs does not read yet" in message

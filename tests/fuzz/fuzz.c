@@ -26,7 +26,8 @@ static const Target targets[] = {
     {"path", fuzz_path},     {"pickle", fuzz_pickle},
     {"pytorch", fuzz_model}, {"safetensors", fuzz_model},
     {"table", fuzz_table},   {"worker", fuzz_worker_replies},
-    {"zip", fuzz_zip},
+    {"zip", fuzz_zip},       {"onnx", fuzz_model},
+    {"tflite", fuzz_model},
 };
 
 static const Target *chosen;

@@ -211,6 +211,17 @@ def npz_seeds():
     yield from (single_file(path.name, path.read_bytes()) for path in fixtures("*.npz"))
 
 
+def onnx_seeds():
+    yield from (single_file(path.name, path.read_bytes()) for path in fixtures("*.onnx"))
+    for folder in fixtures("onnx_*"):
+        paths = sorted(folder.iterdir(), key=lambda path: path.suffix != ".onnx")
+        yield b"".join(single_file(path.name, path.read_bytes()) for path in paths)
+
+
+def tflite_seeds():
+    yield from (single_file(path.name, path.read_bytes()) for path in fixtures("*.tflite"))
+
+
 def pickle_seeds():
     for path in filter(zipfile.is_zipfile, fixtures("*.pt")):
         with zipfile.ZipFile(path) as archive:
@@ -289,11 +300,13 @@ TARGETS = {
     "keras": keras_seeds,
     "npy": npy_seeds,
     "npz": npz_seeds,
+    "onnx": onnx_seeds,
     "path": path_seeds,
     "pickle": pickle_seeds,
     "pytorch": pytorch_seeds,
     "safetensors": safetensors_seeds,
     "table": table_seeds,
+    "tflite": tflite_seeds,
     "worker": worker_seeds,
     "zip": zip_seeds,
 }

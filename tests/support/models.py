@@ -11,7 +11,6 @@ from .settings import FIXTURES, PUBLIC
 from .tree import read_table
 
 NO_PUBLIC_MODELS = f"there are no public models in {PUBLIC}"
-MORE_KINDS = ("gguf", "npz", "onnx", "pytorch")  # the kinds in MORE.tsv that modelfs reads
 
 
 def fixture(name):
@@ -73,9 +72,8 @@ class PublicModel:
 
 
 def public_rows():
-    more = read_table((PUBLIC / "MORE.tsv").read_text())
-    rows = read_table((PUBLIC / "INDEX.tsv").read_text())
-    return rows + [row for row in more if row["kind"] in MORE_KINDS]
+    tables = [(PUBLIC / name).read_text() for name in ("INDEX.tsv", "MORE.tsv")]
+    return [row for table in tables for row in read_table(table)]
 
 
 def public_models(*kinds):

@@ -5,6 +5,7 @@ container_libraries += static_library(
   'compression.c',
   'directory.c',
   'records.c',
+  'relocate.c',
   'writer.c',
   dependencies: [values_layer, dependency('zlib'), dependency('libisal')],
 )
