@@ -11,9 +11,9 @@
 #include <unistd.h>
 
 static const MfsCommand *const commands[] = {
-    &mfs_command_mount, &mfs_command_umount, &mfs_command_ls,      &mfs_command_cat,
-    &mfs_command_diff,  &mfs_command_check,  &mfs_command_mv,      &mfs_command_rename,
-    &mfs_command_rm,    &mfs_command_cp,     &mfs_command_convert,
+    &mfs_command_mount,  &mfs_command_umount, &mfs_command_info,  &mfs_command_ls,
+    &mfs_command_cat,    &mfs_command_diff,   &mfs_command_check, &mfs_command_mv,
+    &mfs_command_rename, &mfs_command_rm,     &mfs_command_cp,    &mfs_command_convert,
 };
 
 static void print_help(FILE *out)

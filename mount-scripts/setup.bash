@@ -9,7 +9,7 @@ run_packages=(fuse3)
 build_packages=(
     gcc libc6-dev meson ninja-build pkg-config protobuf-c-compiler
     libfuse3-dev libglib2.0-dev libhdf5-dev libisal-dev liblzf-dev libmount-dev
-    libprotobuf-c-dev libsnappy-dev libxxhash-dev zlib1g-dev
+    libpng-dev libprotobuf-c-dev libsnappy-dev libxxhash-dev zlib1g-dev
 )
 
 say() {

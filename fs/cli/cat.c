@@ -11,6 +11,7 @@ enum { PIECE_SIZE = 256 << 10 };
 static const char *npy;
 static const char *text;
 static const char *stats;
+static const char *png;
 
 static bool print_file(MfsHandle *handle, GError **error)
 {
@@ -39,11 +40,12 @@ static bool find_file(MfsSession *session, const char *typed, const MfsView *vie
 
 static MfsExit run(const MfsInvocation *invocation)
 {
-    if (!!npy + !!text + !!stats > 1)
-        return mfs_complain_of_usage("cat", "give only one of --npy, --text and --stats");
+    if (!!npy + !!text + !!stats + !!png > 1)
+        return mfs_complain_of_usage("cat", "give only one of --npy, --text, --stats and --png");
     const MfsView *view = npy     ? &mfs_view_npy
                           : text  ? &mfs_view_text
                           : stats ? &mfs_view_stats
+                          : png   ? &mfs_view_png
                                   : NULL;
     g_autoptr(MfsSession) session = mfs_command_open(invocation, invocation->operands[0]);
     if (!session)
@@ -62,13 +64,14 @@ static MfsExit run(const MfsInvocation *invocation)
 
 const MfsCommand mfs_command_cat = {
     .name = "cat",
-    .usage = "[--npy | --text | --stats] MODEL PATH",
+    .usage = "[--npy | --text | --stats | --png] MODEL PATH",
     .summary = "Print a tensor's bytes, or a file of /.modelfs.",
     .flags =
         (const MfsFlag[]){
             {0, "npy", NULL, "as a file for numpy.load", &npy},
             {0, "text", NULL, "one value a line", &text},
             {0, "stats", NULL, "minimum, maximum, mean and so on", &stats},
+            {0, "png", NULL, "as a heat map", &png},
             {0},
         },
     .scope = MFS_OPTIONS_READ,

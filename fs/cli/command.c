@@ -15,6 +15,13 @@ typedef struct {
     char letters[2 * MAX_FLAGS + 2];
 } Grammar;
 
+static int argument_rule(const MfsFlag *flag)
+{
+    if (!flag->argument)
+        return no_argument;
+    return *flag->argument == '[' ? optional_argument : required_argument;
+}
+
 static void add_flag(Grammar *grammar, MfsFlag flag)
 {
     g_assert(grammar->count < MAX_FLAGS);
@@ -22,7 +29,7 @@ static void add_flag(Grammar *grammar, MfsFlag flag)
     while (option->name)
         option++;
     if (flag.name)
-        *option = (struct option){flag.name, flag.argument != NULL,
+        *option = (struct option){flag.name, argument_rule(&flag),
                                   .val = FIRST_LONG_ONLY + (int)grammar->count};
     char letters[] = {flag.letter, flag.argument ? ':' : '\0', '\0'};
     g_strlcat(grammar->letters, letters, sizeof grammar->letters);
@@ -47,7 +54,8 @@ static void print_help(const MfsCommand *command, const Grammar *grammar)
         if (flag->name)
             g_string_append_printf(form, "--%s", flag->name);
         if (flag->argument)
-            g_string_append_printf(form, " %s", flag->argument);
+            g_string_append_printf(
+                form, "%s%s", argument_rule(flag) == required_argument ? " " : "", flag->argument);
         const char *gap = form->len > 18 ? "\n                    " : "";
         printf("  %-18s%s %s\n", form->str, gap, flag->help);
     }
@@ -95,7 +103,7 @@ MfsExit mfs_command_run(const MfsCommand *command, int count, char **words)
         if (!flag)
             return reject_flag(command, &grammar, code, words[optind - 1]);
         if (flag->value) {
-            *flag->value = flag->argument ? optarg : "";
+            *flag->value = flag->argument && optarg ? optarg : "";
         } else if (flag->values) {
             *flag->values = *flag->values ? *flag->values : g_ptr_array_new();
             g_ptr_array_add(*flag->values, optarg);

@@ -12,7 +12,7 @@ typedef enum {
 typedef struct {
     char letter;          /* 0 for none */
     const char *name;     /* NULL for none */
-    const char *argument; /* its name in the help; NULL if it takes none */
+    const char *argument; /* its name in the help; "[=NAME]" if optional; NULL for none */
     const char *help;
     const char **value; /* set to the argument, or to "" */
     GPtrArray *
@@ -40,6 +40,7 @@ typedef struct {
 
 extern const MfsCommand mfs_command_mount;
 extern const MfsCommand mfs_command_umount;
+extern const MfsCommand mfs_command_info;
 extern const MfsCommand mfs_command_ls;
 extern const MfsCommand mfs_command_cat;
 extern const MfsCommand mfs_command_diff;

@@ -2,7 +2,9 @@
 
 #include "modelfs/base/json.h"
 #include "modelfs/base/limits.h"
+#include "modelfs/base/progress.h"
 #include "modelfs/base/text.h"
+#include "modelfs/formats/documents.h"
 #include "modelfs/storage/hugging_face.h"
 #include "modelfs/values/compare.h"
 
@@ -95,16 +97,38 @@ static bool compare(GArray *deltas, const MfsDocument *a, const MfsDocument *b, 
     return true;
 }
 
-/* A Hugging Face config lies beside its model, so it counts only if both models have one. */
+/* These mean the same in every format that has them. */
+static bool is_common_to_formats(const MfsModel *model, const MfsDocument *document)
+{
+    return mfs_hugging_face_is_config(model, document) ||
+           g_str_equal(document->name, MFS_VOCABULARIES);
+}
+
+/*
+ * Whether it is a difference that only `model` has `document`. A Hugging Face config merely lies
+ * beside its model, and a graph whose tables are not filled from constants has no vocabulary.
+ */
+static bool counts_alone(const MfsModel *model, const MfsDocument *document, bool is_one_format)
+{
+    if (!g_str_equal(document->name, MFS_VOCABULARIES))
+        return is_one_format && !mfs_hugging_face_is_config(model, document);
+    if (mfs_data_size(&document->data) == 0 && mfs_data_check_readable(&document->data, NULL))
+        return false;
+    if (!is_one_format)
+        mfs_task_warn("the vocabularies in the %s's graph are not compared, since the other model "
+                      "has none in a graph",
+                      model->backend->kind);
+    return is_one_format;
+}
+
 GArray *mfs_diff_documents(const MfsModel *a, const MfsModel *b, GError **error)
 {
     g_autoptr(GArray) deltas = g_array_new(false, false, sizeof(MfsDocumentDelta));
     g_array_set_clear_func(deltas, clear_delta);
-    if (strcmp(a->backend->kind, b->backend->kind) != 0)
-        return g_steal_pointer(&deltas);
-
-    const GPtrArray *in_a = a->catalogue->documents;
-    const GPtrArray *in_b = b->catalogue->documents;
+    bool is_one_format = !a || !b || g_str_equal(a->backend->kind, b->backend->kind);
+    static const GPtrArray none;
+    const GPtrArray *in_a = a ? a->catalogue->documents : &none;
+    const GPtrArray *in_b = b ? b->catalogue->documents : &none;
     g_autoptr(GHashTable) unmatched = g_hash_table_new(g_str_hash, g_str_equal);
     for (guint i = 0; i < in_b->len; i++)
         g_hash_table_insert(unmatched, (void *)((MfsDocument *)in_b->pdata[i])->name,
@@ -113,15 +137,17 @@ GArray *mfs_diff_documents(const MfsModel *a, const MfsModel *b, GError **error)
         const MfsDocument *document = in_a->pdata[i];
         const MfsDocument *other = g_hash_table_lookup(unmatched, document->name);
         g_hash_table_remove(unmatched, document->name);
-        if (!other && !mfs_hugging_face_is_config(a, document))
-            add(&(Collector){deltas, document->name}, NULL, g_strdup("present"), NULL);
-        else if (other && !compare(deltas, document, other, error))
+        bool is_comparable = other && (is_one_format || (is_common_to_formats(a, document) &&
+                                                         is_common_to_formats(b, other)));
+        if (is_comparable && !compare(deltas, document, other, error))
             return NULL;
+        if (!other && counts_alone(a, document, is_one_format))
+            add(&(Collector){deltas, document->name}, NULL, g_strdup("present"), NULL);
     }
     for (guint i = 0; i < in_b->len; i++) {
         const MfsDocument *document = in_b->pdata[i];
         if (g_hash_table_contains(unmatched, document->name) &&
-            !mfs_hugging_face_is_config(b, document))
+            counts_alone(b, document, is_one_format))
             add(&(Collector){deltas, document->name}, NULL, NULL, g_strdup("present"));
     }
     return g_steal_pointer(&deltas);

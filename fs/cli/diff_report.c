@@ -1,238 +1,232 @@
 #include "diff_report.h"
 
-#include "modelfs/base/escape.h"
-#include "modelfs/base/json.h"
-#include "modelfs/values/stats.h"
-#include "terminal.h"
+#include "diff_keras.h"
+#include "diff_prefix.h"
+#include "modelfs/base/progress.h"
+#include "modelfs/tree/naming.h"
+#include "models.h"
+#include "substitution.h"
 
-#include <float.h>
-#include <inttypes.h>
-#include <stdio.h>
+enum { A, B, SIDES };
 
-enum { RED = 31, GREEN, YELLOW, BLUE, MAGENTA, CYAN };
-enum { LINES_A_DOCUMENT = 20, LONGEST_VALUE = 60 };
+typedef struct {
+    const char *place;
+    MfsSession *sessions[SIDES]; /* one may be NULL */
+    GArray *listings[SIDES];     /* MfsListed */
+} Pair;
 
-static const struct {
-    const char *name;
-    int colour;
-} kinds[MFS_DELTA_KINDS] = {
-    [MFS_DELTA_NONE] = {"equal"},
-    [MFS_DELTA_VALUES] = {"changed", YELLOW},
-    [MFS_DELTA_RETYPED] = {"retyped", MAGENTA},
-    [MFS_DELTA_RESHAPED] = {"reshaped", MAGENTA},
-    [MFS_DELTA_RENAMED] = {"renamed", CYAN},
-    [MFS_DELTA_ADDED] = {"added", GREEN},
-    [MFS_DELTA_REMOVED] = {"removed", RED},
-    [MFS_DELTA_UNREADABLE] = {"unreadable", RED},
-};
-
-MfsDiffReport mfs_diff_report(const GArray *tensors, const GArray *documents)
+static void clear_pair(Pair *pair)
 {
-    MfsDiffReport report = {tensors, documents};
-    for (guint i = 0; i < tensors->len; i++)
-        report.counts[g_array_index(tensors, MfsDelta, i).kind]++;
+    for (size_t side = A; side < SIDES; side++)
+        g_clear_pointer(&pair->listings[side], g_array_unref);
+}
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Pair, clear_pair)
+
+static bool rename_listing(GArray *listing, GPtrArray *substitutions, GError **error)
+{
+    if (substitutions->len == 0)
+        return true;
+    g_autoptr(GHashTable) old_paths = g_hash_table_new_full(g_str_hash, g_str_equal, NULL, g_free);
+    for (guint i = 0; i < listing->len; i++) {
+        MfsListed *listed = &g_array_index(listing, MfsListed, i);
+        g_autofree char *old_path = listed->path;
+        listed->path = mfs_substitutions_apply(substitutions, old_path);
+        const char *other = g_hash_table_lookup(old_paths, listed->path);
+        if (other)
+            return mfs_fail(error, MFS_ERROR_USAGE, "--rename gives both %s and %s the path %s",
+                            other, old_path, listed->path);
+        g_hash_table_insert(old_paths, listed->path, g_steal_pointer(&old_path));
+    }
+    return true;
+}
+
+/* Borrows from `listing`. */
+static GArray *name_tensors(const GArray *listing)
+{
+    GArray *tensors = g_array_sized_new(false, false, sizeof(MfsNamedTensor), listing->len);
+    for (guint i = 0; i < listing->len; i++) {
+        const MfsListed *listed = &g_array_index(listing, MfsListed, i);
+        g_array_append_vals(tensors, &(MfsNamedTensor){listed->path, &listed->entry->tensor}, 1);
+    }
+    return tensors;
+}
+
+static bool select_named(GHashTable *selected, const Pair *pair, size_t side, const char *typed,
+                         GError **error)
+{
+    if (!pair->sessions[side])
+        return false;
+    g_autoptr(GArray) listing = mfs_models_tensors(pair->sessions[side], pair->place, typed, error);
+    for (guint i = 0; listing && i < listing->len; i++)
+        g_hash_table_add(selected, (void *)&g_array_index(listing, MfsListed, i).entry->tensor);
+    return listing && (listing->len > 0 || !*pair->place);
+}
+
+/* The paths that --rename has made are in no tree, so they are matched as text. */
+static bool select_renamed(GHashTable *selected, const GArray *listing, const char *typed)
+{
+    g_autoptr(GRegex) glob = mfs_naming_glob(typed, NULL);
+    g_autofree char *below = g_build_path("/", typed, "**", NULL);
+    g_autoptr(GRegex) glob_below = mfs_naming_glob(below, NULL);
+    bool is_found = false;
+    for (guint i = 0; glob && glob_below && i < listing->len; i++) {
+        const MfsListed *listed = &g_array_index(listing, MfsListed, i);
+        if (g_regex_match(glob, listed->path, 0, NULL) ||
+            g_regex_match(glob_below, listed->path, 0, NULL)) {
+            g_hash_table_add(selected, (void *)&listed->entry->tensor);
+            is_found = true;
+        }
+    }
+    return is_found;
+}
+
+/* The set of MfsTensors that the paths name. In a single pair, each must name something. */
+static GHashTable *select_tensors(MfsDiffReport *report, const Pair *pair, GError **error)
+{
+    const MfsDiffOptions *options = report->options;
+    g_autoptr(GHashTable) selected = g_hash_table_new(NULL, NULL);
+    for (char *const *typed = options->paths; *typed; typed++) {
+        g_autoptr(GError) absence = NULL;
+        bool is_found = select_named(selected, pair, A, *typed, &absence);
+        is_found |= select_named(selected, pair, B, *typed, NULL);
+        is_found |=
+            options->substitutions->len > 0 && select_renamed(selected, pair->listings[B], *typed);
+        if (is_found) {
+            g_hash_table_add(report->found_paths, *typed);
+        } else if (!*pair->place) {
+            g_propagate_error(error, g_steal_pointer(&absence));
+            return NULL;
+        }
+    }
+    return g_steal_pointer(&selected);
+}
+
+static bool is_selected(const MfsDelta *delta, void *selected)
+{
+    return g_hash_table_contains(selected, delta->values.a) ||
+           g_hash_table_contains(selected, delta->values.b);
+}
+
+static const MfsModel *model_of(const Pair *pair, size_t side)
+{
+    return pair->sessions[side] ? mfs_session_model(pair->sessions[side]) : NULL;
+}
+
+/* Pairing looks at the whole models, so that paths only leave lines out, and change none. */
+static GArray *pair_tensors(MfsDiffReport *report, const Pair *pair, GError **error)
+{
+    g_autoptr(GHashTable) selected = select_tensors(report, pair, error);
+    if (!selected)
+        return NULL;
+    g_autoptr(GArray) tensors_a = name_tensors(pair->listings[A]);
+    g_autoptr(GArray) tensors_b = name_tensors(pair->listings[B]);
+    g_autoptr(GArray) deltas = mfs_diff_pair_by_path(tensors_a, tensors_b);
+    g_autofree char *prefix_hint = mfs_diff_prefix_hint(deltas);
+    if (!mfs_diff_pair_by_content(deltas, error) ||
+        !mfs_diff_pair_keras(deltas, model_of(pair, A), model_of(pair, B), error))
+        return NULL;
+    if (*report->options->paths)
+        mfs_diff_keep(deltas, is_selected, selected);
+    if (prefix_hint)
+        mfs_task_note("%s", prefix_hint);
+    mfs_diff_note_keras_pairs(deltas);
+    return g_steal_pointer(&deltas);
+}
+
+/* The tensor's type and shape, without its data. */
+static const MfsTensor *keep_form(MfsArena *arena, const MfsTensor *tensor)
+{
+    if (!tensor)
+        return NULL;
+    uint64_t *dims = mfs_arena_alloc(arena, (size_t)tensor->shape.rank * sizeof *dims);
+    for (int i = 0; i < tensor->shape.rank; i++)
+        dims[i] = tensor->shape.dims[i];
+    MfsTensor *copy = mfs_arena_alloc(arena, sizeof *copy);
+    *copy = (MfsTensor){tensor->dtype, {tensor->shape.rank, dims}};
+    return copy;
+}
+
+static const char *keep_path(MfsArena *arena, const char *place, const char *path)
+{
+    return path ? mfs_arena_printf(arena, "%s%s", place, path) : NULL;
+}
+
+static void keep_deltas(MfsDiffReport *report, const char *place, GArray *deltas)
+{
+    for (guint i = 0; i < deltas->len; i++) {
+        MfsDelta *delta = &g_array_index(deltas, MfsDelta, i);
+        delta->path_a = keep_path(report->arena, place, delta->path_a);
+        delta->path_b = keep_path(report->arena, place, delta->path_b);
+        delta->values.a = keep_form(report->arena, delta->values.a);
+        delta->values.b = keep_form(report->arena, delta->values.b);
+        report->counts[delta->kind]++;
+    }
+    g_array_append_vals(report->tensors, deltas->data, deltas->len);
+    mfs_arena_own(report->arena, g_array_ref(deltas), (GDestroyNotify)g_array_unref);
+}
+
+static bool add_documents(MfsDiffReport *report, const Pair *pair, GError **error)
+{
+    GArray *deltas = mfs_diff_documents(model_of(pair, A), model_of(pair, B), error);
+    if (!deltas)
+        return false;
+    for (guint i = 0; i < deltas->len; i++) {
+        MfsDocumentDelta *delta = &g_array_index(deltas, MfsDocumentDelta, i);
+        delta->model = mfs_arena_strdup(report->arena, pair->place);
+        delta->document = mfs_arena_strdup(report->arena, delta->document);
+    }
+    g_array_append_vals(report->documents, deltas->data, deltas->len);
+    mfs_arena_own(report->arena, deltas, (GDestroyNotify)g_array_unref);
+    return true;
+}
+
+MfsDiffReport *mfs_diff_report_new(const MfsDiffOptions *options)
+{
+    MfsDiffReport *report = g_new(MfsDiffReport, 1);
+    *report = (MfsDiffReport){
+        .options = options,
+        .arena = mfs_arena_new(),
+        .tensors = g_array_new(false, false, sizeof(MfsDelta)),
+        .documents = g_array_new(false, false, sizeof(MfsDocumentDelta)),
+        .found_paths = g_hash_table_new(g_str_hash, g_str_equal),
+    };
     return report;
+}
+
+bool mfs_diff_report_add(MfsDiffReport *report, const char *place, MfsSession *a, MfsSession *b,
+                         GError **error)
+{
+    const MfsDiffOptions *options = report->options;
+    g_auto(Pair) pair = {place, {a, b}};
+    for (size_t side = A; side < SIDES; side++) {
+        pair.listings[side] = pair.sessions[side]
+                                  ? mfs_summary_tensors(pair.sessions[side], "", error)
+                                  : g_array_new(false, false, sizeof(MfsListed));
+        if (!pair.listings[side])
+            return false;
+    }
+    if (!rename_listing(pair.listings[B], options->substitutions, error))
+        return false;
+    if (!*place)
+        mfs_substitutions_warn_of_unused(options->substitutions, b);
+    g_autoptr(GArray) deltas = pair_tensors(report, &pair, error);
+    if (!deltas || !mfs_diff_compare(deltas, options->tolerance, options->wanted, error))
+        return false;
+    keep_deltas(report, place, deltas);
+    return options->no_config || *options->paths || add_documents(report, &pair, error);
+}
+
+void mfs_diff_report_free(MfsDiffReport *report)
+{
+    g_array_unref(report->tensors);
+    g_array_unref(report->documents);
+    g_hash_table_unref(report->found_paths);
+    mfs_arena_free(report->arena);
+    g_free(report);
 }
 
 bool mfs_diff_report_is_empty(const MfsDiffReport *report)
 {
-    return report->counts[MFS_DELTA_NONE] == report->tensors->len && report->documents->len == 0;
-}
-
-static void print_line(const char *kind, int colour, bool in_colour, const char *text)
-{
-    g_autofree char *safe = mfs_printable(text);
-    if (in_colour)
-        printf("\033[%dm%-8s\033[m %s\n", colour, kind, safe);
-    else
-        printf("%-8s %s\n", kind, safe);
-}
-
-static void append_form(GString *out, const char *before, const MfsTensor *tensor)
-{
-    g_string_append_printf(out, "%s%s", before, mfs_dtype_name(tensor->dtype));
-    mfs_shape_append(out, tensor->shape);
-}
-
-static void append_figures(GString *out, const MfsComparison *values)
-{
-    if (!values->differs) {
-        g_string_append(out, "same values");
-        return;
-    }
-    g_string_append_printf(out, "%" PRIu64 " of %" PRIu64 " differ", values->differing,
-                           values->elements);
-    if (values->non_finite > 0)
-        g_string_append_printf(out, ", %" PRIu64 " by NaN or infinity", values->non_finite);
-    if (values->differing > values->non_finite)
-        g_string_append_printf(out, ", max abs %g, max rel %g", values->max_absolute,
-                               values->max_relative);
-}
-
-static void print_tensor(const MfsDelta *delta, bool in_colour)
-{
-    const MfsComparison *values = &delta->values;
-    g_autoptr(GString) text = g_string_new(mfs_delta_path(delta));
-    const char *separator = "  ";
-    if (delta->kind == MFS_DELTA_RENAMED) {
-        g_string_append_printf(text, " -> %s", delta->path_b);
-    } else if (!values->a || !values->b) {
-        append_form(text, separator, values->a ? values->a : values->b);
-    } else if (delta->kind == MFS_DELTA_RESHAPED || values->a->dtype != values->b->dtype) {
-        append_form(text, separator, values->a);
-        append_form(text, " -> ", values->b);
-        separator = ", ";
-    }
-    if (values->has_figures && !values->error)
-        append_figures(g_string_append(text, separator), values);
-    print_line(kinds[delta->kind].name, kinds[delta->kind].colour, in_colour, text->str);
-}
-
-/* On one line, and cut short. */
-static void append_value(GString *out, const char *before, const char *value)
-{
-    g_string_append(out, before);
-    const char *at = value ? value : "(none)";
-    for (size_t size = 0; *at && (size < LONGEST_VALUE || (*at & 0xC0) == 0x80); size++) {
-        size_t spaces = strspn(at, " \t\r\n");
-        g_string_append_c(out, spaces ? ' ' : *at);
-        at += MAX(spaces, 1);
-    }
-    if (*at)
-        g_string_append(out, "...");
-}
-
-/* One inserted layer shifts all the later ones, so only the first few lines tell much. */
-static void print_document(const MfsDocumentDelta *deltas, size_t count, bool in_colour)
-{
-    g_autoptr(GString) text = g_string_new(NULL);
-    for (size_t i = 0; i < count && i <= LINES_A_DOCUMENT; i++) {
-        const MfsDocumentDelta *delta = &deltas[i];
-        g_string_printf(text, "meta/%s", delta->document);
-        if (i == LINES_A_DOCUMENT) {
-            g_string_append_printf(text, "  and %zu more; --json lists them all", count - i);
-        } else if (delta->a || delta->b) {
-            if (delta->place)
-                g_string_append_printf(text, "  %s", delta->place);
-            append_value(text, "  ", delta->a);
-            append_value(text, " -> ", delta->b);
-        }
-        print_line("config", BLUE, in_colour, text->str);
-    }
-}
-
-static void print_documents(const GArray *documents, bool in_colour)
-{
-    const MfsDocumentDelta *deltas = (const void *)documents->data;
-    for (guint start = 0, end = 0; start < documents->len; start = end) {
-        while (end < documents->len && deltas[end].document == deltas[start].document)
-            end++;
-        print_document(deltas + start, end - start, in_colour);
-    }
-}
-
-static void print_summary(const MfsDiffReport *report)
-{
-    guint total = report->tensors->len;
-    printf("%u tensor%s: ", total, mfs_plural(total));
-    if (mfs_diff_report_is_empty(report)) {
-        puts("no differences");
-        return;
-    }
-    for (MfsDeltaKind kind = MFS_DELTA_VALUES; kind < MFS_DELTA_KINDS; kind++) {
-        if (report->counts[kind] > 0)
-            printf("%zu %s, ", report->counts[kind], kinds[kind].name);
-    }
-    printf("%zu equal%s\n", report->counts[MFS_DELTA_NONE],
-           report->documents->len > 0 ? "; the config differs" : "");
-}
-
-void mfs_diff_report_print(const MfsDiffReport *report, bool in_colour)
-{
-    for (guint i = 0; i < report->tensors->len; i++) {
-        const MfsDelta *delta = &g_array_index(report->tensors, MfsDelta, i);
-        if (delta->kind != MFS_DELTA_NONE)
-            print_tensor(delta, in_colour);
-    }
-    print_documents(report->documents, in_colour);
-    print_summary(report);
-}
-
-static void append_json_text(GString *out, const char *before, const char *text)
-{
-    g_string_append(out, before);
-    if (text)
-        mfs_json_append_string(out, text, strlen(text));
-    else
-        g_string_append(out, "null");
-}
-
-static void append_json_side(GString *out, const char *side, const char *path,
-                             const MfsTensor *tensor)
-{
-    g_string_append_printf(out, ", \"%s\": %s", side, tensor ? "" : "null");
-    if (!tensor)
-        return;
-    append_json_text(out, "{\"path\": ", path);
-    g_string_append_printf(out, ", \"dtype\": \"%s\", \"shape\": ", mfs_dtype_name(tensor->dtype));
-    mfs_shape_append(out, tensor->shape);
-    g_string_append_c(out, '}');
-}
-
-/* JSON has no infinity, which the difference of two doubles can be. */
-static void append_json_figures(GString *out, const MfsComparison *values)
-{
-    g_string_append_printf(
-        out, ", \"elements\": %" PRIu64 ", \"differing\": %" PRIu64 ", \"non_finite\": %" PRIu64,
-        values->elements, values->differing, values->non_finite);
-    mfs_stats_append_double(g_string_append(out, ", \"max_abs\": "),
-                            MIN(values->max_absolute, DBL_MAX));
-    mfs_stats_append_double(g_string_append(out, ", \"max_rel\": "),
-                            MIN(values->max_relative, DBL_MAX));
-}
-
-static void print_json_tensors(const GArray *tensors)
-{
-    g_autoptr(GString) out = g_string_new(NULL);
-    for (guint i = 0; i < tensors->len; i++) {
-        const MfsDelta *delta = &g_array_index(tensors, MfsDelta, i);
-        if (delta->kind == MFS_DELTA_NONE)
-            continue;
-        g_string_printf(out, "%s\n    {\"kind\": \"%s\"", out->len ? "," : "",
-                        kinds[delta->kind].name);
-        append_json_text(out, ", \"path\": ", mfs_delta_path(delta));
-        append_json_side(out, "a", delta->path_a, delta->values.a);
-        append_json_side(out, "b", delta->path_b, delta->values.b);
-        if (delta->values.error)
-            append_json_text(out, ", \"error\": ", delta->values.error->message);
-        else if (delta->values.has_figures)
-            append_json_figures(out, &delta->values);
-        printf("%s}", out->str);
-    }
-}
-
-static void print_json_documents(const GArray *documents)
-{
-    g_autoptr(GString) out = g_string_new(NULL);
-    for (guint i = 0; i < documents->len; i++) {
-        const MfsDocumentDelta *delta = &g_array_index(documents, MfsDocumentDelta, i);
-        append_json_text(g_string_assign(out, i ? "," : ""), "\n    {\"file\": ", delta->document);
-        append_json_text(out, ", \"place\": ", delta->place);
-        append_json_text(out, ", \"a\": ", delta->a);
-        append_json_text(out, ", \"b\": ", delta->b);
-        printf("%s}", out->str);
-    }
-}
-
-void mfs_diff_report_print_json(const MfsDiffReport *report)
-{
-    printf("{\n  \"equal\": %s,\n  \"tensors\": [",
-           mfs_diff_report_is_empty(report) ? "true" : "false");
-    print_json_tensors(report->tensors);
-    fputs("\n  ],\n  \"config\": [", stdout);
-    print_json_documents(report->documents);
-    fputs("\n  ],\n  \"summary\": {", stdout);
-    for (MfsDeltaKind kind = 0; kind < MFS_DELTA_KINDS; kind++)
-        printf("%s\"%s\": %zu", kind ? ", " : "", kinds[kind].name, report->counts[kind]);
-    puts("}\n}");
+    return report->counts[MFS_DELTA_NONE] == report->tensors->len && report->documents->len == 0 &&
+           report->failed_models == 0;
 }

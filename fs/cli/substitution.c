@@ -142,7 +142,9 @@ void mfs_substitutions_warn_of_unused(const GPtrArray *substitutions, const MfsS
         if (substitution->has_matched)
             continue;
         const MfsEntry *entry =
-            find_matching_key(substitution->regex, mfs_session_model(session)->catalogue->entries);
+            session ? find_matching_key(substitution->regex,
+                                        mfs_session_model(session)->catalogue->entries)
+                    : NULL;
         if (entry)
             mfs_complain("warning: %s matches no path; it matches the key %s, but expressions "
                          "apply to paths, such as %s",

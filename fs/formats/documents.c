@@ -1,5 +1,7 @@
 #include "modelfs/formats/documents.h"
 
+#include "modelfs/base/json.h"
+#include "modelfs/base/limits.h"
 #include "modelfs/base/text.h"
 #include "modelfs/model/name.h"
 
@@ -34,6 +36,15 @@ void mfs_documents_add_asset_folder(MfsModel *model)
             data.unreadable = mfs_catalogue_printf(model->catalogue, "%s", cause->message);
         mfs_documents_add_asset(model->catalogue, path, data);
     }
+}
+
+char *mfs_documents_json_string(const MfsCatalogue *catalogue, const char *name, const char *key)
+{
+    const MfsDocument *document = mfs_catalogue_document(catalogue, name);
+    g_autoptr(GBytes) text =
+        document ? mfs_data_load(&document->data, MFS_MAX_JSON_BYTES, NULL) : NULL;
+    g_autoptr(MfsJson) json = text ? mfs_json_parse(text, NULL) : NULL;
+    return json ? mfs_json_string(mfs_json_get(mfs_json_root(json), key), NULL) : NULL;
 }
 
 GBytes *mfs_documents_written(const MfsCatalogue *catalogue, const MfsEdits *edits,

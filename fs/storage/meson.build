@@ -4,6 +4,7 @@ storage_library = static_library(
   'copy.c',
   'create.c',
   'create_check.c',
+  'describe.c',
   'foreign.c',
   'hugging_face/companions.c',
   'hugging_face/config.c',

@@ -4,6 +4,8 @@ tree_library = static_library(
   'session.c',
   'control/collisions.c',
   'control/control.c',
+  'control/info.c',
+  'control/info_write.c',
   'control/reports.c',
   'edits/agreement.c',
   'edits/batch.c',

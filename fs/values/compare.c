@@ -1,4 +1,4 @@
-/* Equal bytes are skipped at the speed of memcmp; only blocks that differ are read as numbers. */
+/* Equal bytes are skipped at the speed of memcmp; only blocks that differ are counted through. */
 #include "modelfs/values/compare.h"
 
 #include "jobs.h"
@@ -13,6 +13,8 @@ typedef struct {
     MfsJob job;
     const MfsDtypeInfo *type_a, *type_b;
     MfsDistance distance;
+    MfsSquares squares;
+    MfsCompareWanted wanted;
     uint64_t non_finite;
     bool error_is_in_b;
 } CompareJob;
@@ -25,6 +27,13 @@ typedef struct {
 typedef struct {
     long double real, imaginary;
 } Value;
+
+/* The elements of one step, as doubles and as stored. */
+typedef struct {
+    _Alignas(64) double values[2 * MFS_BLOCK];
+    const MfsDtypeInfo *type;
+    const void *elements;
+} Block;
 
 bool mfs_compare_are_floats(MfsDtype a, MfsDtype b)
 {
@@ -52,13 +61,13 @@ static void add_distance(MfsDistance *total, MfsDistance part)
     total->max_relative = MAX(total->max_relative, part.max_relative);
 }
 
-static Value value_at(const MfsDtypeInfo *type, const void *elements, const double *values,
-                      size_t index)
+static Value value_in(const Block *block, size_t index)
 {
-    if (type->kind == MFS_KIND_COMPLEX)
-        return (Value){values[2 * index], values[2 * index + 1]};
-    return (Value){mfs_number_is_wide(type) ? mfs_number_wide_at(type, elements, index)
-                                            : values[index]};
+    if (block->type->kind == MFS_KIND_COMPLEX)
+        return (Value){block->values[2 * index], block->values[2 * index + 1]};
+    return (Value){mfs_number_is_wide(block->type)
+                       ? mfs_number_wide_at(block->type, block->elements, index)
+                       : block->values[index]};
 }
 
 static bool is_nan(Value value)
@@ -81,12 +90,16 @@ static long double magnitude(long double real, long double imaginary)
     return imaginary == 0 ? fabsl(real) : hypotl(real, imaginary);
 }
 
+static bool is_same_non_finite(Value a, Value b)
+{
+    return (is_nan(a) && is_nan(b)) || (a.real == b.real && a.imaginary == b.imaginary);
+}
+
 /* The rule in full, for what the kernel cannot do: NaN, infinities, complex and wide types. */
 static void compare_values(CompareJob *slice, Value a, Value b, const MfsTolerance *tolerance)
 {
     if (!is_finite(a) || !is_finite(b)) {
-        bool differs =
-            !(is_nan(a) && is_nan(b)) && (a.real != b.real || a.imaginary != b.imaginary);
+        bool differs = !is_same_non_finite(a, b);
         slice->distance.differing += differs;
         slice->non_finite += differs;
         return;
@@ -105,24 +118,74 @@ static bool fits_kernel(const MfsDtypeInfo *type)
     return type->kind != MFS_KIND_COMPLEX && !mfs_number_is_wide(type);
 }
 
-static void compare_block(CompareJob *slice, const void *a, const void *b, size_t count,
-                          const MfsTolerance *tolerance)
+static void count_differences(CompareJob *slice, const Block *a, const Block *b, size_t count,
+                              const MfsTolerance *tolerance)
 {
-    if (slice->type_a == slice->type_b &&
-        memcmp(a, b, mfs_dtype_size(slice->type_a->dtype, count)) == 0)
-        return;
-    _Alignas(64) double values_a[2 * MFS_BLOCK], values_b[2 * MFS_BLOCK];
-    mfs_number_widen(slice->type_a, a, count, values_a);
-    mfs_number_widen(slice->type_b, b, count, values_b);
     MfsDistance distance;
-    if (fits_kernel(slice->type_a) && fits_kernel(slice->type_b) &&
-        mfs_kernels()->distance(values_a, values_b, count, tolerance, &distance)) {
+    if (fits_kernel(a->type) && fits_kernel(b->type) &&
+        mfs_kernels()->distance(a->values, b->values, count, tolerance, &distance)) {
         add_distance(&slice->distance, distance);
         return;
     }
     for (size_t i = 0; i < count; i++)
-        compare_values(slice, value_at(slice->type_a, a, values_a, i),
-                       value_at(slice->type_b, b, values_b, i), tolerance);
+        compare_values(slice, value_in(a, i), value_in(b, i), tolerance);
+}
+
+static long double square(long double real, long double imaginary)
+{
+    return real * real + imaginary * imaginary;
+}
+
+static MfsSquares squares_of(Value a, Value b)
+{
+    if (!is_finite(a) || !is_finite(b))
+        return (MfsSquares){.gap = is_same_non_finite(a, b) ? 0 : NAN};
+    return (MfsSquares){square(a.real, a.imaginary), square(b.real, b.imaginary),
+                        square(b.real - a.real, b.imaginary - a.imaginary)};
+}
+
+/* The square of a float64 can overflow or underflow a double. That of a narrower type cannot. */
+static bool is_trustworthy(MfsSquares sums, const Block *a, const Block *b)
+{
+    bool has_doubles = a->type->scalar == MFS_SCALAR_F64 || b->type->scalar == MFS_SCALAR_F64;
+    return isfinite(sums.a + sums.b + sums.gap) && !(has_doubles && MIN(sums.a, sums.b) < 1e-200);
+}
+
+static void add_squares(CompareJob *slice, const Block *a, const Block *b, size_t count)
+{
+    if (fits_kernel(a->type) && fits_kernel(b->type)) {
+        MfsSquares sums = mfs_kernels()->squares(a->values, b->values, count);
+        if (is_trustworthy(sums, a, b)) {
+            mfs_squares_add(&slice->squares, sums);
+            return;
+        }
+    }
+    for (size_t i = 0; i < count; i++)
+        mfs_squares_add(&slice->squares, squares_of(value_in(a, i), value_in(b, i)));
+}
+
+static void widen_block(Block *block, const MfsDtypeInfo *type, const void *elements, size_t count)
+{
+    block->type = type;
+    block->elements = elements;
+    mfs_number_widen(type, elements, count, block->values);
+}
+
+static void compare_block(CompareJob *slice, const void *a, const void *b, size_t count,
+                          const MfsTolerance *tolerance)
+{
+    bool is_equal = slice->type_a == slice->type_b &&
+                    memcmp(a, b, mfs_dtype_size(slice->type_a->dtype, count)) == 0;
+    if (is_equal && slice->wanted == MFS_COMPARE_COUNTS)
+        return;
+    Block block_a, block_b;
+    widen_block(&block_a, slice->type_a, a, count);
+    if (!is_equal)
+        widen_block(&block_b, slice->type_b, b, count);
+    if (slice->wanted != MFS_COMPARE_COUNTS)
+        add_squares(slice, &block_a, is_equal ? &block_a : &block_b, count);
+    if (!is_equal && (slice->wanted != MFS_COMPARE_SQUARES || slice->distance.differing == 0))
+        count_differences(slice, &block_a, &block_b, count, tolerance);
 }
 
 static void run_job(void *context, void *pointer, void *buffer)
@@ -160,6 +223,7 @@ static void plan_pair(GArray *jobs, size_t item, MfsComparison *pair)
     pair->has_figures = slice.type_a && slice.type_b;
     if (pair->has_figures) {
         pair->elements = mfs_shape_count(pair->a->shape);
+        slice.wanted = pair->wanted;
     } else {
         slice.type_a = slice.type_b = mfs_dtype_info(MFS_DTYPE_UINT8);
         pair->elements = mfs_data_size(&pair->a->data);
@@ -178,6 +242,7 @@ static void collect(MfsComparison *pair, CompareJob *slice)
     pair->differing += slice->distance.differing;
     pair->differs = pair->differing > 0;
     pair->non_finite += slice->non_finite;
+    mfs_squares_add(&pair->squares, slice->squares);
     pair->max_absolute = MAX(pair->max_absolute, slice->distance.max_absolute);
     pair->max_relative = MAX(pair->max_relative, slice->distance.max_relative);
 }

@@ -43,17 +43,12 @@ static const MfsTensor *tensor_of(const Candidate *candidate)
     return values->a ? values->a : values->b;
 }
 
-static bool is_unpaired(const MfsDelta *delta)
-{
-    return delta->kind == MFS_DELTA_REMOVED || delta->kind == MFS_DELTA_ADDED;
-}
-
 static GPtrArray *list_candidates(GArray *deltas)
 {
     GPtrArray *candidates = g_ptr_array_new_with_free_func(free_candidate);
     for (guint i = 0; i < deltas->len; i++) {
         MfsDelta *delta = &g_array_index(deltas, MfsDelta, i);
-        if (!is_unpaired(delta))
+        if (!mfs_delta_is_unpaired(delta))
             continue;
         Candidate *candidate = g_new(Candidate, 1);
         candidate->delta = delta;
@@ -88,7 +83,7 @@ static GHashTable *make_groups(const GPtrArray *candidates, Round round, GHashTa
     GHashTable *groups = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, free_group);
     for (guint i = 0; i < candidates->len; i++) {
         Candidate *candidate = candidates->pdata[i];
-        if (!is_unpaired(candidate->delta))
+        if (!mfs_delta_is_unpaired(candidate->delta))
             continue;
         g_autofree char *key = key_of(candidate, round, moves);
         Group *group = g_hash_table_lookup(groups, key);
@@ -135,13 +130,18 @@ static bool hash_contents(const GPtrArray *candidates, GError **error)
     return results != NULL;
 }
 
+void mfs_renames_join(MfsDelta *removed, MfsDelta *added, MfsDeltaKind kind)
+{
+    removed->kind = kind;
+    removed->path_b = added->path_b;
+    removed->values.b = added->values.b;
+    *added = (MfsDelta){0};
+}
+
 static void join(const Candidate *removed, const Candidate *added, GHashTable *moves)
 {
     MfsDelta *delta = removed->delta;
-    delta->kind = MFS_DELTA_RENAMED;
-    delta->path_b = added->delta->path_b;
-    delta->values.b = added->delta->values.b;
-    *added->delta = (MfsDelta){0};
+    mfs_renames_join(delta, added->delta, MFS_DELTA_RENAMED);
     g_autofree char *folder = folder_of(delta->path_a);
     if (!g_hash_table_contains(moves, folder))
         g_hash_table_insert(moves, g_steal_pointer(&folder), folder_of(delta->path_b));

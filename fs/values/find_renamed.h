@@ -8,3 +8,5 @@
  * becomes the rename, and the second loses both its paths.
  */
 bool mfs_renames_pair(GArray *deltas, GError **error);
+/* Makes `removed` the pair of the two, and empties `added`. */
+void mfs_renames_join(MfsDelta *removed, MfsDelta *added, MfsDeltaKind kind);

@@ -176,6 +176,29 @@ static bool distance(const double *a, const double *b, size_t count, const MfsTo
     return true;
 }
 
+static MfsSquares squares(const double *a, const double *b, size_t count)
+{
+    Vector of_a[VECTORS] = {0}, of_b[VECTORS] = {0}, of_gap[VECTORS] = {0};
+    double spare_a[LANES], spare_b[LANES];
+    for (size_t at = 0; at < count; at += LANES) {
+        const double *step_a = step_at(a, count, at, 0, spare_a);
+        const double *step_b = step_at(b, count, at, 0, spare_b);
+        for (size_t v = 0; v < VECTORS; v++) {
+            Vector x = load(step_a + v * WIDTH), y = load(step_b + v * WIDTH);
+            of_a[v] += x * x;
+            of_b[v] += y * y;
+            of_gap[v] += (y - x) * (y - x);
+        }
+    }
+    double sum_a = 0, sum_b = 0, sum_gap = 0;
+    for (size_t i = 0; i < LANES; i++) {
+        sum_a += of_a[i / WIDTH][i % WIDTH];
+        sum_b += of_b[i / WIDTH][i % WIDTH];
+        sum_gap += of_gap[i / WIDTH][i % WIDTH];
+    }
+    return (MfsSquares){sum_a, sum_b, sum_gap};
+}
+
 static bool reaches(const float *values, size_t count, float limit)
 {
     int found = 0;
@@ -184,4 +207,4 @@ static bool reaches(const float *values, size_t count, float limit)
     return found;
 }
 
-const MfsKernels KERNELS_NAME = {widen, range, deviations, distance, reaches};
+const MfsKernels KERNELS_NAME = {widen, range, deviations, distance, squares, reaches};

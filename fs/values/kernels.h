@@ -37,6 +37,7 @@ typedef struct {
     /* False, and no use, unless every difference is finite. */
     bool (*distance)(const double *a, const double *b, size_t count, const MfsTolerance *tolerance,
                      MfsDistance *distance);
+    MfsSquares (*squares)(const double *a, const double *b, size_t count);
     /* Whether any magnitude is `limit` or more. */
     bool (*reaches)(const float *values, size_t count, float limit);
 } MfsKernels;

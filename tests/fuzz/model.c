@@ -40,9 +40,11 @@ static void note_damage(G_GNUC_UNUSED void *context, G_GNUC_UNUSED const MfsEntr
 static void read_model(MfsSession *session, const GArray *tensors, guint choice)
 {
     static const char *const reports[] = {
-        ".modelfs/tensors.tsv",      ".modelfs/collisions",       ".modelfs/signatures",
-        ".modelfs/meta/name",        ".modelfs/meta/config.json", ".modelfs/meta/metadata.json",
-        ".modelfs/meta/values.json", ".modelfs/meta/imports",
+        ".modelfs/tensors.tsv",       ".modelfs/collisions",
+        ".modelfs/signatures",        ".modelfs/meta/name",
+        ".modelfs/meta/config.json",  ".modelfs/meta/metadata.json",
+        ".modelfs/meta/values.json",  ".modelfs/meta/imports",
+        ".modelfs/meta/vocabularies", ".modelfs/info",
     };
     for (size_t i = 0; i < G_N_ELEMENTS(reports); i++)
         read_file(session, reports[i], NULL);
@@ -54,6 +56,7 @@ static void read_model(MfsSession *session, const GArray *tensors, guint choice)
         if (i == 0) {
             read_file(session, path, &mfs_view_npy);
             read_file(session, path, &mfs_view_text);
+            read_file(session, path, &mfs_view_png);
         }
     }
     GError *error = NULL;
@@ -125,7 +128,8 @@ static bool use_model(const char *path, const MfsSessionOptions *options, guint 
 
 void fuzz_model(GBytes *input)
 {
-    static const MfsLayout layouts[] = {MFS_LAYOUT_STORED, MFS_LAYOUT_LAYERS, MFS_LAYOUT_NAMES};
+    static const MfsLayout layouts[] = {MFS_LAYOUT_STORED, MFS_LAYOUT_LAYERS, MFS_LAYOUT_GRAPH,
+                                        MFS_LAYOUT_NAMES};
     g_autofree char *path = fuzz_unpack_model(input);
     /* The input also chooses what is done to it, so that a find can be repeated. */
     guint choice = g_bytes_hash(input) * 2654435761U;

@@ -220,3 +220,12 @@ void mfs_json_splice_free(MfsJsonSplice *splice)
     g_string_free(splice->texts, true);
     g_free(splice);
 }
+
+void mfs_json_append_text(GString *out, const char *before, const char *text)
+{
+    g_string_append(out, before);
+    if (text)
+        mfs_json_append_string(out, text, strlen(text));
+    else
+        g_string_append(out, "null");
+}

@@ -10,9 +10,23 @@ static void close_model(void *state)
     g_free(gguf);
 }
 
+static char *find_text(const MfsGguf *gguf, const char *key)
+{
+    const MfsGgufPart *first = gguf->parts->pdata[0];
+    MfsGgufSpan text = mfs_gguf_find_string(first->pairs, key);
+    return text.size > 0 ? g_strndup(text.bytes, text.size) : NULL;
+}
+
+static void describe(const MfsModel *model, MfsDescription *description)
+{
+    description->name = find_text(model->state, "general.name");
+    description->architecture = find_text(model->state, MFS_GGUF_ARCHITECTURE);
+}
+
 static const MfsBackend backend = {
     .kind = "GGUF",
     .close = close_model,
+    .describe = describe,
     .check_edit = mfs_gguf_check_edit,
     .warn_of_edit = mfs_gguf_warn_of_edit,
     .accept_document = mfs_gguf_accept_document,

@@ -1,4 +1,4 @@
-/* The signatures and the extended attributes, which are read from the file when they are asked. */
+/* The writer, the signatures and the extended attributes. Each is read when it is asked for. */
 #include "onnx.h"
 #include "types.h"
 
@@ -115,6 +115,19 @@ bool mfs_onnx_signatures(const MfsModel *model, GString *out, GError **error)
         if (mfs_onnx_is_interface(onnx, onnx->mentions->pdata[i]))
             append_signature(&query, out, callable, onnx->mentions->pdata[i]);
     return !query.failed;
+}
+
+void mfs_onnx_describe(const MfsModel *model, MfsDescription *description)
+{
+    const MfsOnnx *onnx = model->state;
+    g_auto(Query) query = new_query(model, NULL);
+    g_autofree char *producer = find_text(&query, NULL, ONNX_MODEL_PRODUCER_NAME);
+    g_autofree char *version = find_text(&query, NULL, ONNX_MODEL_PRODUCER_VERSION);
+    g_autofree char *name = name_of_scope(&query, &onnx->main);
+    if (*producer)
+        description->writer = g_strjoin(" ", producer, *version ? version : NULL, NULL);
+    if (*name)
+        description->name = g_steal_pointer(&name);
 }
 
 typedef struct {

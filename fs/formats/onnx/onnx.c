@@ -70,6 +70,7 @@ static void close_model(void *state)
 static const MfsBackend backend = {
     .kind = "ONNX",
     .close = close_model,
+    .describe = mfs_onnx_describe,
     .attributes = mfs_onnx_attributes,
     .signatures = mfs_onnx_signatures,
     .check_edit = mfs_onnx_check_edit,

@@ -124,6 +124,7 @@ bool mfs_onnx_add_entries(MfsModel *model, GError **error);
 
 /* describe.c */
 
+void mfs_onnx_describe(const MfsModel *model, MfsDescription *description);
 bool mfs_onnx_attributes(const MfsModel *model, const MfsEntry *entry, MfsAttributeVisitor visit,
                          void *context, GError **error);
 bool mfs_onnx_signatures(const MfsModel *model, GString *out, GError **error);

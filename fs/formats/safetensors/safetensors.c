@@ -1,6 +1,7 @@
 /* The format's row: recognises and opens a single file, or an index and its shards. */
 #include "safetensors.h"
 
+#include "modelfs/formats/documents.h"
 #include "modelfs/model/name.h"
 
 #include <string.h>
@@ -38,9 +39,21 @@ static bool stage(const MfsModel *model, const MfsEdits *edits, MfsCommit *commi
     return mfs_shards_stage(model->state, &shard_format, model, edits, commit, error);
 }
 
+static void describe(const MfsModel *model, MfsDescription *description)
+{
+    /* By Hugging Face's convention, the metadata names the framework. */
+    static const char *const writers[][2] = {
+        {"pt", "PyTorch"}, {"tf", "TensorFlow"}, {"flax", "Flax"}, {"np", "NumPy"}, {"mlx", "MLX"}};
+    g_autofree char *code = mfs_documents_json_string(model->catalogue, "metadata.json", "format");
+    for (size_t i = 0; i < G_N_ELEMENTS(writers); i++)
+        if (g_strcmp0(code, writers[i][0]) == 0)
+            description->writer = g_strdup(writers[i][1]);
+}
+
 static const MfsBackend backend = {
     .kind = "safetensors",
     .close = close_model,
+    .describe = describe,
     .check_edit = mfs_safetensors_check_edit,
     .accept_document = mfs_safetensors_accept_document,
     .render_document = mfs_safetensors_render_document,

@@ -19,6 +19,8 @@ format_libraries += static_library(
   'graph/graph.c',
   'graph/prune.c',
   'graph/saver.c',
+  'graph/vocabularies.c',
+  'graph/writer.c',
   'signatures/signatures.c',
   'signatures/traced_calls.c',
   'tf1/graph_edit.c',

@@ -10,11 +10,13 @@ const MfsView *const mfs_views[MFS_VIEW_COUNT] = {
     [MFS_VIEW_NPY] = &mfs_view_npy,
     [MFS_VIEW_STATS] = &mfs_view_stats,
     [MFS_VIEW_TEXT] = &mfs_view_text,
+    [MFS_VIEW_PNG] = &mfs_view_png,
 };
 
 static const MfsReport shapes = {".shapes", mfs_report_shapes, .is_listed = true};
 static const MfsReport reports[] = {
     {"collisions", mfs_report_collisions},
+    {"info", mfs_report_info},
     {"log", mfs_report_log, .is_live = true},
     {"pending", mfs_report_pending},
     {"signatures", .write_unlocked = mfs_report_signatures},

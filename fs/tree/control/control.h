@@ -6,6 +6,7 @@
 
 typedef struct MfsReport {
     const char *filename;
+    /* Called with `lock`, which it may release for a while. */
     bool (*write)(MfsSession *session, GString *out, GError **error);
     /* In place of `write`, for a report that reads the model's files. Called without `lock`. */
     bool (*write_unlocked)(const MfsModel *model, GString *out, GError **error);

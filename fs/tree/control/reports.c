@@ -3,6 +3,7 @@
 #include "../nodes/match.h"
 #include "../nodes/sizes.h"
 #include "collisions.h"
+#include "info.h"
 #include "modelfs/base/escape.h"
 #include "modelfs/tree/summary.h"
 
@@ -86,6 +87,23 @@ bool mfs_report_collisions(MfsSession *session, GString *out, G_GNUC_UNUSED GErr
 {
     mfs_collisions_write(session, out, true, "");
     return true;
+}
+
+bool mfs_report_info(MfsSession *session, GString *out, G_GNUC_UNUSED GError **error)
+{
+    g_auto(MfsInfo) info = mfs_info_gather(session, "");
+    mfs_info_write_text(&info, out);
+    return true;
+}
+
+void mfs_summary_info(MfsSession *session, MfsInfoForm form, const char *place, GString *out)
+{
+    MFS_LOCK_SCOPE(&session->lock);
+    g_auto(MfsInfo) info = mfs_info_gather(session, place);
+    if (form == MFS_INFO_JSON)
+        mfs_info_write_json(&info, out);
+    else
+        mfs_info_write_text(&info, out);
 }
 
 bool mfs_report_signatures(const MfsModel *model, GString *out, GError **error)

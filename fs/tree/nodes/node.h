@@ -24,6 +24,7 @@ typedef enum {
     MFS_VIEW_NPY,
     MFS_VIEW_STATS,
     MFS_VIEW_TEXT,
+    MFS_VIEW_PNG,
     MFS_VIEW_COUNT
 } MfsViewId;
 

@@ -66,6 +66,8 @@ GBytes *mfs_json_compact(const MfsJson *json);
 
 /* Appends `text` as a JSON string. What is not UTF-8 becomes U+FFFD. */
 void mfs_json_append_string(GString *out, const char *text, size_t size);
+/* Appends `before`, and then `text` as such a string, or null if it is NULL. */
+void mfs_json_append_text(GString *out, const char *before, const char *text);
 
 /* `place` is such as ".layers[2].name". `a` or `b` is NULL where that document has nothing. */
 typedef void (*MfsJsonDifferenceVisitor)(void *context, const char *place, const MfsJsonValue *a,

@@ -32,6 +32,14 @@ typedef struct {
     struct MfsHuggingFace *hugging_face;
 } MfsModel;
 
+/* What a model says of itself. The caller frees the strings, which are NULL if not recorded. */
+typedef struct {
+    char *writer; /* the program, and its version: "Keras 2.15.0" */
+    char *name;   /* needed only without meta/name */
+    char *architecture;
+    bool is_keras; /* its tensors are the weights of Keras layers */
+} MfsDescription;
+
 /*
  * One kind of model. Only `kind` and `close` are required; without `stage` it is read-only.
  * The functions that read may be called from any thread, and also during those that edit.
@@ -41,6 +49,8 @@ struct MfsBackend {
     bool saves_empty_folders; /* so mkdir adds an entry */
     void (*close)(void *state);
 
+    /* Fills in what it can find in metadata. `description` starts zeroed. */
+    void (*describe)(const MfsModel *model, MfsDescription *description);
     /* `entry` is NULL for the root. */
     bool (*attributes)(const MfsModel *model, const MfsEntry *entry, MfsAttributeVisitor visit,
                        void *context, GError **error);

@@ -17,6 +17,10 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(MfsModel, mfs_model_unref)
 
 /* Why the model, or even a copy, takes no edits, with the remedy; else NULL. Free it. */
 char *mfs_model_why_read_only(const MfsModel *model, bool even_a_copy);
+/* What the format, meta/name and a Hugging Face config say of the model. */
+MfsDescription mfs_model_describe(const MfsModel *model);
+void mfs_description_clear(MfsDescription *description);
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(MfsDescription, mfs_description_clear)
 /* The bytes in all its files. */
 uint64_t mfs_model_size(const MfsModel *model);
 

@@ -25,3 +25,11 @@ typedef struct {
 MfsSummary mfs_summary_counts(MfsSession *session);
 /* The lines of /.modelfs/collisions that tell of harm, with `prefix` before each path. */
 GString *mfs_summary_harm(MfsSession *session, const char *prefix);
+
+typedef enum { MFS_INFO_TEXT, MFS_INFO_JSON } MfsInfoForm;
+
+/*
+ * Appends what `modelfs info` prints; the text is that of /.modelfs/info. `place` is empty, or the
+ * model's path in a folder of models, ending in '/'.
+ */
+void mfs_summary_info(MfsSession *session, MfsInfoForm form, const char *place, GString *out);

@@ -1,4 +1,7 @@
-/* How the tensors of one model differ from those of another. */
+/*
+ * How the tensors of one model differ from those of another. Pair them by path, then pair those
+ * that are left in the other ways, and last compare the pairs.
+ */
 #pragma once
 
 #include "modelfs/values/compare.h"
@@ -22,19 +25,47 @@ typedef enum {
 } MfsDeltaKind;
 
 typedef struct {
-    MfsDeltaKind kind;
+    MfsDeltaKind kind;    /* of a pair, final only once it is compared */
     const char *path_a;   /* NULL if it was added */
     const char *path_b;   /* NULL if it was removed */
     MfsComparison values; /* has results only if the two could be compared */
 } MfsDelta;
 
+/* An MfsDelta for each path of the MfsNamedTensors `a` and `b`, sorted. Neither repeats a path. */
+GArray *mfs_diff_pair_by_path(const GArray *a, const GArray *b);
 /*
- * An MfsDelta for every tensor of the MfsNamedTensors `a` and `b`, whose paths are unique, sorted
- * by path. A tensor that is only in `a` is renamed if one that is only in `b` has its type, shape
- * and bytes. Shows its progress, and fails only if that is cancelled.
+ * Pairs a removed and an added tensor as renamed if they have the same type, shape and bytes. Shows
+ * its progress, and fails only if that is cancelled.
  */
-GArray *mfs_diff_tensors(const GArray *a, const GArray *b, const MfsTolerance *tolerance,
-                         GError **error);
+bool mfs_diff_pair_by_content(GArray *deltas, GError **error);
+/*
+ * Pairs a removed and an added tensor if they, and no other such tensor, have the same alias.
+ * `aliases` leads from an MfsTensor to a string, and need not have them all.
+ */
+void mfs_diff_pair_by_alias(GArray *deltas, GHashTable *aliases);
+
+typedef bool (*MfsDeltaTest)(const MfsDelta *delta, void *context);
+/* Drops the deltas that fail `test`. */
+void mfs_diff_keep(GArray *deltas, MfsDeltaTest test, void *context);
+
+/* Gives each pair its figures and its kind. Shows its progress, and fails only if cancelled. */
+bool mfs_diff_compare(GArray *deltas, const MfsTolerance *tolerance, MfsCompareWanted wanted,
+                      GError **error);
 
 /* The path in `a`, or else in `b`. */
-const char *mfs_delta_path(const MfsDelta *delta);
+static inline const char *mfs_delta_path(const MfsDelta *delta)
+{
+    return delta->path_a ? delta->path_a : delta->path_b;
+}
+
+static inline bool mfs_delta_is_unpaired(const MfsDelta *delta)
+{
+    return delta->kind == MFS_DELTA_REMOVED || delta->kind == MFS_DELTA_ADDED;
+}
+
+/* Whether the two are numbers of one shape, so that their `squares` tell how far one has moved. */
+static inline bool mfs_delta_has_squares(const MfsDelta *delta)
+{
+    return delta->values.has_figures && delta->values.wanted != MFS_COMPARE_COUNTS &&
+           delta->kind != MFS_DELTA_RESHAPED && delta->kind != MFS_DELTA_UNREADABLE;
+}

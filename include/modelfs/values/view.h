@@ -16,6 +16,7 @@ typedef struct {
 } MfsView;
 
 extern const MfsView mfs_view_npy;
+extern const MfsView mfs_view_png;
 extern const MfsView mfs_view_stats;
 extern const MfsView mfs_view_text;
 

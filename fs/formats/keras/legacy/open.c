@@ -60,9 +60,17 @@ static bool upgrade_to_keras3(const MfsModel *model, MfsUpgrade *upgrade, GError
     return mfs_keras3_upgrade(source, upgrade, error);
 }
 
+static void describe(const MfsModel *model, MfsDescription *description)
+{
+    const MfsLegacy *legacy = model->state;
+    description->writer = g_strjoin(" ", "Keras", *legacy->version ? legacy->version : NULL, NULL);
+    description->is_keras = true;
+}
+
 static const MfsBackend backend = {
     .kind = "Keras .h5",
     .close = close_legacy,
+    .describe = describe,
     .attributes = visit_attributes,
     .signatures = append_signatures,
     .verify = mfs_hdf5_verify_model,

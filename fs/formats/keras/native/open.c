@@ -49,11 +49,20 @@ static bool upgrade_to_keras3(const MfsModel *model, MfsUpgrade *upgrade, GError
     return mfs_keras3_upgrade(source, upgrade, error);
 }
 
+static void describe(const MfsModel *model, MfsDescription *description)
+{
+    g_autofree char *version =
+        mfs_documents_json_string(model->catalogue, MFS_KERAS_METADATA, "keras_version");
+    description->writer = g_strjoin(" ", "Keras", version, NULL);
+    description->is_keras = true;
+}
+
 #define BACKEND(name)                                                                              \
     {                                                                                              \
-        .kind = (name), .close = close_native, .attributes = visit_attributes,                     \
-        .signatures = list_signatures, .verify = mfs_keras_native_verify,                          \
-        .check_edit = mfs_keras_native_check_edit, .warn_of_edit = mfs_keras_native_warn_of_edit,  \
+        .kind = (name), .close = close_native, .describe = describe,                               \
+        .attributes = visit_attributes, .signatures = list_signatures,                             \
+        .verify = mfs_keras_native_verify, .check_edit = mfs_keras_native_check_edit,              \
+        .warn_of_edit = mfs_keras_native_warn_of_edit,                                             \
         .check_all_edits = mfs_keras_native_check_all_edits,                                       \
         .accept_document = mfs_keras_native_accept, .render_document = mfs_keras_native_render,    \
         .stage = mfs_keras_native_stage, .upgrade_target = MFS_KERAS3_TARGET,                      \

@@ -1,5 +1,6 @@
 #include "graph_file.h"
 
+#include "../graph/vocabularies.h"
 #include "../signatures/signatures.h"
 #include "modelfs/base/escape.h"
 #include "modelfs/model/name.h"
@@ -52,6 +53,17 @@ static void note_missing(MfsCatalogue *catalogue, const MfsTf1Graphs *graphs)
     }
 }
 
+static bool fills_a_table(const MfsTf1Graphs *graphs)
+{
+    for (guint i = 0; i < graphs->metas->len; i++) {
+        const MfsTfBody *body = ((const MfsTf1MetaGraph *)graphs->metas->pdata[i])->body;
+        for (size_t j = 0; j < body->count; j++)
+            if (mfs_tf_node_fills_table(body->nodes[j].def))
+                return true;
+    }
+    return false;
+}
+
 static bool tolerate(MfsTf1GraphFile *graph, MfsCatalogue *catalogue, const GError *failure,
                      GError **error)
 {
@@ -96,6 +108,8 @@ bool mfs_tf1_graph_file_open(MfsTf1GraphFile *graph, MfsModel *model, const char
     mfs_tf1_assign_roles(model->catalogue, graphs);
     if (graphs)
         note_missing(model->catalogue, graphs);
+    if (graphs && fills_a_table(graphs))
+        mfs_tf_add_vocabularies(model->catalogue, graph->file, is_saved_model);
     return !failure || tolerate(graph, model->catalogue, failure, error);
 }
 

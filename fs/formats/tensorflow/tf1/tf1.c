@@ -1,6 +1,7 @@
 /* A TF1 checkpoint or SavedModel: a bundle whose keys are the names, and the graphs that use it. */
 #include "tf1.h"
 
+#include "../graph/writer.h"
 #include "graph_edit.h"
 #include "graph_file.h"
 #include "slots.h"
@@ -33,6 +34,12 @@ static bool attributes(G_GNUC_UNUSED const MfsModel *model, const MfsEntry *entr
     if (entry && entry->kind == MFS_ENTRY_FOLDER)
         visit(context, "op", entry->origin, strlen(entry->origin));
     return true;
+}
+
+static void describe(const MfsModel *model, MfsDescription *description)
+{
+    const Tf1Model *tf1 = model->state;
+    description->writer = mfs_tf_describe_writer(tf1->graph.file, tf1->graph.is_saved_model);
 }
 
 static bool signatures(const MfsModel *model, GString *out, GError **error)
@@ -173,6 +180,7 @@ static bool stage(const MfsModel *model, const MfsEdits *edits, MfsCommit *commi
 static const MfsBackend checkpoint_backend = {
     .kind = "TF1 checkpoint",
     .close = close_model,
+    .describe = describe,
     .attributes = attributes,
     .signatures = signatures,
     .verify = verify,
@@ -185,6 +193,7 @@ static const MfsBackend checkpoint_backend = {
 static const MfsBackend saved_model_backend = {
     .kind = "TF1 SavedModel",
     .close = close_model,
+    .describe = describe,
     .attributes = attributes,
     .signatures = signatures,
     .verify = verify,

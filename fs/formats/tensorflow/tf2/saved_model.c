@@ -3,6 +3,8 @@
 #include "layer_tree.h"
 #include "tf2.h"
 
+#include "../graph/vocabularies.h"
+#include "../graph/writer.h"
 #include "../signatures/signatures.h"
 
 #include "modelfs/model/name.h"
@@ -119,6 +121,22 @@ static bool read_layers(MfsModel *model, GError **error)
     return true;
 }
 
+/* A lookup table is a resource, and the function that fills it is its child. */
+static bool has_resources(const MfsTf2Objects *objects)
+{
+    for (size_t id = 0; id < objects->count; id++)
+        if (mfs_tf2_object_child(&objects->all[id], "_initialize"))
+            return true;
+    return false;
+}
+
+static void describe(const MfsModel *model, MfsDescription *description)
+{
+    const MfsSavedModel *saved = model->state;
+    description->writer = mfs_tf_describe_writer(saved->file, true);
+    description->is_keras = saved->layers && saved->layers->all->len > 0;
+}
+
 static bool signatures(const MfsModel *model, GString *out, GError **error)
 {
     const MfsSavedModel *saved = model->state;
@@ -155,6 +173,7 @@ static void close_saved_model(void *state)
 static const MfsBackend backend = {
     .kind = "TF2 SavedModel",
     .close = close_saved_model,
+    .describe = describe,
     .signatures = signatures,
     .verify = mfs_tf2_store_verify,
     .check_edit = mfs_saved_model_check_edit,
@@ -202,5 +221,7 @@ bool mfs_tf2_open_saved_model(MfsModel *model, MfsBundle *bundle, const GPtrArra
     mfs_tf2_objects_pair_keras3_copies(saved->store.objects);
     mark_within_keras(saved);
     find_defects(model);
+    if (saved->file && has_resources(saved->store.objects))
+        mfs_tf_add_vocabularies(model->catalogue, saved->file, true);
     return add_entries(model, error);
 }
