@@ -256,11 +256,16 @@ bool mfs_location_find(const char *path, MfsModelLocation *location, GError **er
     return true;
 }
 
+const MfsFormat *mfs_location_format_of(MfsFolder *folder, const char *anchor)
+{
+    MfsFile *file = mfs_folder_open(folder, anchor, NULL);
+    MfsRecognition found = {0};
+    if (file && mfs_recognise(folder, file, &found, NULL))
+        g_free(found.claim.anchor);
+    return found.format;
+}
+
 bool mfs_location_is_claimed(const MfsModel *model)
 {
-    MfsFile *file = mfs_folder_open(model->folder, model->anchor, NULL);
-    MfsRecognition found = {0};
-    if (file && mfs_recognise(model->folder, file, &found, NULL))
-        g_free(found.claim.anchor);
-    return found.format == model->format;
+    return mfs_location_format_of(model->folder, model->anchor) == model->format;
 }

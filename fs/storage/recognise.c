@@ -11,9 +11,23 @@ static bool yields_to_archive(const MfsClaim *claim, MfsFile *file, GBytes *head
     return claim->evidence == MFS_EVIDENCE_CONTENT && mfs_foreign_tar(head);
 }
 
+static bool fail_as_half_patched(MfsModel *model, GError **error)
+{
+    return mfs_commit_check_complete(model->folder, model->anchor, error) &&
+           mfs_fail(error, MFS_ERROR_STALE, "it was being repaired; open the model again");
+}
+
+const MfsFormat mfs_format_half_patched = {
+    .name = "half-patched", .suffixes = "", .open = fail_as_half_patched};
+
 bool mfs_recognise(MfsFolder *folder, MfsFile *file, MfsRecognition *found, GError **error)
 {
     *found = (MfsRecognition){0};
+    if (mfs_commit_has_spoiled(folder, mfs_file_name(file))) {
+        *found = (MfsRecognition){&mfs_format_half_patched,
+                                  {MFS_CLAIM_MODEL, g_strdup(mfs_file_name(file))}};
+        return true;
+    }
     g_autoptr(GBytes) head = mfs_head_load(file, error);
     if (!head)
         return false;

@@ -9,6 +9,9 @@ typedef struct {
     const char *foreign; /* then what the file is and what to do about it, if we can tell */
 } MfsRecognition;
 
+/* Stands for the format of a model that an interrupted patch has made unrecognisable. */
+extern const MfsFormat mfs_format_half_patched;
+
 /*
  * Asks every format about `file`, and gives the claim with the best evidence. Fails if the file is
  * of a format but leads to no model. The caller frees `claim.anchor`.

@@ -3,6 +3,7 @@
 
 #include "hugging_face/config.h"
 #include "modelfs/base/progress.h"
+#include "recognise.h"
 #include "verify_staged.h"
 
 void mfs_saved_clear(MfsSaved *saved)
@@ -47,12 +48,50 @@ static bool check_sources_unchanged(const MfsEdits *edits, GError **error)
     return true;
 }
 
-static bool stage_and_switch(const MfsModel *model, const MfsEdits *edits, MfsCommit *commit,
-                             MfsSaved *saved, GError **error)
+static bool changes_tensors(const MfsEdits *edits)
 {
-    bool staged = mfs_model_check_edits(model, edits, error) &&
-                  mfs_hugging_face_stage(model, edits, commit, error) &&
-                  check_sources_unchanged(edits, error);
+    g_autoptr(GPtrArray) entry_edits = mfs_edits_list(edits);
+    for (guint i = 0; i < entry_edits->len; i++) {
+        const MfsEntryEdit *edit = entry_edits->pdata[i];
+        if (edit->entry->kind == MFS_ENTRY_TENSOR &&
+            (edit->values || edit->removed || edit->entry->added))
+            return true;
+    }
+    return false;
+}
+
+/* Gives the ranges that no patch may write, as MfsFileRanges. */
+static GArray *allow_patches(const MfsModel *model, const MfsEdits *edits, MfsCommit *commit)
+{
+    if (changes_tensors(edits)) {
+        mfs_task_note("the edit is saved by copy, because it writes, adds or removes tensors");
+        return NULL;
+    }
+    mfs_commit_allow_patches(commit);
+    GArray *tensors = g_array_new(FALSE, FALSE, sizeof(MfsFileRange));
+    for (guint i = 0; i < model->catalogue->entries->len; i++) {
+        const MfsData *data = &((const MfsEntry *)model->catalogue->entries->pdata[i])->tensor.data;
+        if (mfs_data_is_range(data))
+            g_array_append_vals(tensors, &(MfsFileRange){data->file, data->offset, data->size}, 1);
+    }
+    return tensors;
+}
+
+static bool stage(const MfsModel *model, const MfsEdits *edits, MfsSaveMethod method,
+                  MfsCommit *commit, GError **error)
+{
+    if (!mfs_model_check_edits(model, edits, error))
+        return false;
+    g_autoptr(GArray) tensors =
+        method == MFS_SAVE_IN_PLACE ? allow_patches(model, edits, commit) : NULL;
+    return mfs_hugging_face_stage(model, edits, commit, error) &&
+           check_sources_unchanged(edits, error) && mfs_commit_settle(commit, tensors, error);
+}
+
+static bool stage_and_switch(const MfsModel *model, const MfsEdits *edits, MfsSaveMethod method,
+                             MfsCommit *commit, MfsSaved *saved, GError **error)
+{
+    bool staged = stage(model, edits, method, commit, error);
     if (!mfs_folder_take_io_error(model->folder, error) || !staged)
         return false;
     saved->model = open_staged(commit, model->format, model->anchor, model->layout, error);
@@ -100,14 +139,14 @@ bool mfs_model_reserve(const MfsModel *model, const char *mount_point, dev_t mou
     return commit && mfs_lock_announce_edits(model->folder, mount_point, mount, error);
 }
 
-bool mfs_model_save(const MfsModel *model, const MfsEdits *edits, MfsSaved *saved, GError **error)
+bool mfs_model_save(const MfsModel *model, const MfsEdits *edits, MfsSaveMethod method, MfsSaved *saved, GError **error)
 {
     g_autoptr(MfsCommit) commit = begin_commit(model, error);
     if (!commit)
         return false;
 
     mfs_progress_begin("Saving", mfs_model_size(model));
-    bool done = stage_and_switch(model, edits, commit, saved, error);
+    bool done = stage_and_switch(model, edits, method, commit, saved, error);
     mfs_progress_end();
     if (!mfs_commit_took_effect(commit))
         mfs_saved_clear(saved);
@@ -115,6 +154,20 @@ bool mfs_model_save(const MfsModel *model, const MfsEdits *edits, MfsSaved *save
         g_prefix_error(error,
                        "the edit is made, but not yet safe on disk (run modelfs check --fix): ");
     return done;
+}
+
+static MfsModel *open_resumed(MfsCommit *commit, const MfsModelLocation *location, GError **error)
+{
+    const MfsFormat *format = location->format;
+    MfsFolder *preview = mfs_commit_preview(commit);
+    if (format == &mfs_format_half_patched)
+        format = mfs_location_format_of(preview, location->anchor);
+    if (!mfs_folder_take_io_error(preview, error))
+        return NULL;
+    if (format && format != &mfs_format_half_patched)
+        return open_staged(commit, format, location->anchor, MFS_LAYOUT_STORED, error);
+    g_set_error(error, MFS_ERROR, MFS_ERROR_REFUSED, "the interrupted patch would give no model");
+    return NULL;
 }
 
 bool mfs_model_recover(const char *path, bool *was_interrupted, GError **error)
@@ -127,7 +180,7 @@ bool mfs_model_recover(const char *path, bool *was_interrupted, GError **error)
                               : !mfs_commit_check_complete(location.folder, location.anchor, NULL);
     g_autoptr(MfsModel) staged = NULL;
     if (commit && *was_interrupted)
-        staged = open_staged(commit, location.format, location.anchor, MFS_LAYOUT_STORED, error);
+        staged = open_resumed(commit, &location, error);
     if (!commit || (*was_interrupted && !staged) || !mfs_commit_finish(commit, error))
         return mfs_fail_within(error, "%s: ", path);
     return true;

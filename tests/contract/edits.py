@@ -24,12 +24,20 @@ class Edit:
     command: tuple = ()
     change: Callable | None = None
     is_held: bool = True
+    in_place: bool = False
+
+    def mount_options(self):
+        return ["edit" if self.is_held else "rw", *["inplace"] * self.in_place]
 
 
 @dataclass(frozen=True)
 class Case:
     format: Format
     edit: Edit
+
+    @property
+    def patches(self):
+        return self.edit.in_place and self.format.is_patched
 
     def __str__(self):
         return f"{self.format}-{self.edit.kind}"
@@ -69,6 +77,20 @@ def rename(old, new):
     return [
         Edit("mv", expect, command=("mv", old, new)),
         Edit("rename", expect, change=lambda mnt: os.rename(mnt / old, mnt / new), is_held=False),
+    ]
+
+
+def lengthened(name):
+    """Too long for a header's padding, so that the file needs a gap."""
+    return name + "_at_a_much_greater_length"
+
+
+def rename_in_place(row):
+    old, new = row.rename[0], lengthened(row.rename[1])
+    command, change = rename(old, new)
+    return [
+        replace(command, kind="inplace", command=(*command.command, "-oinplace"), in_place=True),
+        *[replace(change, kind="inplace_rename", in_place=True)] * row.is_patched,
     ]
 
 
@@ -127,6 +149,7 @@ def edit_document(change):
 def edits_of(row):
     return [
         *rename(*row.rename),
+        *rename_in_place(row),
         *overwrite(row.overwrite),
         *(add(row.add) if row.add else []),
         *(remove(row.remove) if row.remove else []),

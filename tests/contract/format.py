@@ -28,6 +28,7 @@ class Format:
 
     across_files: tuple = ()  # the kinds of edit (see edits.py) that replace several files
     uses_worker: bool = False  # whether libhdf5 reads it
+    is_patched: bool = False  # whether -o inplace patches its files, or only ever copies them
 
     def __str__(self):
         return self.name

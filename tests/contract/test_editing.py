@@ -18,7 +18,7 @@ def test_an_accepted_edit_is_exact_and_loads(subject, request, modelfs, name):
     if edit.command:
         modelfs(edit.command[0], model, *edit.command[1:])
     else:
-        with request.getfixturevalue("mount")(model, "edit" if edit.is_held else "rw") as mnt:
+        with request.getfixturevalue("mount")(model, *edit.mount_options()) as mnt:
             edit.change(mnt)
     assert model.tensors() == edit.expect(tensors)
     assert model.loaded() != loaded

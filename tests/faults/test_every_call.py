@@ -11,7 +11,7 @@ from contract.formats import FORMATS
 from support.settings import LONG
 
 from .sweep import ERRNOS, sweep
-from .trial import KILLED, leftovers, shown, switches, sync, visible
+from .trial import KILLED, leftovers, shown, sync, visible
 
 HALF_MADE = "the edit is made, but not yet safe on disk (run modelfs check --fix)"
 
@@ -25,6 +25,8 @@ QUICK = [
     ("tf1_checkpoint-mv", "EIO"),
     ("safetensors_shards-rename", "kill"),
     ("safetensors_shards-rename", "ENOSPC"),
+    ("safetensors_shards-inplace", "kill"),
+    ("safetensors-inplace_rename", "ENOSPC"),
 ]
 MATRIX = [
     (name, fault)
@@ -32,7 +34,7 @@ MATRIX = [
     for fault in ("EIO", "ENOSPC", "kill", "dead-disk", "kill-worker", "ctrl-c")
     if fault != "kill-worker" or case.format.uses_worker
     if fault != "ctrl-c" or case.edit.command
-    if fault != "dead-disk" or case.edit.kind in ("mv", "overwrite")
+    if fault != "dead-disk" or case.edit.kind in ("mv", "overwrite", "inplace")
 ]
 
 
@@ -107,10 +109,12 @@ def test_an_edit_leaves_the_old_model_or_the_new(trial, record_property, name, f
 
 
 ACROSS_FILES = [f"{row}-{kind}" for row in FORMATS for kind in row.across_files]
-REPAIRS = [(name, fault) for name in ACROSS_FILES for fault in ("EIO", "ENOSPC", "kill")]
+PATCHES = [f"{row}-inplace" for row in FORMATS if row.is_patched]
+REPAIRS = [(name, fault) for name in ACROSS_FILES + PATCHES for fault in ("EIO", "ENOSPC", "kill")]
+QUICK_REPAIRS = [("tf1_checkpoint-mv", "EIO"), ("safetensors-inplace", "kill")]
 
 
-@pytest.mark.parametrize(("name", "fault"), REPAIRS if LONG else [("tf1_checkpoint-mv", "EIO")])
+@pytest.mark.parametrize(("name", "fault"), REPAIRS if LONG else QUICK_REPAIRS)
 def test_the_repair_survives_the_same_faults(trial, record_property, name, fault):
     trial = trial(name)
 
@@ -127,7 +131,7 @@ def test_the_repair_survives_the_same_faults(trial, record_property, name, fault
             assert os.strerror(ERRNOS[fault]) in outcome.complaint
 
     trial.reset()
-    trial.edit("kill", switches(trial.sound.calls)[1])
+    trial.edit("kill", trial.changes()[1])
     assert trial.verdict() == "interrupted"
     interrupted = trial.keep("interrupted")
     sweep(repair().calls, fault, attempt, record_property)
@@ -138,7 +142,7 @@ def test_the_repair_survives_the_same_faults(trial, record_property, name, fault
 def test_the_next_edit_clears_what_a_kill_has_left(trial, name):
     trial = trial(name)
     trial.reset()
-    trial.edit("kill", switches(trial.sound.calls)[0])
+    trial.edit("kill", trial.changes()[0])
     assert leftovers(trial.folder)
     assert trial.edit().status == 0
     assert (trial.verdict(), leftovers(trial.folder)) == ("new", [])

@@ -47,7 +47,10 @@ def check_order(calls, note=None, unsynced=()):
     return total
 
 
-@pytest.mark.parametrize("name", [name for name in CASES if not name.endswith("-rename")])
+COPIES = [name for name, case in CASES.items() if case.edit.kind != "rename" and not case.edit.in_place]
+
+
+@pytest.mark.parametrize("name", COPIES)
 def test_each_step_is_on_disk_before_the_next(trial, name):
     assert check_order(trial(name).sound.calls) > 0
 

@@ -6,7 +6,10 @@ import shutil
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+import pytest
+
 from support import models, mounts
+from support.judge import JudgeError
 from support.settings import BUILD
 from support.tree import read_tree
 
@@ -50,6 +53,16 @@ def is_switch(call):
 def switches(calls):
     """The numbers of the calls that change what a reader of the model finds."""
     return [number for number, call in enumerate(calls, 1) if is_switch(call)]
+
+
+def live_writes(calls):
+    """The numbers of the calls that change a file of the model where it lies."""
+    return [
+        number
+        for number, call in enumerate(calls, 1)
+        if call.name in ("pwrite64", "fallocate", "ftruncate")
+        if not is_ours(call.paths[0]) and not call.paths[0].endswith(" (deleted)")
+    ]
 
 
 def leftovers(folder):
@@ -102,6 +115,11 @@ class Trial:
         assert self.sound.status == 0, self.sound.complaint
         self.new = self.keep("new")
 
+    def changes(self):
+        """The numbers of the sound edit's calls that change what a reader of the model finds."""
+        calls = self.sound.calls
+        return sorted(switches(calls) + (live_writes(calls) if self.case.patches else []))
+
     def remove(self, pattern):
         for path in list(self.folder.glob(pattern)):
             (shutil.rmtree if path.is_dir() else os.remove)(path)
@@ -149,7 +167,7 @@ class Trial:
         if edit.command:
             verb, *rest = edit.command
             return self.command(verb, self.model, *rest, fault=fault, number=number)
-        with self.mounted("edit" if edit.is_held else "rw", fault=fault, number=number) as mnt:
+        with self.mounted(*edit.mount_options(), fault=fault, number=number) as mnt:
             if edit.is_held:
                 edit.change(mnt)
             with self._tracing() as outcome:
@@ -207,7 +225,10 @@ class Trial:
         if report.stdout.startswith("interrupted\t"):
             assert report.returncode == 1
             assert f"complete it with: modelfs check --fix {model}" in report.stdout
-            self._check_each_file_is_whole(folder)
+            if self.case.patches:
+                self._check_nothing_loads(folder)
+            else:
+                self._check_each_file_is_whole(folder)
             verdict, mended = "interrupted", "new"
         else:
             verdict = mended = self._age(folder)
@@ -220,6 +241,14 @@ class Trial:
         old, new = visible(self.old), visible(self.new)
         for path, content in visible(folder).items():
             assert content in (old.get(path), new.get(path)), f"{path} is neither old nor new"
+
+    def _check_nothing_loads(self, folder):
+        function, *more = self.case.format.loader
+        model = folder / self.case.format.sample
+        with pytest.raises(JudgeError):
+            self._judge(function, model, *more)
+        listing = self.modelfs("ls", "--stats", model, status=None)
+        assert (listing.stdout, "check --fix" in listing.stderr) == ("", True)
 
     def count_states(self):
         return len(self._verdicts)

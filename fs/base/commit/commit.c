@@ -15,6 +15,7 @@ static void free_step(void *pointer)
     mfs_file_unref(step->reader);
     mfs_file_unref(step->writer);
     mfs_file_unref(step->old);
+    mfs_patch_free(step->patch);
     g_free(step->staged_name);
     g_free(step->name);
     g_free(step);
@@ -34,10 +35,21 @@ MfsCommit *mfs_commit_new(MfsFolder *folder, const char *anchor, GError **error)
 MfsStep *mfs_commit_add_step(MfsCommit *commit, MfsStepKind kind, const char *name, MfsFile *old)
 {
     MfsStep *step = g_new0(MfsStep, 1);
-    *step = (MfsStep){.kind = kind, .name = g_strdup(name), .old = old ? mfs_file_ref(old) : NULL};
+    *step = (MfsStep){.kind = kind, .name = g_strdup(name), .old = old ? mfs_file_ref(old) : NULL,
+.progress.gap_at = MFS_NO_GAP};
     g_ptr_array_add(commit->steps, step);
-    commit->replacements += kind == MFS_STEP_REPLACE;
+    commit->replacements += kind == MFS_STEP_REPLACE || kind == MFS_STEP_PATCH;
     return step;
+}
+
+bool mfs_commit_for_each(MfsCommit *commit, MfsStepKind kind, MfsStepVisitor visit, GError **error)
+{
+    for (guint i = 0; i < commit->steps->len; i++) {
+        MfsStep *step = commit->steps->pdata[i];
+        if (step->kind == kind && !visit(commit, step, error))
+            return false;
+    }
+    return true;
 }
 
 MfsFolder *mfs_commit_preview(MfsCommit *commit)
@@ -91,17 +103,29 @@ static void undo(const MfsCommit *commit)
     }
 }
 
+/* What the killed commit staged stays for the next repair, but this repair's own copies go. */
+static void undo_resumed(const MfsCommit *commit)
+{
+    for (guint i = 0; i < commit->steps->len; i++) {
+        const MfsStep *step = commit->steps->pdata[i];
+        if (step->writer && step->staged_name)
+            unlinkat(commit->folder->fd, step->staged_name, 0);
+    }
+}
+
 void mfs_commit_free(MfsCommit *commit)
 {
     if (!commit)
         return;
-    if (!commit->took_effect && !commit->resumed)
+    if (commit->resumed)
+        undo_resumed(commit);
+    else if (!commit->took_effect)
         undo(commit);
     for (guint i = 0; i < commit->steps->len; i++) {
         MfsStep *step = commit->steps->pdata[i];
         /* First, since some disks change a file's time when its writer closes it. */
         g_clear_pointer(&step->writer, mfs_file_unref);
-        if (step->reader)
+        if (step->reader && step->kind != MFS_STEP_PATCH)
             mfs_file_end_own_writes(step->reader);
     }
     if (commit->preview)

@@ -1,7 +1,5 @@
 #include "digest.h"
 
-#include <xxhash.h>
-
 enum {
     MAX_WHOLE_SIZE = 32 << 20,
     END_SIZE = 4 << 20,
@@ -10,7 +8,7 @@ enum {
     BUFFER_SIZE = 256 << 10,
 };
 
-static bool add_range(XXH3_state_t *hash, MfsFile *file, uint64_t offset, uint64_t size,
+bool mfs_digest_add_range(XXH3_state_t *hash, MfsFile *file, uint64_t offset, uint64_t size,
                       GError **error)
 {
     g_autofree void *buffer = g_malloc(MIN(size, BUFFER_SIZE));
@@ -26,10 +24,10 @@ static bool add_range(XXH3_state_t *hash, MfsFile *file, uint64_t offset, uint64
 static bool add_samples(XXH3_state_t *hash, MfsFile *file, uint64_t size, GError **error)
 {
     uint64_t spacing = (size - END_SIZE - END_SIZE) / SAMPLES;
-    bool read = add_range(hash, file, 0, END_SIZE, error);
+    bool read = mfs_digest_add_range(hash, file, 0, END_SIZE, error);
     for (uint64_t i = 0; read && i < SAMPLES; i++)
-        read = add_range(hash, file, END_SIZE + i * spacing, SAMPLE_SIZE, error);
-    return read && add_range(hash, file, size - END_SIZE, END_SIZE, error);
+        read = mfs_digest_add_range(hash, file, END_SIZE + i * spacing, SAMPLE_SIZE, error);
+    return read && mfs_digest_add_range(hash, file, size - END_SIZE, END_SIZE, error);
 }
 
 bool mfs_digest_file(MfsFile *file, uint64_t *digest, GError **error)
@@ -37,7 +35,7 @@ bool mfs_digest_file(MfsFile *file, uint64_t *digest, GError **error)
     XXH3_state_t *hash = XXH3_createState();
     XXH3_64bits_reset(hash);
     uint64_t size = mfs_file_size(file);
-    bool read = size <= MAX_WHOLE_SIZE ? add_range(hash, file, 0, size, error)
+    bool read = size <= MAX_WHOLE_SIZE ? mfs_digest_add_range(hash, file, 0, size, error)
                                        : add_samples(hash, file, size, error);
     *digest = XXH3_64bits_digest(hash);
     XXH3_freeState(hash);

@@ -9,11 +9,12 @@
 #define HEADING "modelfs intent "
 #define LAST_LINE "\nend\n"
 
-enum { VERSION = 2, HASH_DIGITS = 16, MAX_FIELDS = 8 };
+enum { VERSION = 3, FIRST_WITH_PATCHES = 3, HASH_DIGITS = 16, MAX_FIELDS = 11 };
 
 static const char *const action_words[] = {
     [MFS_NOTE_REPLACE] = "replace",
     [MFS_NOTE_REMOVE] = "remove",
+    [MFS_NOTE_PATCH] = "patch",
 };
 
 char *mfs_note_prefix(const char *anchor)
@@ -59,6 +60,17 @@ static void append_state(GString *text, MfsFileState state)
     g_string_append_printf(text, " %" PRIu64 " %016" PRIx64, state.size, state.digest);
 }
 
+static void append_facts(GString *text, const MfsPatchFacts *facts)
+{
+    const uint64_t places[] = {facts->old_size,      facts->new_size,   facts->old_signature,
+                               facts->new_signature, facts->gap_offset, facts->gap_size};
+    const uint64_t digests[] = {facts->kept_digest, facts->lost_digest, facts->content_digest};
+    for (size_t i = 0; i < G_N_ELEMENTS(places); i++)
+        g_string_append_printf(text, " %" PRIu64, places[i]);
+    for (size_t i = 0; i < G_N_ELEMENTS(digests); i++)
+        g_string_append_printf(text, " %016" PRIx64, digests[i]);
+}
+
 GString *mfs_note_format(const MfsNote *note)
 {
     GString *text = g_string_new(NULL);
@@ -67,6 +79,10 @@ GString *mfs_note_format(const MfsNote *note)
         const MfsNoteStep *step = mfs_note_step(note, i);
         g_string_append_printf(text, "\n%s ", action_words[step->action]);
         mfs_escape_append(text, step->name, strlen(step->name), "% ");
+        if (step->action == MFS_NOTE_PATCH) {
+ append_facts(text, &step->patch);
+ continue;
+}
         append_state(text, step->old_state);
         if (step->action == MFS_NOTE_REMOVE)
             g_string_append_printf(text, " %" PRIu64, step->inode);
@@ -98,6 +114,27 @@ static bool take_state(char ***fields, unsigned version, MfsFileState *state)
     return take_unsigned(fields, 16, &state->digest);
 }
 
+static bool take_facts(char ***fields, MfsPatchFacts *facts)
+{
+    uint64_t *const places[] = {&facts->old_size,      &facts->new_size,   &facts->old_signature,
+                                &facts->new_signature, &facts->gap_offset, &facts->gap_size};
+    for (size_t i = 0; i < G_N_ELEMENTS(places); i++)
+        if (!take_unsigned(fields, 10, places[i]))
+            return false;
+    return take_unsigned(fields, 16, &facts->kept_digest) &&
+           take_unsigned(fields, 16, &facts->lost_digest) &&
+           take_unsigned(fields, 16, &facts->content_digest);
+}
+
+static bool take_details(char ***fields, unsigned version, MfsNoteStep *step)
+{
+    if (step->action == MFS_NOTE_PATCH)
+        return version >= FIRST_WITH_PATCHES && take_facts(fields, &step->patch);
+    return take_state(fields, version, &step->old_state) &&
+           (step->action == MFS_NOTE_REMOVE ? take_unsigned(fields, 10, &step->inode)
+                                            : take_state(fields, version, &step->new_state));
+}
+
 static bool find_action(const char *word, MfsNoteAction *action)
 {
     for (size_t i = 0; i < G_N_ELEMENTS(action_words); i++) {
@@ -115,11 +152,7 @@ static bool parse_step(const char *line, MfsNote *note)
     if (g_strv_length(fields) < 2 || !find_action(fields[0], &step.action))
         return false;
     char **rest = fields + 2;
-    bool parsed =
-        take_state(&rest, note->version, &step.old_state) &&
-        (step.action == MFS_NOTE_REMOVE ? take_unsigned(&rest, 10, &step.inode)
-                                        : take_state(&rest, note->version, &step.new_state));
-    if (!parsed || *rest)
+    if (!take_details(&rest, note->version, &step) || *rest)
         return false;
     GString *name = g_string_new(NULL);
     mfs_unescape_append(name, fields[1], strlen(fields[1]));

@@ -1,27 +1,29 @@
 /*
- * The note of intent, under which a commit switches several files, and the names of the files
- * that a commit keeps beside the model. With HASH for the anchor's, those are
+ * The note of intent, under which a commit switches several files or patches any, and the names of
+ * the files that a commit keeps beside the model. With HASH for the anchor's, those are
  *
- *     .modelfs-HASH.N        the new content for step N, counted from 0
+ *     .modelfs-HASH.N        the new content or the patch for step N, counted from 0
  *     .modelfs-HASH.intent   the note
  *
  * The note is text, with a line for each step, and NAME escaped as %XX:
  *
- *     modelfs intent 2
+ *     modelfs intent 3
  *     replace NAME OLD-STATE NEW-STATE
+ *     patch NAME FACTS
  *     remove NAME OLD-STATE INODE
  *     end
  *
  * A STATE is "SIZE DIGEST" (see digest.h), so that a copy of the folder can be completed too. In
  * version 1, which is still read, it is "SIZE SECONDS NANOSECONDS", with the file's mtime.
  *
+ * FACTS are the fields of MfsPatchFacts in their order, with the digests in hexadecimal. Version 2
+ * differs only in having no patches.
+ *
  * A note without its last line was never synced, so no file was switched under it.
  */
 #pragma once
 
-#include "modelfs/base/error.h"
-
-#include <stdint.h>
+#include "patch.h"
 
 typedef struct {
     uint64_t size;
@@ -30,7 +32,7 @@ typedef struct {
     int64_t nanoseconds;
 } MfsFileState;
 
-typedef enum { MFS_NOTE_REPLACE, MFS_NOTE_REMOVE } MfsNoteAction;
+typedef enum { MFS_NOTE_REPLACE, MFS_NOTE_REMOVE, MFS_NOTE_PATCH } MfsNoteAction;
 
 typedef struct {
     MfsNoteAction action;
@@ -38,6 +40,7 @@ typedef struct {
     MfsFileState old_state;
     MfsFileState new_state; /* for REPLACE */
     uint64_t inode;         /* for REMOVE */
+    MfsPatchFacts patch; /* for PATCH, in place of the states */
 } MfsNoteStep;
 
 typedef struct {

@@ -66,7 +66,7 @@ static bool is_of_model(const MfsCommit *commit, const MfsStep *step)
 {
     if (!commit->preview)
         return false;
-    if (step->kind == MFS_STEP_REPLACE)
+    if (step->kind != MFS_STEP_REMOVE)
         return mfs_folder_is_member(commit->preview, step->name);
     return !step->is_copy || has_suffix_of_a_member(commit->preview, step->name);
 }
@@ -77,7 +77,7 @@ bool mfs_commit_vet_resumed_steps(MfsCommit *commit, GError **error)
         const MfsStep *step = commit->steps->pdata[i];
         if (is_of_model(commit, step))
             continue;
-        if (step->kind == MFS_STEP_REPLACE)
+        if (step->kind != MFS_STEP_REMOVE)
             return mfs_refuse(error, "the note of intent names %s, which is not part of the model",
                               step->name);
         g_ptr_array_remove_index(commit->steps, i);
@@ -105,13 +105,28 @@ static bool add_pending_step(MfsCommit *commit, const MfsNote *note, guint index
     return step->reader != NULL;
 }
 
+static bool add_pending_patch(MfsCommit *commit, MfsLeftPatch *found, GError **error)
+{
+    MfsStep *step =
+        mfs_commit_add_step(commit, MFS_STEP_PATCH, mfs_file_name(found->file), found->file);
+    step->patch = g_steal_pointer(&found->patch);
+    step->progress = found->progress;
+    return mfs_commit_settle_resumed(commit, step, error);
+}
+
 static bool resume_step(MfsCommit *commit, const MfsNote *note, guint index, GError **error)
 {
-    MfsStepStatus status = mfs_leftovers_step_status(commit->folder, commit->anchor, note, index);
+    const MfsNoteStep *line = mfs_note_step(note, index);
+    g_auto(MfsLeftPatch) found = {0};
+    MfsStepStatus status =
+        line->action == MFS_NOTE_PATCH
+            ? mfs_leftovers_find_patch(commit->folder, commit->anchor, note, index, &found)
+            : mfs_leftovers_step_status(commit->folder, commit->anchor, note, index);
     if (status == MFS_STEP_PENDING)
-        return add_pending_step(commit, note, index, error);
-    if (status == MFS_STEP_DONE) /* but the kill may have come before its sync */
-        return mfs_folder_sync_parent(commit->folder, mfs_note_step(note, index)->name, error);
+        return found.patch ? add_pending_patch(commit, &found, error)
+                           : add_pending_step(commit, note, index, error);
+    if (status == MFS_STEP_DONE)
+        return mfs_leftovers_sync_step(commit->folder, line, error);
     return refuse_step(commit, note, index, status, error);
 }
 

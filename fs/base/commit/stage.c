@@ -1,10 +1,12 @@
 /* Staging: the part of a commit that changes nothing a reader of the model can see. */
 #include "commit_private.h"
 
+#include "../files/disk.h"
 #include "../files/file_private.h"
 #include "../files/folder_private.h"
 #include "../files/lock_private.h"
 #include "leftovers.h"
+#include "modelfs/base/progress.h"
 
 #include <fcntl.h>
 
@@ -29,13 +31,34 @@ static bool check_same_file(MfsFile *a, MfsFile *b, GError **error)
            mfs_fail(error, MFS_ERROR_STALE, "%s was replaced by another program", mfs_file_name(a));
 }
 
-/* The note numbers the files that it switches, and so do their staged names. */
-static char *next_staged_name(const MfsCommit *commit, MfsStepKind kind)
+char *mfs_commit_new_spare_name(const MfsCommit *commit)
 {
-    if (kind == MFS_STEP_REPLACE)
-        return mfs_note_staged_name(commit->anchor, commit->replacements);
     g_autofree char *prefix = mfs_note_prefix(commit->anchor);
     return g_strdup_printf("%snew%u", prefix, commit->steps->len);
+}
+
+/* The note numbers the files that it switches, and so do their staged names. */
+static MfsStep *add_staged_step(MfsCommit *commit, MfsStepKind kind, const char *name, MfsFile *old)
+{
+    char *staged_name = kind == MFS_STEP_CREATE
+                            ? mfs_commit_new_spare_name(commit)
+                            : mfs_note_staged_name(commit->anchor, commit->replacements);
+    MfsStep *step = mfs_commit_add_step(commit, kind, name, old);
+    step->staged_name = staged_name;
+    return step;
+}
+
+bool mfs_commit_create_staged(MfsCommit *commit, MfsStep *step, GError **error)
+{
+    step->writer = mfs_folder_open_exactly(commit->folder, step->staged_name,
+                                           O_RDWR | O_CREAT | O_EXCL, step->name, error);
+    if (step->writer)
+        step->reader =
+            mfs_folder_open_exactly(commit->folder, step->staged_name, O_RDONLY, step->name, error);
+    if (!step->reader || !check_same_file(step->reader, step->writer, error))
+        return false;
+    mfs_file_begin_own_writes(step->reader);
+    return true;
 }
 
 MfsFile *mfs_commit_replace(MfsCommit *commit, const char *name, GError **error)
@@ -46,18 +69,47 @@ MfsFile *mfs_commit_replace(MfsCommit *commit, const char *name, GError **error)
         if (!old)
             return NULL;
     }
-    MfsStepKind kind = old ? MFS_STEP_REPLACE : MFS_STEP_CREATE;
-    char *staged_name = next_staged_name(commit, kind);
-    MfsStep *step = mfs_commit_add_step(commit, kind, name, old);
-    step->staged_name = staged_name;
-    step->writer = mfs_folder_open_exactly(commit->folder, staged_name, O_RDWR | O_CREAT | O_EXCL,
-                                           name, error);
-    if (step->writer)
-        step->reader = mfs_folder_open_exactly(commit->folder, staged_name, O_RDONLY, name, error);
-    if (!step->reader || !check_same_file(step->reader, step->writer, error))
+    MfsStep *step = add_staged_step(commit, old ? MFS_STEP_REPLACE : MFS_STEP_CREATE, name, old);
+    return mfs_commit_create_staged(commit, step, error) ? step->writer : NULL;
+}
+
+void mfs_commit_allow_patches(MfsCommit *commit)
+{
+    commit->in_place = true;
+}
+
+const char *mfs_commit_why_unpatchable(const MfsCommit *commit)
+{
+    if (!mfs_disk_has_sure_leases(commit->folder->fd))
+        return "on this kind of disk, no lease shows who has it open";
+    return mfs_file_can_keep_scratch() ? NULL : "too many files are open to patch one more";
+}
+
+MfsFile *mfs_commit_revise(MfsCommit *commit, const char *name, MfsSignatureFinder find_signature,
+                           GError **error)
+{
+    commit->has_revisions = true;
+    const char *why_copied = commit->in_place ? mfs_commit_why_unpatchable(commit) : NULL;
+    if (why_copied)
+        mfs_task_note("%s is saved by copy, because %s", name, why_copied);
+    if (why_copied || !commit->in_place)
+        return mfs_commit_replace(commit, name, error);
+    MfsFile *old = mfs_folder_open(commit->folder, name, error);
+    if (!old)
         return NULL;
-    mfs_file_begin_own_writes(step->reader);
+    MfsStep *step = add_staged_step(commit, MFS_STEP_PATCH, name, old);
+    step->find_signature = find_signature;
+    step->writer = mfs_overlay_new(old, mfs_commit_new_scratch(commit, error));
     return step->writer;
+}
+
+void mfs_commit_require_copy(MfsCommit *commit, MfsFile *revised, const char *why)
+{
+    for (guint i = 0; i < commit->steps->len; i++) {
+        MfsStep *step = commit->steps->pdata[i];
+        if (step->writer == revised)
+            step->why_copied = why;
+    }
 }
 
 bool mfs_commit_write(MfsCommit *commit, const char *name, const void *bytes, size_t size,

@@ -6,6 +6,8 @@
  *  3. If several files are switched, a synced note names them all from before the first switch
  *     until after the last is synced. They are switched, and synced, in order.
  *  4. Until the first switch, a failure is undone. From then on the only way is forward.
+ *  5. A patch is synced beside the model, and named by a synced note, before the live file is
+ *     written. Its first byte counts as a switch. See patch_apply.c for the rest.
  */
 #include "commit_private.h"
 
@@ -20,15 +22,31 @@
 #include <fcntl.h>
 #include <stdio.h>
 
+/* The old file is synced too, or its first sync would be a long one, with its signature spoiled. */
+static bool store_patch(const MfsCommit *commit, const MfsStep *step, GError **error)
+{
+    size_t size;
+    const void *content = g_bytes_get_data(step->patch->content, &size);
+    g_autoptr(MfsFile) file = mfs_folder_open_exactly(commit->folder, step->staged_name,
+                                                      O_RDWR | O_CREAT | O_EXCL, step->name, error);
+    return file && mfs_file_write(file, 0, content, size, error) &&
+           mfs_file_take_identity(file, step->old, error) && mfs_file_sync(file, error) &&
+           mfs_file_sync(step->old, error);
+}
+
 static bool make_durable(const MfsCommit *commit, const MfsStep *step, GError **error)
 {
+    if (step->kind == MFS_STEP_PATCH)
+        return commit->resumed || store_patch(commit, step, error);
+    if (!step->writer)
+        return true;
     if (step->staged_name) {
         MfsFile *like =
             step->old ? step->old : mfs_folder_open(commit->folder, commit->anchor, error);
         if (!like || !mfs_file_take_identity(step->writer, like, error))
             return false;
     }
-    return !step->writer || mfs_file_sync(step->writer, error);
+    return mfs_file_sync(step->writer, error);
 }
 
 static bool measure(MfsFile *file, MfsFileState *state, GError **error)
@@ -41,8 +59,10 @@ static bool describe(MfsNote *note, const MfsStep *step, GError **error)
 {
     MfsNoteStep line = {step->kind == MFS_STEP_REMOVE ? MFS_NOTE_REMOVE : MFS_NOTE_REPLACE,
                         .inode = mfs_file_stat(step->old).st_ino};
-    if (!measure(step->old, &line.old_state, error) ||
-        (step->reader && !measure(step->reader, &line.new_state, error)))
+    if (step->kind == MFS_STEP_PATCH)
+        line = (MfsNoteStep){MFS_NOTE_PATCH, .patch = step->patch->facts};
+    else if (!measure(step->old, &line.old_state, error) ||
+             (step->reader && !measure(step->reader, &line.new_state, error)))
         return false;
     line.name = g_strdup(step->name);
     g_array_append_val(note->steps, line);
@@ -51,21 +71,36 @@ static bool describe(MfsNote *note, const MfsStep *step, GError **error)
 
 static bool takes_a_file_away(const MfsStep *step)
 {
-    return step->kind == MFS_STEP_REPLACE || step->kind == MFS_STEP_REMOVE;
+    return step->kind == MFS_STEP_REPLACE || step->kind == MFS_STEP_REMOVE ||
+           step->kind == MFS_STEP_REBUILD;
 }
 
-/* Leaves the note empty if one rename is the whole switch. */
-static bool fill_note(const MfsCommit *commit, MfsNote *note, GError **error)
+/* One rename needs no note. */
+static bool needs_note(const MfsCommit *commit)
 {
     size_t switches = 0;
-    for (guint i = 0; i < commit->steps->len; i++)
-        switches += takes_a_file_away(commit->steps->pdata[i]);
-    for (MfsStepKind kind = MFS_STEP_REPLACE; switches > 1 && kind <= MFS_STEP_REMOVE; kind++) {
-        for (guint i = 0; i < commit->steps->len; i++) {
-            const MfsStep *step = commit->steps->pdata[i];
-            if (step->kind == kind && !describe(note, step, error))
-                return false;
-        }
+    for (guint i = 0; i < commit->steps->len; i++) {
+        const MfsStep *step = commit->steps->pdata[i];
+        if (step->kind == MFS_STEP_PATCH)
+            return true;
+        switches += takes_a_file_away(step);
+    }
+    return switches > 1;
+}
+
+/* The steps with a staged file come first, so that its number is that of their line. */
+static bool fill_note(const MfsCommit *commit, MfsNote *note, GError **error)
+{
+    for (guint i = 0; i < commit->steps->len; i++) {
+        const MfsStep *step = commit->steps->pdata[i];
+        if ((step->kind == MFS_STEP_REPLACE || step->kind == MFS_STEP_PATCH) &&
+            !describe(note, step, error))
+            return false;
+    }
+    for (guint i = 0; i < commit->steps->len; i++) {
+        const MfsStep *step = commit->steps->pdata[i];
+        if (step->kind == MFS_STEP_REMOVE && !describe(note, step, error))
+            return false;
     }
     return true;
 }
@@ -115,23 +150,13 @@ static bool perform(MfsCommit *commit, MfsStep *step, GError **error)
     return mfs_folder_sync_parent(commit->folder, step->name, error);
 }
 
-static bool perform_all(MfsCommit *commit, MfsStepKind kind, GError **error)
-{
-    for (guint i = 0; i < commit->steps->len; i++) {
-        MfsStep *step = commit->steps->pdata[i];
-        if (step->kind == kind && !perform(commit, step, error))
-            return false;
-    }
-    return true;
-}
-
 /* All that takes long, so that nobody waits for it. */
 static bool prepare(MfsCommit *commit, MfsNote *note, GError **error)
 {
     for (guint i = 0; i < commit->steps->len; i++)
         if (!make_durable(commit, commit->steps->pdata[i], error))
             return false;
-    return fill_note(commit, note, error) && mfs_folder_take_io_error(commit->folder, error) &&
+    return (commit->resumed || !needs_note(commit) || fill_note(commit, note, error)) && mfs_folder_take_io_error(commit->folder, error) &&
            mfs_progress_advance(0, error);
 }
 
@@ -146,17 +171,27 @@ static bool check_undisturbed(const MfsCommit *commit, GError **error)
     return mfs_folder_check_unchanged(commit->folder, error);
 }
 
+static bool switch_all(MfsCommit *commit, GError **error)
+{
+    bool done = mfs_commit_begin_patches(commit, error) &&
+                mfs_commit_for_each(commit, MFS_STEP_REPLACE, perform, error) &&
+                mfs_commit_for_each(commit, MFS_STEP_REMOVE, perform, error) &&
+                mfs_commit_for_each(commit, MFS_STEP_REBUILD, perform, error) &&
+                mfs_commit_complete_patches(commit, error);
+    mfs_commit_end_leases(commit);
+    return done;
+}
+
 bool mfs_commit_finish(MfsCommit *commit, GError **error)
 {
     g_autoptr(MfsNote) note = mfs_note_new();
-    if (commit->resumed ? !mfs_commit_vet_resumed_steps(commit, error)
-                        : !prepare(commit, note, error))
+    if ((commit->resumed && !mfs_commit_vet_resumed_steps(commit, error)) ||
+        !prepare(commit, note, error))
         return false;
     MFS_AUTO_FD lock = mfs_lock_to_switch(commit->folder, error);
-    if (lock < 0 || !perform_all(commit, MFS_STEP_CREATE, error) ||
+    if (lock < 0 || !mfs_commit_for_each(commit, MFS_STEP_CREATE, perform, error) ||
         !write_note(commit, note, error) || !check_undisturbed(commit, error) ||
-        !perform_all(commit, MFS_STEP_REPLACE, error) ||
-        !perform_all(commit, MFS_STEP_REMOVE, error))
+        !switch_all(commit, error))
         return false;
     commit->took_effect = true;
     /* A note that outlives its last step is harmless, so its removal needs no sync. */

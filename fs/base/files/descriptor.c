@@ -184,6 +184,13 @@ void mfs_descriptor_return(MfsDescriptor *descriptor)
     descriptor->borrowers--;
 }
 
+void mfs_descriptor_close_if_idle(MfsDescriptor *descriptor)
+{
+    MFS_LOCK_SCOPE(&pool.lock);
+    if (descriptor->fd >= 0 && descriptor->borrowers == 0)
+        close_for_now(descriptor);
+}
+
 bool mfs_descriptor_stat(MfsDescriptor *descriptor, struct stat *state)
 {
     int fd;

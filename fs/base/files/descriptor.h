@@ -28,6 +28,8 @@ void mfs_descriptor_set_path(MfsDescriptor *descriptor, MfsSharedFd *folder, con
 /* Open until it is returned. Gives -1, with ESTALE if the path no longer leads to the file. */
 int mfs_descriptor_borrow(MfsDescriptor *descriptor);
 void mfs_descriptor_return(MfsDescriptor *descriptor);
+/* Closes a descriptor that has a path until it is next borrowed, unless it is borrowed now. */
+void mfs_descriptor_close_if_idle(MfsDescriptor *descriptor);
 /* fstat(), without opening a closed file. Fails with ESTALE in the same way. */
 bool mfs_descriptor_stat(MfsDescriptor *descriptor, struct stat *state);
 /* fsync(), which also fails if an earlier descriptor of the file could not be synced. */

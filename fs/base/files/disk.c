@@ -7,13 +7,18 @@
 
 #define ZFS_SUPER_MAGIC 0x2fc12fc1
 
-MfsDiskKind mfs_disk_kind(int fd)
+static uint32_t magic_of(int fd)
 {
     int saved = errno;
     struct statfs disk;
     uint32_t magic = fstatfs(fd, &disk) == 0 ? (uint32_t)disk.f_type : 0;
     errno = saved;
-    switch (magic) {
+    return magic;
+}
+
+MfsDiskKind mfs_disk_kind(int fd)
+{
+    switch (magic_of(fd)) {
     case BTRFS_SUPER_MAGIC:
     case EXT4_SUPER_MAGIC:
     case F2FS_SUPER_MAGIC:
@@ -31,4 +36,10 @@ MfsDiskKind mfs_disk_kind(int fd)
     default:
         return MFS_DISK_OTHER;
     }
+}
+
+/* On overlayfs, a mapping holds the file in the layer below, which a lease does not see. */
+bool mfs_disk_has_sure_leases(int fd)
+{
+    return mfs_disk_kind(fd) == MFS_DISK_LOCAL && magic_of(fd) != OVERLAYFS_SUPER_MAGIC;
 }

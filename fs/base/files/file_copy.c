@@ -1,5 +1,5 @@
 /* Copying between files: blocks are shared where the disk allows, and holes stay holes. */
-#include "modelfs/base/file.h"
+#include "file_struct.h"
 
 #include "modelfs/base/progress.h"
 #include "modelfs/base/scope.h"
@@ -91,11 +91,9 @@ static bool is_sparse(int fd)
     return fstat(fd, &state) == 0 && state.st_blocks < state.st_size / 512;
 }
 
-bool mfs_file_copy(MfsFile *to, uint64_t to_offset, MfsFile *from, uint64_t from_offset,
-                   uint64_t size, GError **error)
+static bool copy_between_plain_files(MfsFile *to, uint64_t to_offset, MfsFile *from,
+                                     uint64_t from_offset, uint64_t size, GError **error)
 {
-    if (!mfs_file_check_range(from, from_offset, size, error))
-        return false;
     g_auto(MfsBorrowedFd) source = mfs_file_borrow_fd(from, error);
     if (source.fd < 0)
         return false;
@@ -108,6 +106,42 @@ bool mfs_file_copy(MfsFile *to, uint64_t to_offset, MfsFile *from, uint64_t from
     while (copy.left > 0)
         if (!copy_some(&copy, copy.left, error))
             return false;
+    return true;
+}
+
+static bool borrow_from_base(MfsFile *overlay, MfsMappedRange range, GError **error)
+{
+    uint64_t end = range.offset + range.size;
+    mfs_range_map_add(overlay->borrowed, range);
+    return end <= mfs_file_size(overlay) || mfs_file_truncate(overlay->own, end, error);
+}
+
+bool mfs_file_copy(MfsFile *to, uint64_t to_offset, MfsFile *from, uint64_t from_offset,
+                   uint64_t size, GError **error)
+{
+    if (!mfs_file_check_range(from, from_offset, size, error))
+        return false;
+    g_auto(MfsFileLayers) layers = mfs_file_hold_layers(from);
+    if (!layers.borrowed && !to->own)
+        return copy_between_plain_files(to, to_offset, from, from_offset, size, error);
+    if (!layers.borrowed && to->stored == from->stored)
+        return borrow_from_base(to, (MfsMappedRange){to_offset, size, from_offset}, error);
+    for (Copy copy = {to, from, to_offset, from_offset, size}; copy.left > 0;)
+        if (!copy_through_buffer(&copy, copy.left, error))
+            return false;
+    return true;
+}
+
+bool mfs_overlay_copy_out(MfsFile *to, MfsFile *overlay, MfsFile *base, GError **error)
+{
+    uint64_t size = mfs_file_size(overlay);
+    MfsMapPiece piece;
+    for (uint64_t at = 0; at < size; at += piece.size) {
+        piece = mfs_range_map_piece(overlay->borrowed, at, size);
+        if (!mfs_file_copy(to, at, piece.is_mapped ? base : overlay->own,
+                           piece.is_mapped ? piece.base_offset : at, piece.size, error))
+            return false;
+    }
     return true;
 }
 

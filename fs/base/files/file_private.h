@@ -17,6 +17,8 @@ void mfs_file_end_own_writes(MfsFile *file);
 
 /* A writable file with no name, in the folder `folder_fd`. */
 MfsFile *mfs_file_new_unnamed(int folder_fd, const char *folder_path, GError **error);
+/* The same in memory. */
+MfsFile *mfs_file_new_in_memory(GError **error);
 /* Gives `file` the owner, the mode and the extended attributes of `like`. */
 bool mfs_file_take_identity(MfsFile *file, MfsFile *like, GError **error);
 /* Has the disk begin to write the file, without waiting. */
@@ -25,3 +27,8 @@ bool mfs_file_sync(MfsFile *file, GError **error);
 
 /* Refuses if a program has the file open, or mapped, for writing. That includes this program. */
 bool mfs_file_check_no_writer(MfsFile *file, GError **error);
+
+/* An empty overlay (see overlay.h) on the plain file `base`. It takes over the empty `own`. */
+MfsFile *mfs_overlay_new(MfsFile *base, MfsFile *own);
+/* Writes the content of an overlay on `base` to the empty file `to`. */
+bool mfs_overlay_copy_out(MfsFile *to, MfsFile *overlay, MfsFile *base, GError **error);

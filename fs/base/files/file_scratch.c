@@ -5,6 +5,7 @@
 #include "modelfs/base/scope.h"
 
 #include <fcntl.h>
+#include <sys/mman.h>
 
 static bool fail_to_make(const char *folder_path, GError **error)
 {
@@ -53,6 +54,14 @@ MfsFile *mfs_file_new_unnamed(int folder_fd, const char *folder_path, GError **e
         fail_to_make(folder_path, error);
     g_autofree char *name = g_strconcat("a working file in ", folder_path, NULL);
     return fd < 0 ? NULL : mfs_file_adopt(fd, name, error);
+}
+
+MfsFile *mfs_file_new_in_memory(GError **error)
+{
+    int fd = memfd_create("modelfs", MFD_CLOEXEC);
+    if (fd < 0)
+        fail_to_make("memory", error);
+    return fd < 0 ? NULL : mfs_file_adopt(fd, "a working file in memory", error);
 }
 
 MfsFile *mfs_file_new_scratch(GError **error)

@@ -1,6 +1,7 @@
 #include "folder_private.h"
 
 #include "directory.h"
+#include "disk.h"
 #include "file_private.h"
 #include "modelfs/base/scope.h"
 
@@ -136,6 +137,17 @@ bool mfs_folder_sync_parent(const MfsFolder *folder, const char *name, GError **
            mfs_fail_errno(error, errno, "cannot sync the folder of %s", name);
 }
 
+/* While a file is patched under a lease, an open that must not block fails with EWOULDBLOCK. */
+static int open_after_lease(int parent, const char *leaf, int flags)
+{
+    enum { PAUSE_MICROSECONDS = 2000 };
+    int fd;
+    while ((fd = openat(parent, leaf, flags)) < 0 && errno == EWOULDBLOCK &&
+           mfs_disk_kind(parent) == MFS_DISK_LOCAL)
+        g_usleep(PAUSE_MICROSECONDS);
+    return fd;
+}
+
 /* Opening a device can have effects and opening a FIFO can block, so look first. */
 static MfsFile *open_regular(int parent, const char *leaf, const char *name, bool follow,
                              GError **error)
@@ -147,9 +159,9 @@ static MfsFile *open_regular(int parent, const char *leaf, const char *name, boo
         return NULL;
     }
     int flags = O_RDONLY | O_CLOEXEC | O_NOCTTY | O_NONBLOCK | (follow ? 0 : O_NOFOLLOW);
-    int fd = openat(parent, leaf, flags | O_NOATIME);
+    int fd = open_after_lease(parent, leaf, flags | O_NOATIME);
     if (fd < 0 && errno == EPERM) /* only the owner may ask for O_NOATIME */
-        fd = openat(parent, leaf, flags);
+        fd = open_after_lease(parent, leaf, flags);
     if (fd < 0) {
         mfs_error_set_errno(error, errno, "%s", name);
         return NULL;

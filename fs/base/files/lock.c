@@ -101,13 +101,18 @@ static bool keep_readers_out(MfsFolder *folder, GError **error)
            await_end_of(folder, MFS_STATE_OPENING, error);
 }
 
+void mfs_lock_let_readers_in(MfsFolder *folder)
+{
+    mfs_lock_bytes_hide(folder->locks, MFS_STATE_SWITCHING);
+}
+
 bool mfs_lock_if_sole_user(MfsFolder *folder, bool *is_sole, GError **error)
 {
     bool has_company = false;
     if (!keep_readers_out(folder, error) || !look_for(folder, MFS_STATE_OPEN, &has_company, error))
         return false;
     if (has_company)
-        mfs_lock_bytes_hide(folder->locks, MFS_STATE_SWITCHING);
+        mfs_lock_let_readers_in(folder);
     *is_sole = !has_company;
     return true;
 }

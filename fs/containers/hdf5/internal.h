@@ -1,6 +1,7 @@
 /* What the parts of the container share. */
 #pragma once
 
+#include "modelfs/base/range_map.h"
 #include "modelfs/base/scope.h"
 #include "modelfs/base/worker.h"
 #include "modelfs/containers/hdf5/container.h"
@@ -52,6 +53,9 @@ uint64_t mfs_hdf5_workers_join(void);
 void mfs_hdf5_workers_leave(void);
 /* The start of a request that reads the image. The caller frees it. */
 GByteArray *mfs_hdf5_request(const MfsHdf5 *hdf5, MfsHdf5Request type);
+/* Makes `call`, whose one file has the `borrowed` ranges, if there is such a map, in `base`. */
+bool mfs_hdf5_call_over(MfsWorker *worker, MfsWorkerCall call, const MfsRangeMap *borrowed,
+                        MfsFile *base, GError **error);
 bool mfs_hdf5_ask(const MfsHdf5 *hdf5, MfsHdf5WorkerKind kind, const GByteArray *request,
                   MfsRecordReader read, void *context, GError **error);
 /*
@@ -75,3 +79,5 @@ const MfsHdf5Node *mfs_hdf5_step(const MfsHdf5Node *group, const char **path);
 /* How many of the container's bytes the superblock counts. Any others were appended to the image.
  */
 uint64_t mfs_hdf5_image_size(const MfsHdf5 *hdf5);
+/* An MfsSignatureFinder. */
+bool mfs_hdf5_locate_signature(MfsFile *file, uint64_t *offset, GError **error);

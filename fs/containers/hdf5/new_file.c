@@ -11,7 +11,7 @@ static bool lay_out(const MfsHdf5NewDataset *datasets, size_t count, MfsFile *ou
     g_autoptr(MfsWorker) worker = mfs_hdf5_worker_new();
     g_autoptr(GByteArray) request = g_byte_array_new();
     mfs_message_add_number(request, MFS_HDF5_BEGIN);
-    for (int field = 0; field < 3; field++)
+    for (int field = 0; field < 2; field++)
         mfs_message_add_number(request, 0);
     if (!mfs_worker_call(worker, &(MfsWorkerCall){request, {out}}, error))
         return false;

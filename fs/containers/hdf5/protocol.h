@@ -25,10 +25,15 @@ typedef enum {
     MFS_HDF5_READ_VALUES,  /* address, first element, count -> bytes */
     MFS_HDF5_READ_STRINGS, /* address -> bytes */
     /* A worker makes one edited image. An image of size 0 is created. */
-    MFS_HDF5_BEGIN,  /* file, and maybe one to read through to: offset, size, the other's offset */
+    MFS_HDF5_BEGIN,  /* file: offset, size */
     MFS_HDF5_EDIT,   /* maybe a file of values: MfsHdf5Edits and their fields */
-    MFS_HDF5_FINISH, /* */
+    MFS_HDF5_FINISH, /* -> for an overlay, the begin and end of each range that was written */
     MFS_HDF5_REPACK, /* in place of FINISH, with an empty file: offset */
+    /*
+     * Goes before a request whose file is an overlay, and so comes as its own layer and its base:
+     * the number of borrowed ranges, and the offset, size and base offset of each.
+     */
+    MFS_HDF5_OVERLAY,
     MFS_HDF5_REQUEST_COUNT,
 } MfsHdf5Request;
 

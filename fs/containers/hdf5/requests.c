@@ -1,6 +1,8 @@
 /* Asking the worker processes, which run libhdf5. */
 #include "values.h"
 
+#include "modelfs/base/overlay.h"
+
 #include <signal.h>
 
 #define MAX_HANGS 3
@@ -45,11 +47,31 @@ GByteArray *mfs_hdf5_request(const MfsHdf5 *hdf5, MfsHdf5Request type)
     return request;
 }
 
+bool mfs_hdf5_call_over(MfsWorker *worker, MfsWorkerCall call, const MfsRangeMap *borrowed,
+                        MfsFile *base, GError **error)
+{
+    if (!borrowed)
+        return mfs_worker_call(worker, &call, error);
+    g_autoptr(GByteArray) message = g_byte_array_new();
+    mfs_message_add_number(message, MFS_HDF5_OVERLAY);
+    mfs_message_add_number(message, borrowed->len);
+    for (guint i = 0; i < borrowed->len; i++) {
+        const MfsMappedRange *range = mfs_range_map_at(borrowed, i);
+        mfs_message_add_number(message, range->offset);
+        mfs_message_add_number(message, range->size);
+        mfs_message_add_number(message, range->base_offset);
+    }
+    call.message = g_byte_array_append(message, call.message->data, call.message->len);
+    call.files[1] = base;
+    return mfs_worker_call(worker, &call, error);
+}
+
 bool mfs_hdf5_ask(const MfsHdf5 *hdf5, MfsHdf5WorkerKind kind, const GByteArray *request,
                   MfsRecordReader read, void *context, GError **error)
 {
-    MfsWorkerCall call = {request, {hdf5->file}, read, context};
-    return mfs_worker_call(shared.workers[kind], &call, error);
+    g_auto(MfsFileLayers) layers = mfs_file_hold_layers(hdf5->file);
+    MfsWorkerCall call = {request, {layers.own}, read, context};
+    return mfs_hdf5_call_over(shared.workers[kind], call, layers.borrowed, hdf5->file, error);
 }
 
 bool mfs_hdf5_ask_unless_hung(MfsHdf5 *hdf5, atomic_bool *hung, const GByteArray *request,

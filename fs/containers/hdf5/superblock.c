@@ -50,6 +50,15 @@ MfsHdf5Signature mfs_hdf5_find_signature(MfsFile *file)
                : MFS_HDF5_SIGNATURE_DISPLACED;
 }
 
+bool mfs_hdf5_locate_signature(MfsFile *file, uint64_t *offset, GError **error)
+{
+    Superblock superblock;
+    if (!find_superblock(file, 0, mfs_file_size(file), &superblock))
+        return mfs_damaged(error, "%s has no HDF5 signature", mfs_file_name(file));
+    *offset = superblock.found_at;
+    return true;
+}
+
 uint64_t mfs_hdf5_image_size(const MfsHdf5 *hdf5)
 {
     Superblock superblock;

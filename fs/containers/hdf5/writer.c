@@ -1,6 +1,8 @@
 /* Writes a batch out: as an edited copy or, to give space back, as a repacked one. */
 #include "link_steps.h"
 
+#include "modelfs/base/overlay.h"
+
 #include <fcntl.h>
 #include <math.h>
 
@@ -35,18 +37,17 @@ static bool send_values(MfsWorker *worker, const MfsHdf5Write *write, GError **e
     return tell(worker, request, values.file, error) || mfs_fail_within(error, "%s: ", write->path);
 }
 
-/* Edits the image in `file`. With `reads_through`, that starts blank, over the present image. */
+/* Edits the image at `offset` of `file`, which has the `borrowed` ranges, if any, in the old file. */
 static bool edit(const Writer *writer, MfsWorker *worker, MfsFile *file, uint64_t offset,
-                 bool reads_through, GError **error)
+                 const MfsRangeMap *borrowed, GError **error)
 {
-    const MfsHdf5 *hdf5 = writer->batch->hdf5;
     g_autoptr(GByteArray) begin = g_byte_array_new();
     mfs_message_add_number(begin, MFS_HDF5_BEGIN);
     mfs_message_add_number(begin, offset);
     mfs_message_add_number(begin, writer->old_size);
-    mfs_message_add_number(begin, hdf5->offset);
-    MfsWorkerCall call = {begin, {file, reads_through ? hdf5->file : NULL}};
-    if (!mfs_worker_call(worker, &call, error) || !tell(worker, writer->steps->edits, NULL, error))
+    MfsWorkerCall call = {begin, {file}};
+    if (!mfs_hdf5_call_over(worker, call, borrowed, writer->batch->hdf5->file, error) ||
+        !tell(worker, writer->steps->edits, NULL, error))
         return false;
     const GArray *writes = writer->batch->writes;
     for (guint i = 0; i < writes->len; i++)
@@ -70,19 +71,28 @@ static void punch_out_removed(const Writer *writer)
     }
 }
 
+static bool note_written(void *overlay, MfsCursor *reply, G_GNUC_UNUSED GError **error)
+{
+    uint64_t begin = mfs_cursor_varint(reply);
+    mfs_overlay_note_written(overlay, begin, mfs_cursor_varint(reply));
+    return true;
+}
+
 static bool write_copy(const Writer *writer, GError **error)
 {
     const MfsHdf5 *hdf5 = writer->batch->hdf5;
     if (!mfs_file_copy(writer->to, writer->offset, hdf5->file, hdf5->offset, writer->old_size,
                        error))
         return false;
-    if (writer->punches)
+    g_auto(MfsFileLayers) layers = mfs_file_hold_layers(writer->to);
+    if (writer->punches && !layers.borrowed)
         punch_out_removed(writer);
     g_autoptr(MfsWorker) worker = mfs_hdf5_worker_new();
     g_autoptr(GByteArray) finish = g_byte_array_new();
     mfs_message_add_number(finish, MFS_HDF5_FINISH);
-    return edit(writer, worker, writer->to, writer->offset, false, error) &&
-           tell(worker, finish, NULL, error);
+    MfsWorkerCall call = {finish, .read = layers.borrowed ? note_written : NULL, writer->to};
+    return edit(writer, worker, layers.own, writer->offset, layers.borrowed, error) &&
+           mfs_worker_call(worker, &call, error);
 }
 
 /* An image that libhdf5 cannot copy faithfully is no failure, but then it is not `*repacked`. */
@@ -90,14 +100,20 @@ static bool try_repack(Writer *writer, bool *repacked, GError **error)
 {
     g_autoptr(MfsFile) changes = mfs_commit_new_scratch(writer->commit, error);
     g_autoptr(MfsWorker) worker = mfs_hdf5_worker_new();
+    g_autoptr(MfsRangeMap) old_image = mfs_range_map_new();
+    mfs_range_map_add(old_image, (MfsMappedRange){0, writer->old_size, writer->batch->hdf5->offset});
     if (!changes || !mfs_file_truncate(changes, writer->old_size, error) ||
-        !edit(writer, worker, changes, 0, true, error))
+        !edit(writer, worker, changes, 0, old_image, error))
         return false;
     g_autoptr(GByteArray) request = g_byte_array_new();
     mfs_message_add_number(request, MFS_HDF5_REPACK);
     mfs_message_add_number(request, writer->offset);
     g_autoptr(GError) problem = NULL;
-    *repacked = tell(worker, request, writer->to, &problem);
+    g_auto(MfsFileLayers) layers = mfs_file_hold_layers(writer->to);
+    *repacked = tell(worker, request, layers.own, &problem);
+    if (*repacked)
+        mfs_commit_require_copy(writer->commit, writer->to,
+                                "it is repacked, to give back the space that edits have left unused");
     if (problem && problem->domain == MFS_SYSTEM_ERROR) {
         g_propagate_error(error, g_steal_pointer(&problem));
         return false;
@@ -125,13 +141,29 @@ static bool has_outgrown_its_class(const Writer *writer)
     return ilogb(size * size) > ilogb(expected * expected);
 }
 
+/* A repack is a whole copy, which under `inplace` must wait until half of the file may be waste. */
+static bool is_worth_a_copy(const Writer *writer)
+{
+    enum { NEGLIGIBLE_BYTES = 1 << 20 };
+    const MfsHdf5 *hdf5 = writer->batch->hdf5;
+    double values = 0;
+    for (size_t i = 0; i < mfs_hdf5_count(hdf5); i++) {
+        const MfsHdf5Node *node = mfs_hdf5_node(hdf5, i);
+        const MfsData *data = &node->tensor.data;
+        if (!node->same_as && !data->is_hollow && data->size != MFS_SIZE_UNKNOWN)
+            values += (double)data->size;
+    }
+    return !mfs_file_is_overlay(writer->to) ||
+           (double)writer->old_size > 2 * values + NEGLIGIBLE_BYTES;
+}
+
 static bool write_image(Writer *writer, GError **error)
 {
     if (writer->steps->removed_datasets->len)
         return write_repacked_or_copy(writer, error);
     if (!write_copy(writer, error))
         return false;
-    return !has_outgrown_its_class(writer) ||
+    return !has_outgrown_its_class(writer) || !is_worth_a_copy(writer) ||
            (mfs_file_truncate(writer->to, writer->offset, error) &&
             write_repacked_or_copy(writer, error));
 }
@@ -156,6 +188,6 @@ bool mfs_hdf5_batch_write(MfsHdf5Batch *batch, MfsCommit *commit, MfsFile *to, u
 
 bool mfs_hdf5_batch_stage(MfsHdf5Batch *batch, MfsCommit *commit, const char *name, GError **error)
 {
-    MfsFile *staged = mfs_commit_replace(commit, name, error);
+    MfsFile *staged = mfs_commit_revise(commit, name, mfs_hdf5_locate_signature, error);
     return staged && mfs_hdf5_batch_write(batch, commit, staged, 0, error);
 }

@@ -3,6 +3,8 @@
 #include "compression.h"
 #include "records.h"
 
+#include "modelfs/base/overlay.h"
+
 #include <inttypes.h>
 #include <isa-l/crc.h>
 
@@ -21,6 +23,64 @@ bool mfs_zip_crc(const MfsData *data, uint32_t *crc, GError **error)
 {
     *crc = 0;
     return mfs_data_stream(data, add_to_crc, crc, error);
+}
+
+/* The register of a CRC is a polynomial, with x^0 in its top bit. */
+static uint32_t multiply(uint32_t a, uint32_t b)
+{
+    uint32_t product = 0;
+    for (; a; a <<= 1, b = b >> 1 ^ (b & 1) * POLYNOMIAL)
+        product ^= (a >> 31) * b;
+    return product;
+}
+
+/*
+ * What zeros from offset `from` up to `to` make of a register. The powers of x repeat after
+ * 2^32 - 1, so this also works backwards.
+ */
+static uint32_t carry(uint32_t state, uint64_t from, uint64_t to)
+{
+    uint64_t bytes = to % UINT32_MAX + UINT32_MAX - from % UINT32_MAX;
+    for (uint32_t power = 1U << (31 - 8); bytes; bytes >>= 1, power = multiply(power, power))
+        if (bytes & 1)
+            state = multiply(state, power);
+    return state;
+}
+
+/* Puts some bytes of `data` into the register of a content of `size` bytes, or takes them out. */
+static bool toggle(uint32_t *state, uint64_t size, const MfsData *data, uint64_t begin,
+                   uint64_t end, GError **error)
+{
+    end = MIN(end, data->size);
+    if (begin >= end)
+        return true;
+    MfsData part = mfs_data_of_range(data->file, data->offset + begin, end - begin);
+    uint32_t inverted = UINT32_MAX;
+    if (!mfs_data_stream(&part, add_to_crc, &inverted, error))
+        return false;
+    *state ^= carry(~inverted, end, size);
+    return true;
+}
+
+bool mfs_zip_derive_crc(const MfsZipMember *old, const MfsData *content, uint32_t *crc,
+                        GError **error)
+{
+    g_auto(MfsFileLayers) layers = mfs_file_hold_layers(content->file);
+    uint64_t size = content->size;
+    uint64_t shared = MIN(size, old->content.size);
+    uint32_t state = carry(~old->crc, old->content.size, size);
+    MfsMapPiece piece;
+    for (uint64_t at = 0; at < shared; at += piece.size) {
+        piece = mfs_range_map_piece(layers.borrowed, content->offset + at, content->offset + shared);
+        bool is_same = piece.is_mapped && piece.base_offset == old->content.offset + at;
+        if (!is_same && !(toggle(&state, size, &old->content, at, at + piece.size, error) &&
+                          toggle(&state, size, content, at, at + piece.size, error)))
+            return false;
+    }
+    bool read = toggle(&state, size, &old->content, shared, UINT64_MAX, error) &&
+                toggle(&state, size, content, shared, UINT64_MAX, error);
+    *crc = ~state;
+    return read;
 }
 
 /*

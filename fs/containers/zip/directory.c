@@ -53,6 +53,16 @@ static bool find_end(MfsZip *zip, Extent *extent, GError **error)
     return mfs_damaged(error, "the archive is cut off: no directory is at its end; fetch it again");
 }
 
+bool mfs_zip_locate_signature(MfsFile *file, uint64_t *offset, GError **error)
+{
+    MfsZip zip = {file};
+    Extent extent;
+    if (!find_end(&zip, &extent, error))
+        return false;
+    *offset = zip.comment_offset + 2 - ZIP_END_BYTES;
+    return true;
+}
+
 static bool widen(MfsZipMember *member)
 {
     uint64_t *const numbers[] = {&member->content.size, &member->stored.size,

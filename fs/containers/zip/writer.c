@@ -1,8 +1,10 @@
 #include "modelfs/containers/zip/writer.h"
 
 #include "compression.h"
+#include "directory.h"
 #include "records.h"
 
+#include "modelfs/base/overlay.h"
 #include "modelfs/containers/zip/checksum.h"
 
 #include <isa-l/crc.h>
@@ -20,6 +22,7 @@ struct MfsZipWriter {
     /* For an edit. */
     const MfsZip *old;
     MfsCommit *commit;
+    bool is_for_patch;
     GPtrArray *run; /* kept members, neighbours in the old file, that are yet to be copied */
     char *run_name; /* the new name of the first of them, or NULL */
 };
@@ -54,19 +57,36 @@ static bool check_no_stray_bytes(const MfsZip *zip, GError **error)
     return true;
 }
 
+static bool has_compressed_member(const MfsZip *zip)
+{
+    for (size_t i = 0; i < zip->count; i++)
+        if (zip->members[i].record.method != ZIP_STORED)
+            return true;
+    return false;
+}
+
 MfsZipWriter *mfs_zip_writer_begin_edit(const MfsZip *old, MfsCommit *commit, size_t alignment,
                                         GError **error)
 {
     if (!check_no_stray_bytes(old, error))
         return NULL;
-    MfsFile *out = mfs_commit_replace(commit, mfs_file_name(old->file), error);
+    MfsFile *out = mfs_commit_revise(commit, mfs_file_name(old->file), mfs_zip_locate_signature, error);
     if (!out || !mfs_file_copy(out, 0, old->file, 0, old->first_header, error))
         return NULL;
     MfsZipWriter *writer = mfs_zip_writer_begin(out, alignment);
     writer->old = old;
     writer->commit = commit;
     writer->end = old->first_header;
+    if (has_compressed_member(old))
+        mfs_commit_require_copy(commit, out, "it has compressed members");
+    else
+        writer->is_for_patch = mfs_file_is_overlay(out);
     return writer;
+}
+
+bool mfs_zip_writer_derives_crcs(const MfsZipWriter *writer)
+{
+    return writer->is_for_patch;
 }
 
 /* The first offset after a header of `header_size` that equals `wanted` modulo `modulus`. */
@@ -84,7 +104,7 @@ static uint64_t place(const MfsZipWriter *writer, size_t header_size, uint64_t w
 static uint64_t place_again(const MfsZipWriter *writer, size_t header_size, uint64_t old_offset,
                             uint64_t size)
 {
-    if (size < MFS_WORTH_SHARING)
+    if (size < MFS_WORTH_SHARING && !writer->is_for_patch)
         return place(writer, header_size, old_offset, writer->alignment);
     uint64_t offset = place(writer, header_size, old_offset, MFS_DISK_BLOCK);
     return old_offset > offset && old_offset - offset <= MAX_PADDING ? old_offset : offset;
@@ -193,7 +213,7 @@ bool mfs_zip_fill_with_bytes(void *bytes, G_GNUC_UNUSED MfsCommit *commit, MfsFi
                           error);
 }
 
-static bool write_content(MfsZipWriter *writer, MfsZipMember *member, MfsZipFiller fill,
+static bool write_content(MfsZipWriter *writer, const MfsZipMember *old, MfsZipMember *member, MfsZipFiller fill,
                           void *context, GError **error)
 {
     bool is_compressed = member->record.method != ZIP_STORED;
@@ -205,6 +225,8 @@ static bool write_content(MfsZipWriter *writer, MfsZipMember *member, MfsZipFill
         return false;
     member->content = mfs_data_of_range(to, offset, mfs_file_size(to) - offset);
     member->stored.size = member->content.size;
+    if (writer->is_for_patch && !old->lacks_crc)
+        return mfs_zip_derive_crc(old, &member->content, &member->crc, error);
     if (!mfs_zip_crc(&member->content, &member->crc, error))
         return false;
     return !is_compressed || mfs_zip_deflate(&member->content, &member->stored, error);
@@ -229,7 +251,7 @@ bool mfs_zip_writer_replace(MfsZipWriter *writer, const MfsZipMember *old, const
         header_size += ZIP_LOCAL_ZIP64_BYTES + ZIP_EXTRA_HEADER_BYTES;
     member.stored = mfs_data_of_range(
         writer->out, place_again(writer, header_size, old->stored.offset, size), 0);
-    return write_content(writer, &member, fill, context, error) && conclude(writer, &member, error);
+    return write_content(writer, old, &member, fill, context, error) && conclude(writer, &member, error);
 }
 
 bool mfs_zip_writer_finish(MfsZipWriter *writer, GError **error)

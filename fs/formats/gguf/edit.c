@@ -91,6 +91,12 @@ static bool needs_repair(const MfsGgufPart *part, uint64_t tensor_total)
            !mfs_gguf_split_keys_are_right(part, tensor_total);
 }
 
+static bool locate_magic(G_GNUC_UNUSED MfsFile *file, uint64_t *offset, G_GNUC_UNUSED GError **error)
+{
+    *offset = 0;
+    return true;
+}
+
 /* New tensors go to the end of the last part. Every part records the number of tensors. */
 bool mfs_gguf_stage(const MfsModel *model, const MfsEdits *edits, MfsCommit *commit, GError **error)
 {
@@ -111,7 +117,7 @@ bool mfs_gguf_stage(const MfsModel *model, const MfsEdits *edits, MfsCommit *com
         }
         if (!changes)
             continue;
-        MfsFile *out = mfs_commit_replace(commit, mfs_file_name(part->file), error);
+        MfsFile *out = mfs_commit_revise(commit, mfs_file_name(part->file), locate_magic, error);
         if (!out || !mfs_gguf_write_part(&plan, out, error))
             return false;
     }

@@ -4,6 +4,7 @@
  */
 #include "gguf.h"
 
+#include "modelfs/base/overlay.h"
 #include "modelfs/model/name.h"
 
 #include <string.h>
@@ -136,6 +137,8 @@ static GArray *lay_out(const MfsGgufPlan *plan, uint64_t *size)
  */
 static uint64_t choose_data_offset(const MfsGgufPlan *plan, const GArray *runs, MfsFile *out)
 {
+    if (mfs_file_is_overlay(out) && runs->len > 0)
+        return plan->part->data_offset;
     Run longest = {0};
     for (guint i = 0; i < runs->len; i++) {
         const Run *run = &g_array_index(runs, Run, i);

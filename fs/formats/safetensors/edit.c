@@ -45,6 +45,14 @@ static MfsSafetensorsSlot slot_of(const MfsEdits *edits, const MfsEntry *entry)
     };
 }
 
+/* The format has no magic number, but no reader takes a header whose length has a top byte. */
+static bool locate_signature(G_GNUC_UNUSED MfsFile *file, uint64_t *offset,
+                             G_GNUC_UNUSED GError **error)
+{
+    *offset = LENGTH_BYTES - 1;
+    return true;
+}
+
 bool mfs_safetensors_stage_shard(const void *model, const MfsEdits *edits, const MfsShardPlan *plan,
                                  MfsCommit *commit, GError **error)
 {
@@ -60,6 +68,6 @@ bool mfs_safetensors_stage_shard(const void *model, const MfsEdits *edits, const
         slots[i] = slot_of(edits, plan->entries->pdata[i]);
     MfsSafetensorsContents contents = {slots, plan->entries->len, mfs_dotted_keys_separator(model),
                                        metadata, plan->gains_or_loses};
-    MfsFile *out = mfs_commit_replace(commit, plan->shard->name, error);
+    MfsFile *out = mfs_commit_revise(commit, plan->shard->name, locate_signature, error);
     return out && mfs_safetensors_write(&contents, out, error);
 }

@@ -2,6 +2,7 @@
 #include "safetensors.h"
 
 #include "modelfs/base/limits.h"
+#include "modelfs/base/overlay.h"
 #include "modelfs/model/name.h"
 
 #include <inttypes.h>
@@ -124,17 +125,20 @@ static GString *render_header(const MfsSafetensorsContents *contents)
 
 /*
  * Spaces after the header align the data. If more of them leave the longest run where it was
- * within a disk block, then a disk with reflinks can share its blocks instead of copying them.
+ * within a disk block, then a disk with reflinks can share its blocks instead of copying them. For a
+ * patch, the run must not move towards the start either.
  */
-static size_t padded_length(size_t length, const GArray *runs)
+static size_t padded_length(size_t length, const GArray *runs, bool is_for_patch)
 {
     Run longest = {0};
     for (guint i = 0; i < runs->len; i++) {
         if (g_array_index(runs, Run, i).data.size > longest.data.size)
             longest = g_array_index(runs, Run, i);
     }
-    size_t to_share =
-        length + (longest.data.offset - longest.begin - LENGTH_BYTES - length) % MFS_DISK_BLOCK;
+    uint64_t in_place = longest.data.offset - longest.begin - LENGTH_BYTES;
+    size_t to_share = length + (in_place - length) % MFS_DISK_BLOCK;
+    if (is_for_patch && longest.data.size > 0 && MAX(to_share, in_place) <= MFS_MAX_JSON_BYTES)
+        return MAX(to_share, in_place);
     if (longest.data.size >= MFS_WORTH_SHARING && to_share % HEADER_ALIGNMENT == 0 &&
         to_share <= MFS_MAX_JSON_BYTES)
         return to_share;
@@ -145,7 +149,7 @@ bool mfs_safetensors_write(const MfsSafetensorsContents *contents, MfsFile *out,
 {
     g_autoptr(GArray) runs = lay_out(contents);
     g_autoptr(GString) header = render_header(contents);
-    size_t length = padded_length(header->len, runs);
+    size_t length = padded_length(header->len, runs, mfs_file_is_overlay(out));
     if (length > MFS_MAX_JSON_BYTES)
         return mfs_refuse(error,
                           "%s: the header would pass the format's limit of %d bytes; use shorter "

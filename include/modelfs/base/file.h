@@ -26,7 +26,10 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(MfsFile, mfs_file_unref)
  */
 bool mfs_file_can_keep_scratch(void);
 
-/* A file is closed while descriptors are scarce, so its descriptor is only lent, for a scope. */
+/*
+ * A file is closed while descriptors are scarce, so its descriptor is only lent, for a scope.
+ * Under `inplace`, the descriptor can hold other bytes than the MfsFile does: see overlay.h.
+ */
 typedef struct {
     int fd; /* -1 if the file could not be opened again */
     MfsFile *file;

@@ -30,6 +30,11 @@ uint64_t mfs_model_size(const MfsModel *model);
  */
 bool mfs_model_reserve(const MfsModel *model, const char *mount_point, dev_t mount, GError **error);
 
+typedef enum {
+    MFS_SAVE_BY_COPY,
+    MFS_SAVE_IN_PLACE, /* patches the live files, where the edits, the format and the disk allow */
+} MfsSaveMethod;
+
 typedef struct {
     MfsModel *model;        /* what is on disk now */
     GHashTable *successors; /* each old or added entry that remains -> its entry in `model` */
@@ -41,7 +46,7 @@ bool mfs_model_check_edits(const MfsModel *model, const MfsEdits *edits, GError 
  * Commits `edits`. `saved` is filled if the files have changed, and that can be so even when it
  * fails: the last sync can fail, or a switch after the first.
  */
-bool mfs_model_save(const MfsModel *model, const MfsEdits *edits, MfsSaved *saved, GError **error);
+bool mfs_model_save(const MfsModel *model, const MfsEdits *edits, MfsSaveMethod method, MfsSaved *saved, GError **error);
 void mfs_saved_clear(MfsSaved *saved);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(MfsSaved, mfs_saved_clear)
 

@@ -18,6 +18,7 @@ ROWS = [
         add="extra",
         remove="blk/0",
         document=annotate("metadata.json"),
+        is_patched=True,
         **JUDGED,
     ),
     Format(
@@ -31,6 +32,7 @@ ROWS = [
         remove="blk/1",
         document=write_template,
         across_files=("mv", "rm"),
+        is_patched=True,
         **JUDGED,
     ),
 ]

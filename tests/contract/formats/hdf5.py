@@ -14,5 +14,6 @@ ROWS = [
         add="extra",
         remove="w",
         uses_worker=True,
+        is_patched=True,
     ),
 ]

@@ -16,6 +16,7 @@ ROWS = [
         remove=OPTIMIZER,
         document=name_model,
         uses_worker=True,
+        is_patched=True,
     ),
     Format(
         "keras",
@@ -30,6 +31,7 @@ ROWS = [
         remove=OPTIMIZER,
         document=name_model,
         uses_worker=True,
+        is_patched=True,
     ),
     Format(
         "keras_shards",
@@ -43,5 +45,6 @@ ROWS = [
         overwrite=("dense/kernel", "dense_1/bias"),
         across_files=("overwrite",),
         uses_worker=True,
+        is_patched=True,
     ),
 ]

@@ -24,6 +24,7 @@ ROWS = [
         overwrite=("model/head/bias",),
         add="model/extra",
         remove=OPTIMIZER,
+        is_patched=True,
     ),
     Format(
         "pytorch_legacy",
@@ -44,6 +45,7 @@ ROWS = [
         add="extra",
         remove=f"{LAYERS}/1",
         across_files=("mv", "overwrite", "add", "rm"),
+        is_patched=True,
     ),
     Format(
         "npz",

@@ -16,6 +16,7 @@ ROWS = [
         add="extra",
         remove="head",
         document=annotate("metadata.json"),
+        is_patched=True,
     ),
     Format(
         "safetensors_shards",
@@ -31,5 +32,6 @@ ROWS = [
         remove=f"{LAYERS}/1",
         document=annotate("**/*.json"),
         across_files=("mv", "rm"),
+        is_patched=True,
     ),
 ]

@@ -10,13 +10,15 @@
 static MfsImage image = {.is_for_edit = true};
 static MfsHid file = H5I_INVALID_HID;
 
-bool mfs_serve_begin(MfsCursor *request, const int *fds, GError **error)
+bool mfs_serve_begin(MfsCursor *request, const int *fds, MfsRangeMap *borrowed, GError **error)
 {
     image.own.fd = dup(fds[0]);
     image.own.offset = mfs_cursor_varint(request);
     image.own.size = mfs_cursor_varint(request);
-    if (fds[1] >= 0)
-        image.base = (MfsExtent){dup(fds[1]), mfs_cursor_varint(request), image.own.size};
+    if (borrowed) {
+        image.borrowed = g_array_ref(borrowed);
+        image.base_fd = dup(fds[1]);
+    }
     file = image.own.size > 0 ? mfs_image_open(&image, H5F_ACC_RDWR)
                               : mfs_image_create(&image, H5P_DEFAULT, H5F_LIBVER_EARLIEST);
     return mfs_library_check(file, error);
@@ -108,10 +110,29 @@ static bool finish(GError **error)
            mfs_image_finish(&image, &file, error);
 }
 
+/* The ranges of the image that are no longer borrowed, and all that lies past its end. */
+static void report_written(void)
+{
+    g_autoptr(GByteArray) record = g_byte_array_new();
+    MfsMapPiece piece;
+    for (uint64_t at = image.own.offset; at < UINT64_MAX; at += piece.size) {
+        piece = mfs_range_map_piece(image.borrowed, at, UINT64_MAX);
+        if (piece.is_mapped)
+            continue;
+        mfs_message_add_number(record, at);
+        mfs_message_add_number(record, at + piece.size);
+        mfs_worker_reply(record);
+    }
+}
+
 bool mfs_serve_finish(G_GNUC_UNUSED MfsCursor *request, G_GNUC_UNUSED const int *fds,
                       GError **error)
 {
-    return finish(error);
+    if (!finish(error))
+        return false;
+    if (image.borrowed)
+        report_written();
+    return true;
 }
 
 bool mfs_serve_repack(MfsCursor *request, const int *fds, GError **error)

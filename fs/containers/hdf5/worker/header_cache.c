@@ -67,7 +67,7 @@ static void read_header(MfsHeaderCache *cache, uint64_t address)
 {
     g_clear_pointer(&cache->header, g_bytes_unref);
     uint8_t header[MAX_HEADER];
-    if (mfs_extent_read(&cache->image->own, cache->base + address, header, sizeof header) != 0)
+    if (mfs_image_read(cache->image, cache->base + address, header, sizeof header) != 0)
         return;
     MfsCursor prefix = mfs_cursor(header, PREFIX_SIZE);
     uint64_t version = mfs_cursor_uint(&prefix, 8) & 0xff;

@@ -43,30 +43,22 @@ int mfs_extent_write(MfsExtent *extent, uint64_t at, const void *bytes, size_t s
     return 0;
 }
 
-static bool is_in_base(const MfsImage *image, uint64_t page)
+int mfs_image_read(const MfsImage *image, uint64_t at, void *buffer, size_t size)
 {
-    return page * PAGE < image->base.size && !(image->written[page / 8] >> (page % 8) & 1);
-}
-
-static int read_image(const MfsImage *image, uint64_t at, char *buffer, size_t size)
-{
+    const MfsExtent *own = &image->own;
+    size_t stored = image->borrowed && at < own->size ? MIN(size, own->size - at) : 0;
     int errnum = 0;
-    for (size_t done = 0, piece; !errnum && done < size; done += piece) {
-        uint64_t next = at + done;
-        piece = image->base.size ? MIN(size - done, PAGE - next % PAGE) : size;
-        const MfsExtent *source = is_in_base(image, next / PAGE) ? &image->base : &image->own;
-        errnum = mfs_extent_read(source, next, buffer + done, piece);
+    MfsMapPiece piece;
+    for (size_t done = 0; !errnum && done < stored; done += piece.size) {
+        uint64_t offset = own->offset + at + done;
+        piece = mfs_range_map_piece(image->borrowed, offset, own->offset + at + stored);
+        MfsExtent source = piece.is_mapped
+                               ? (MfsExtent){image->base_fd, piece.base_offset, piece.size}
+                               : (MfsExtent){own->fd, offset, piece.size};
+        errnum = mfs_extent_read(&source, 0, (char *)buffer + done, piece.size);
     }
-    return errnum;
-}
-
-static int take_page(MfsImage *image, uint64_t page)
-{
-    static char bytes[PAGE];
-    size_t size = MIN(PAGE, image->base.size - page * PAGE);
-    image->written[page / 8] |= 1 << (page % 8);
-    int errnum = mfs_extent_read(&image->base, page * PAGE, bytes, size);
-    return errnum ? errnum : mfs_extent_write(&image->own, page * PAGE, bytes, size);
+    return errnum ? errnum
+                  : mfs_extent_read(own, at + stored, (char *)buffer + stored, size - stored);
 }
 
 static bool is_zeros(const char *bytes, size_t size)
@@ -91,11 +83,9 @@ static int write_image(MfsImage *image, uint64_t at, const void *bytes, size_t s
 {
     if (image->leaves_holes && size >= PAGE && at >= image->own.size)
         return append_sparsely(&image->own, at, bytes, size);
-    int errnum = 0;
-    for (uint64_t page = at / PAGE; !errnum && page * PAGE < at + size; page++)
-        if (is_in_base(image, page))
-            errnum = take_page(image, page);
-    return errnum ? errnum : mfs_extent_write(&image->own, at, bytes, size);
+    if (image->borrowed)
+        mfs_range_map_remove(image->borrowed, image->own.offset + at, image->own.offset + at + size);
+    return mfs_extent_write(&image->own, at, bytes, size);
 }
 
 static herr_t report_errno(MfsImage *image, int errnum, const char *what)
@@ -158,7 +148,7 @@ static herr_t driver_read(H5FD_t *file, H5FD_mem_t type, G_GNUC_UNUSED hid_t tra
         image->probed = (MfsExtent){.offset = at, .size = size};
         return 0;
     }
-    return report_errno(image, read_image(image, at, buffer, size), "cannot read");
+    return report_errno(image, mfs_image_read(image, at, buffer, size), "cannot read");
 }
 
 static herr_t driver_write(H5FD_t *file, G_GNUC_UNUSED H5FD_mem_t type,
@@ -179,6 +169,8 @@ static herr_t driver_truncate(H5FD_t *file, G_GNUC_UNUSED hid_t transfer,
     if (own->size == driver->allocated)
         return 0;
     own->size = driver->allocated;
+    if (driver->image->borrowed)
+        mfs_range_map_remove(driver->image->borrowed, own->offset + own->size, UINT64_MAX);
     int errnum = ftruncate(own->fd, (off_t)(own->offset + own->size)) == 0 ? 0 : errno;
     return report_errno(driver->image, errnum, "cannot write");
 }
@@ -227,8 +219,6 @@ hid_t mfs_image_open(MfsImage *image, unsigned mode)
 {
     /* What an edit adds is in the oldest encoding, so that whatever read the file still can. */
     g_auto(MfsHid) access = new_access(image, H5F_LIBVER_EARLIEST);
-    if (image->base.size && !image->written)
-        image->written = g_malloc0(image->base.size / PAGE / 8 + 1);
     being_opened = image;
     hid_t file = H5Fopen("image", mode, access);
     being_opened = NULL;

@@ -6,6 +6,7 @@
 #pragma once
 
 #include "library.h"
+#include "modelfs/base/range_map.h"
 
 typedef struct {
     int fd;
@@ -15,8 +16,9 @@ typedef struct {
 
 typedef struct {
     MfsExtent own;
-    MfsExtent base;      /* if it has a size, it supplies each page that has not been written */
-    uint8_t *written;    /* a bit for each page of `base` */
+    /* For an overlay: the ranges of `own`'s file that lie in the file `base_fd` instead. */
+    MfsRangeMap *borrowed;
+    int base_fd;
     uint64_t size_limit; /* if not 0, writes past it fail */
     int errnum;          /* of the first failed read or write, which the library may overlook */
     bool is_for_edit;    /* in which one call of the library can be long, and needs more cache */
@@ -34,5 +36,6 @@ hid_t mfs_image_create(MfsImage *image, hid_t properties, H5F_libver_t oldest_fo
 bool mfs_image_finish(MfsImage *image, MfsHid *file, GError **error);
 
 /* These give an errno. What lies past the extent's size reads as zeros. */
+int mfs_image_read(const MfsImage *image, uint64_t at, void *buffer, size_t size);
 int mfs_extent_read(const MfsExtent *extent, uint64_t at, void *buffer, size_t size);
 int mfs_extent_write(MfsExtent *extent, uint64_t at, const void *bytes, size_t size);

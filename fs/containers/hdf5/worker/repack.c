@@ -124,12 +124,11 @@ static bool check_root(hid_t root, GError **error)
            mfs_fail(error, MFS_ERROR_UNSUPPORTED, "the root has a comment or a second link");
 }
 
-/* It is the same in the edited image and in the one beneath it. */
 static bool copy_user_block(const MfsImage *from, MfsImage *to, uint64_t size, GError **error)
 {
     char bytes[512]; /* its size is a multiple of this */
     for (uint64_t at = 0; at < size; at += sizeof bytes) {
-        int errnum = mfs_extent_read(&from->base, at, bytes, sizeof bytes);
+        int errnum = mfs_image_read(from, at, bytes, sizeof bytes);
         if (errnum || (errnum = mfs_extent_write(&to->own, at, bytes, sizeof bytes)))
             return mfs_fail_errno(error, errnum, "cannot copy the user block");
         mfs_worker_step(sizeof bytes);

@@ -18,7 +18,7 @@ bool mfs_serve_chunk(MfsSource *source, MfsCursor *request, GError **error);
 bool mfs_serve_values(MfsSource *source, MfsCursor *request, GError **error);
 bool mfs_serve_strings(MfsSource *source, MfsCursor *request, GError **error);
 
-bool mfs_serve_begin(MfsCursor *request, const int *fds, GError **error);
+bool mfs_serve_begin(MfsCursor *request, const int *fds, MfsRangeMap *borrowed, GError **error);
 bool mfs_serve_edit(MfsCursor *request, const int *fds, GError **error);
 bool mfs_serve_finish(MfsCursor *request, const int *fds, GError **error);
 bool mfs_serve_repack(MfsCursor *request, const int *fds, GError **error);

@@ -43,7 +43,8 @@ static bool stage_member(MfsZipWriter *writer, const MfsZipMember *member, MfsZi
 {
     if (!content)
         return mfs_zip_writer_keep(writer, member, NULL, error);
-    return mfs_zip_check_undamaged(member, error) &&
+    bool keeps_damage = fill == write_weights && mfs_zip_writer_derives_crcs(writer);
+    return (keeps_damage || mfs_zip_check_undamaged(member, error)) &&
            mfs_zip_writer_replace(writer, member, NULL, fill, content, error);
 }
 

@@ -8,6 +8,12 @@
 
 bool mfs_zip_crc(const MfsData *data, uint32_t *crc, GError **error);
 /*
+ * The CRC of `content`, a range of an overlay on the archive, from that of the uncompressed member
+ * `old`. Only the bytes that differ are read. If `old` does not match its CRC, nor will `content`.
+ */
+bool mfs_zip_derive_crc(const MfsZipMember *old, const MfsData *content, uint32_t *crc,
+                        GError **error);
+/*
  * Fails with MFS_ERROR_CHECKSUM unless the member's content has its CRC. If one flipped bit would
  * explain that, `*flipped` is the offset of its byte in the content; otherwise MFS_ZIP_NOWHERE.
  */

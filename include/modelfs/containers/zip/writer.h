@@ -2,7 +2,8 @@
  * Writes an archive, member by member.
  *
  * Members that are kept, and were neighbours, are copied by the kernel as one range. A large range
- * stays at its old offset or moves by whole disk blocks, so a disk with reflinks shares it.
+ * stays at its old offset or moves by whole disk blocks, so a disk with reflinks shares it. For
+ * a patch, every range does.
  */
 #pragma once
 
@@ -22,6 +23,9 @@ MfsZipWriter *mfs_zip_writer_begin_edit(const MfsZip *old, MfsCommit *commit, si
                                         GError **error);
 void mfs_zip_writer_free(MfsZipWriter *writer);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(MfsZipWriter, mfs_zip_writer_free)
+
+/* Whether a member that is replaced gets a CRC derived from its old one, which hides no damage. */
+bool mfs_zip_writer_derives_crcs(const MfsZipWriter *writer);
 
 /* Adds an uncompressed member that holds the `parts` end to end. */
 bool mfs_zip_writer_add(MfsZipWriter *writer, const char *name, const MfsData *parts, size_t count,

@@ -1,0 +1,61 @@
+"""The rows for -o inplace, which also count the bytes that a rename writes."""
+
+import statistics
+from pathlib import Path
+
+from .measure import mounted, our_processes, run, seconds
+
+MODELS = {
+    "Keras .h5": ("keras.h5", "10g.h5"),
+    ".keras": ("400.keras", "10g.keras"),
+    "safetensors": ("400.safetensors", "10g.safetensors"),
+    "GGUF": ("q8_0.gguf", "10g.gguf"),
+    "PyTorch": ("400.pt", "10g.pt"),
+}
+LONGER = "renamed_at_more_length_than_padding_holds"
+
+
+def bytes_written():
+    """What the daemon has passed to write calls, also through the workers that it has ended."""
+    total = 0
+    for pid in our_processes():
+        if Path(f"/proc/{pid}/comm").read_text() == "modelfs\n":
+            total += int(Path(f"/proc/{pid}/io").read_text().split("wchar:")[1].split()[0])
+    return total
+
+
+class Patches:
+    def __init__(self, bench):
+        self.bench = bench
+        self.written = {}
+
+    def move(self, work, name, count):
+        """The first rename outgrows the header's padding, which is the slow case."""
+        with (
+            self.bench.scratch_copy(name) as copy,
+            mounted(copy, self.bench.folder / "a", "-o", "inplace") as mnt,
+        ):
+            inode, before = copy.stat().st_ino, bytes_written()
+            names = ["layer_7", *(f"{LONGER}_{number}" for number in range(count))]
+            took = sum(seconds(run, "mv", mnt / names[n], mnt / names[n + 1]) for n in range(count))
+            assert copy.stat().st_ino == inode, f"{name} was copied"
+            self.written.setdefault(work, []).append(bytes_written() - before)
+            return took
+
+    def row(self, work, name, count, target):
+        def ours():
+            return self.move(work, name, count)
+
+        return work, "`cp` and `sync`", target, ours, lambda: self.bench.copy_and_sync(name)
+
+    def rows(self):
+        for label, (small, large) in MODELS.items():
+            yield self.row(f"`inplace`: `mv`, 1 GiB, {label}", small, 1, 0.1)
+            yield self.row(f"`inplace`: 100 `mv`, 1 GiB, {label}", small, 100, 10)
+            yield self.row(f"`inplace`: `mv`, 10 GiB, {label}", large, 1, 0.02)
+
+    def print_written(self):
+        if self.written:
+            print("\n| Work | KiB written, working files included |\n|---|---|")
+        for work, counts in self.written.items():
+            print(f"| {work} | {statistics.median(counts) / 1024:.0f} |")
