@@ -5,6 +5,7 @@ install_man(
   'modelfs-folders.7',
   'modelfs-gguf.5',
   'modelfs-hdf5.5',
+  'modelfs-inplace.7',
   'modelfs-keras.5',
   'modelfs-keras3.7',
   'modelfs-onnx.5',

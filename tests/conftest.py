@@ -4,6 +4,7 @@ import contextlib
 import itertools
 import os
 import shutil
+import subprocess
 import threading
 from pathlib import Path
 
@@ -75,6 +76,14 @@ def mount(fuse, modelfs, tmp_path):
             return mounted
 
         yield start
+
+
+@pytest.fixture
+def patchable_disk(tmp_path):
+    """Skips the test where -o inplace would have to copy."""
+    kind = subprocess.check_output(["findmnt", "-nfo", "FSTYPE", "-T", tmp_path], text=True).strip()
+    if kind not in ("ext4", "xfs"):
+        pytest.skip(f"patches need TMPDIR on ext4 or XFS, and not on {kind}")
 
 
 @pytest.fixture

@@ -16,6 +16,7 @@ static const struct {
     {MFS_OPTIONS_MOUNT, "edit", "", "also overwrite, add and remove; all is saved at the unmount"},
     {MFS_OPTIONS_MOUNT, "quiet", "", "do not explain refusals on the terminal of the caller"},
     {MFS_OPTIONS_EDIT, "output", "=NEW", "copy the model to NEW, and edit the copy"},
+    {MFS_OPTIONS_EDIT, "inplace", "", "save renames by patching the file, and not by copying it"},
     {MFS_OPTIONS_READ, "all", "", "take every model in or below a folder"},
     {MFS_OPTIONS_READ, "layout", "=KIND", "names (the default), stored, layers or graph"},
     {MFS_OPTIONS_READ, "weights_only", "", "hide optimizer state, metrics and empty folders"},
@@ -192,6 +193,10 @@ static bool parse_word(Parser *parser, const char *word, GError **error)
     }
     if (g_str_equal(word, "all")) {
         options->all = true;
+        return true;
+    }
+    if (g_str_equal(word, "inplace") && parser->scope >= MFS_OPTIONS_EDIT) {
+        options->session.save_method = MFS_SAVE_IN_PLACE;
         return true;
     }
     if (g_str_equal(name, "output") && parser->scope >= MFS_OPTIONS_EDIT) {

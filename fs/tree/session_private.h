@@ -16,6 +16,7 @@ struct MfsSession {
     char *mounted_root; /* the mount point, or the model's folder below it */
     MfsMode mode;
     bool weights_only;
+    MfsSaveMethod save_method;
     uint64_t inode_base;
     MfsLog *log;
     char *why_read_only;

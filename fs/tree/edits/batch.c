@@ -209,7 +209,7 @@ static bool save(MfsSession *session, GError **error)
     mfs_tree_init(&session->tree);
     malloc_trim(0);
     g_auto(MfsSaved) saved = {0};
-    return mfs_model_save(session->model, session->edits, &saved, error);
+    return mfs_model_save(session->model, session->edits, session->save_method, &saved, error);
 }
 
 bool mfs_batch_commit(MfsSession *session, GError **error)

@@ -129,15 +129,15 @@ bool mfs_session_check_entry_edit(MfsSession *session, const MfsEntry *entry, GE
 
 void mfs_session_show_new_node(MfsSession *session, void *new_node)
 {
-    MfsNewNode *new = new_node;
+    MfsNewNode *shown = new_node;
     MfsNodeKind kind = MFS_NODE_FOLDER;
-    if (new->entry &&new->entry->kind == MFS_ENTRY_TENSOR)
+    if (shown->entry && shown->entry->kind == MFS_ENTRY_TENSOR)
         kind = MFS_NODE_TENSOR;
-    new->node =
-        mfs_tree_add_named(&session->tree, new->folder, kind, new->component, new->filename);
-    new->node->entry = new->entry;
-    if (new->first_link)
-        mfs_node_extra(new->node)->first_link = new->first_link;
+    shown->node =
+        mfs_tree_add_named(&session->tree, shown->folder, kind, shown->component, shown->filename);
+    shown->node->entry = shown->entry;
+    if (shown->first_link)
+        mfs_node_extra(shown->node)->first_link = shown->first_link;
 }
 
 /* Switches to the saved model. Needs `lock`; the caller frees `saved_edits` after releasing it. */
@@ -164,13 +164,13 @@ static void release_replaced(MfsSession *session)
 }
 
 /* `*took_effect` can be true after a failure too; the tree then shows what is on disk. */
-static bool save(MfsSession *session, MfsTreeChange change, void *context, bool *took_effect,
-                 GError **error)
+static bool save(MfsSession *session, MfsSaveMethod method, MfsTreeChange change, void *context,
+                 bool *took_effect, GError **error)
 {
     g_auto(MfsSaved) saved = {0};
     g_autoptr(MfsEdits) saved_edits = NULL;
     release_replaced(session);
-    bool done = mfs_model_save(session->model, session->edits, &saved, error);
+    bool done = mfs_model_save(session->model, session->edits, method, &saved, error);
     *took_effect = saved.model != NULL;
     if (*took_effect) {
         MFS_LOCK_SCOPE(&session->lock);
@@ -196,7 +196,7 @@ bool mfs_session_apply(MfsSession *session, MfsTreeChange change, void *context,
 {
     if (session->mode != MFS_MODE_EDIT && !mfs_edits_is_empty(session->edits)) {
         bool took_effect;
-        bool done = save(session, change, context, &took_effect, error);
+        bool done = save(session, session->save_method, change, context, &took_effect, error);
         if (!took_effect)
             mfs_session_undo(session);
         mfs_session_give_warnings(session);
@@ -216,7 +216,7 @@ bool mfs_session_apply(MfsSession *session, MfsTreeChange change, void *context,
     return true;
 }
 
-bool mfs_session_commit(MfsSession *session, GError **error)
+static bool commit(MfsSession *session, MfsSaveMethod method, GError **error)
 {
     MFS_EDIT_SCOPE(session);
     if (mfs_edits_is_empty(session->edits)) {
@@ -224,12 +224,17 @@ bool mfs_session_commit(MfsSession *session, GError **error)
         return true;
     }
     bool took_effect;
-    bool done = save(session, NULL, NULL, &took_effect, error);
+    bool done = save(session, method, NULL, NULL, &took_effect, error);
     release_replaced(session);
     if (!done)
         return mfs_fail_within(error, "cannot save %s: ", session->path);
     mfs_session_log(session, "saved the held edits to %s", session->path);
     return true;
+}
+
+bool mfs_session_commit(MfsSession *session, GError **error)
+{
+    return commit(session, session->save_method, error);
 }
 
 void mfs_session_release_replaced(MfsSession *session)
@@ -246,7 +251,15 @@ bool mfs_session_holds_edits(MfsSession *session)
 
 bool mfs_session_finish(MfsSession *session, GError **error)
 {
-    return session->discard || mfs_session_commit(session, error);
+    g_autoptr(GError) cause = NULL;
+    if (session->discard || mfs_session_commit(session, &cause))
+        return true;
+    /* Nobody is left to close the file that stands in a patch's way, and the edits would be lost. */
+    if (session->save_method == MFS_SAVE_IN_PLACE &&
+        g_error_matches(cause, MFS_ERROR, MFS_ERROR_REFUSED) && mfs_session_holds_edits(session))
+        return commit(session, MFS_SAVE_BY_COPY, error);
+    g_propagate_error(error, g_steal_pointer(&cause));
+    return false;
 }
 
 void mfs_session_set_discard(MfsSession *session, bool discard)

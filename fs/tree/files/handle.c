@@ -206,7 +206,8 @@ bool mfs_handle_read(MfsHandle *handle, uint64_t offset, size_t *size, MfsRangeT
 
     g_autoptr(GError) cause = NULL;
     g_auto(MfsBorrowedFd) source = {-1};
-    if (take && mfs_data_is_range(data))
+    /* Spliced pages are copied only later, by when a patch may have changed them. */
+    if (take && mfs_data_is_range(data) && handle->session->save_method == MFS_SAVE_BY_COPY)
         source = mfs_file_borrow_fd(data->file, NULL);
     if (source.fd < 0 || !take(context, source.fd, data->offset + offset, *size)) {
         *bytes = g_malloc(*size);

@@ -17,6 +17,7 @@ typedef struct {
     MfsMode mode;
     MfsLayout layout;
     bool weights_only;
+    MfsSaveMethod save_method;
     /* Absolute. Without one, an editing session keeps other modelfs processes waiting. */
     const char *mount_point;
     /* For one of many models in a mount. */
