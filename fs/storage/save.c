@@ -139,7 +139,8 @@ bool mfs_model_reserve(const MfsModel *model, const char *mount_point, dev_t mou
     return commit && mfs_lock_announce_edits(model->folder, mount_point, mount, error);
 }
 
-bool mfs_model_save(const MfsModel *model, const MfsEdits *edits, MfsSaveMethod method, MfsSaved *saved, GError **error)
+bool mfs_model_save(const MfsModel *model, const MfsEdits *edits, MfsSaveMethod method,
+                    MfsSaved *saved, GError **error)
 {
     g_autoptr(MfsCommit) commit = begin_commit(model, error);
     if (!commit)

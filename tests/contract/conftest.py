@@ -51,10 +51,13 @@ class Subject:
         """Every byte in the folder around the model, leftovers included."""
         return snapshot(self.path.parent)
 
+    def weight_files(self):
+        files = filter(Path.is_file, self.path.parent.rglob("*"))
+        return [path for path in files if path.suffix != ".json"]
+
     def largest_file(self):
         """Not a shard index, which in a tiny model can be larger than the shards."""
-        files = filter(Path.is_file, self.path.parent.rglob("*"))
-        return max((path for path in files if path.suffix != ".json"), key=os.path.getsize)
+        return max(self.weight_files(), key=os.path.getsize)
 
 
 @pytest.fixture

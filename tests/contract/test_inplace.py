@@ -1,5 +1,6 @@
 """-o inplace changes only metadata, in the live file, or says why it does not."""
 
+import contextlib
 import os
 
 import pytest
@@ -13,14 +14,14 @@ pytestmark = pytest.mark.usefixtures("patchable_disk")
 patched = pytest.mark.parametrize("row", [row for row in FORMATS if row.is_patched], ids=str)
 
 
-def inode(model):
-    return model.largest_file().stat().st_ino
+def inodes(model):
+    return {path: path.stat().st_ino for path in model.weight_files()}
 
 
 @patched
 def test_renames_keep_the_inode_and_open_files_keep_their_bytes(model, mount):
     old, new = model.format.rename
-    tensors, first = model.tensors(), inode(model)
+    tensors, first = model.tensors(), inodes(model)
     with mount(model, "inplace") as mnt:
         tree = mnt.tree()
         paths = [mnt / path for path in tree]
@@ -37,16 +38,16 @@ def test_renames_keep_the_inode_and_open_files_keep_their_bytes(model, mount):
             os.close(file)
         assert mnt.tree() == tree
         assert "by copy" not in mnt.log()
-    assert (model.tensors(), inode(model)) == (tensors, first)
+    assert (model.tensors(), inodes(model)) == (tensors, first)
     assert "checksum" not in model.modelfs("check", model, status=None).stdout
 
 
 @pytest.mark.parametrize("row", [r for r in FORMATS if r.is_patched and r.document], ids=str)
 def test_metadata_is_patched_too(model, mount):
-    tensors, loaded, first = model.tensors(), model.loaded(), inode(model)
+    tensors, loaded, first = model.tensors(), model.loaded(), inodes(model)
     with mount(model, "edit", "inplace") as mnt:
         model.format.document(mnt / ".modelfs/meta")
-    assert (model.tensors(), inode(model)) == (tensors, first)
+    assert (model.tensors(), inodes(model)) == (tensors, first)
     assert model.loaded() != loaded
 
 
@@ -54,9 +55,12 @@ def test_metadata_is_patched_too(model, mount):
 def test_a_file_that_is_open_or_linked_is_refused(model, modelfs, tmp_path):
     before = model.stored()
     command = ("mv", model, *model.format.rename, "-o", "inplace")
-    with model.largest_file().open("rb"):
+    with contextlib.ExitStack() as stack:
+        for path in model.weight_files():
+            stack.enter_context(path.open("rb"))
         assert "open or mapped" in modelfs(*command, status=1).stderr
-    os.link(model.largest_file(), tmp_path / "link")
+    for path in model.weight_files():
+        os.link(path, tmp_path / path.name)
     assert "another hard link" in modelfs(*command, status=1).stderr
     assert model.stored() == before
 

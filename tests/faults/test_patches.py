@@ -32,7 +32,7 @@ def letter_of(call: Call):
     path = call.paths[-1]
     if path.endswith(" (deleted)"):
         return ""
-    if path == ".":
+    if "." not in path[1:]:  # a folder
         return "D" * (call.name == "fsync")
     if path.endswith(".intent"):
         return {"pwrite64": "n", "fsync": "N", "unlinkat": "u"}.get(call.name, "")
@@ -89,7 +89,9 @@ def torn(before, after):
 def test_a_patch_torn_at_any_sector_never_loads_and_is_completed(trial, record_property, name):
     trial = trial(name)
     calls = trial.sound.calls
-    syncs = [n for n, call in enumerate(calls) if letter_of(call) == "S" and n >= trial.changes()[0]]
+    syncs = [
+        n for n, call in enumerate(calls) if letter_of(call) == "S" and n >= trial.changes()[0]
+    ]
     tears = {}
     for ((_, first), (file, second)), sync in zip(
         pairwise(synced_states(trial)), syncs[1:], strict=True

@@ -47,7 +47,9 @@ def check_order(calls, note=None, unsynced=()):
     return total
 
 
-COPIES = [name for name, case in CASES.items() if case.edit.kind != "rename" and not case.edit.in_place]
+COPIES = [
+    name for name, case in CASES.items() if case.edit.kind != "rename" and not case.edit.in_place
+]
 
 
 @pytest.mark.parametrize("name", COPIES)

@@ -65,11 +65,17 @@ def test_a_state_file_picks_a_checkpoint_by_base_name(line, two_checkpoints, mod
     assert modelfs("ls", two_checkpoints).stdout == expected
 
 
+def test_a_stale_state_file_picks_none_of_several_checkpoints(two_checkpoints, modelfs):
+    (two_checkpoints / "checkpoint").write_text('model_checkpoint_path: "gone-9"\n')
+    several = modelfs("ls", two_checkpoints / "checkpoint", status=2).stderr
+    assert "ckpt-1.index" in several and "nété-2.index" in several
+    paths = modelfs("ls", two_checkpoints).stdout.splitlines()
+    assert {path.split("/")[0] for path in paths} == {"ckpt-1", "nété-2"}
+
+
 @pytest.mark.parametrize("part", [".", "checkpoint"])
 def test_a_stale_state_file_leads_to_the_only_checkpoint(part, two_checkpoints, modelfs):
     (two_checkpoints / "checkpoint").write_text('model_checkpoint_path: "gone-9"\n')
-    several = modelfs("ls", two_checkpoints / part, status=2).stderr
-    assert "ckpt-1.index" in several and "nété-2.index" in several
     for path in two_checkpoints.glob("nété-2.*"):
         path.unlink()
     expected = modelfs("ls", fixture("tf215_ckpt_keras")).stdout

@@ -9,6 +9,8 @@ import pytest
 from support import onnx_files
 from support.bundles import field
 from support.judge import JudgeError
+from support.manual import follow_recipe
+from support.models import fixture
 from support.onnx_files import BOOL, adder, constant, external, graph, info, node, text, weight
 from support.settings import LONG
 from support.tree import snapshot
@@ -125,6 +127,20 @@ def test_duplicate_nodes_are_reported_and_cured(onnx, modelfs, write, layout):
     )
     assert onnx("names", model)["nodes"] == ["relu", "relu_2", "relu_3", "relu_4"]
     assert onnx("checked_outputs", model)
+
+
+@pytest.mark.parametrize(
+    ("heading", "name", "error"),
+    [
+        ("This is an invalid model. Error: two nodes with same node name", "nodes", "same node"),
+        ("dense.weight initializer name is not unique", "initializers", "name is not unique"),
+    ],
+)
+def test_the_recipes_cure_their_errors(onnx, fuse, run, tmp_path, heading, name, error):
+    with pytest.raises(JudgeError, match=error):
+        onnx("checked_outputs", fixture(f"duplicate_{name}.onnx"))
+    follow_recipe(run, heading, tmp_path)
+    assert onnx("checked_outputs", tmp_path / f"duplicate_{name}.onnx")
 
 
 def duplicates(folder, kinds, size):

@@ -209,8 +209,8 @@ def test_transformers_loads_shards_that_were_renamed_and_back(copy_model, modelf
     model = copy_model("sharded_bin")
     modelfs("rename", model, "s,^,_orig_mod/,")
     modelfs("rename", model, "s,^_orig_mod/,,")
-    outputs = torch("pytorch.from_pretrained", fixture("sharded_bin"))
-    assert torch("pytorch.from_pretrained", model) == outputs
+    weights = torch("pytorch.from_pretrained", fixture("sharded_bin"))
+    assert torch("pytorch.from_pretrained", model) == weights
 
 
 def test_imports_knows_what_weights_only_takes(tmp_path, modelfs, torch):

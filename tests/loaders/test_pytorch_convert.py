@@ -56,7 +56,7 @@ def test_a_tensor_is_replaced_by_one_of_another_shape(copy_model, modelfs, torch
 @pytest.mark.parametrize(
     ("source", "new", "reason"),
     [
-        ("dtypes.pt", "new.npz", "a .npz file cannot hold bfloat16; cast it with --dtype"),
+        ("dtypes.pt", "new.npz", "npz cannot hold bfloat16; cast it, as with --dtype"),
         ("versioned.pt", "new.pt", "cannot be qint8, which needs a scale"),
     ],
 )

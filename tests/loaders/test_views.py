@@ -9,7 +9,9 @@ from support.models import fixture, fixture_names
 from support.settings import LONG
 
 SEEDS = range(10 if LONG else 1)
-MODELS = [name for name in fixture_names("*") if not name.endswith((".raw", ".pt", ".npz"))]
+# Of PyTorch's many files two will do, and a sparse TFLite tensor has no views.
+LEFT_OUT = (".raw", ".tsv", ".pt", ".npz", "sparse.tflite")
+MODELS = [name for name in fixture_names("*") if not name.endswith(LEFT_OUT)]
 MODELS += ["views.pt", "layouts.npz"]
 
 

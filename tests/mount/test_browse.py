@@ -51,8 +51,8 @@ def test_the_control_folder_is_reachable_but_not_listed(mount):
     mnt = mount(fixture("net.safetensors"), "ro")
     assert sorted(os.listdir(mnt)) == [".shapes", "conv", "head", "hidden", "norm"]
     assert set(os.listdir(mnt / ".modelfs")) == {
-        *("tensors.tsv", "collisions", "signatures", "pending", "log"),
-        *("meta", "npy", "stats", "text"),
+        *("info", "tensors.tsv", "collisions", "signatures", "pending", "log"),
+        *("meta", "npy", "png", "stats", "text"),
     }
 
 

@@ -62,10 +62,12 @@ def test_a_patch_hides_no_damage_to_an_archive(archive, modelfs):
 
 def test_a_compressed_archive_is_copied(modelfs, tmp_path):
     path = tmp_path / "deflated.keras"
-    with zipfile.ZipFile(fixture("k3_func.keras")) as old:
-        with zipfile.ZipFile(path, "w", zipfile.ZIP_DEFLATED) as new:
-            for name in old.namelist():
-                new.writestr(name, old.read(name))
+    with (
+        zipfile.ZipFile(fixture("k3_func.keras")) as old,
+        zipfile.ZipFile(path, "w", zipfile.ZIP_DEFLATED) as new,
+    ):
+        for name in old.namelist():
+            new.writestr(name, old.read(name))
     assert "has compressed members" in modelfs("mv", path, "encoder", "x", "-oinplace").stderr
     assert "x/kernel" in modelfs("ls", path).stdout
 

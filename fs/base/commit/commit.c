@@ -35,8 +35,10 @@ MfsCommit *mfs_commit_new(MfsFolder *folder, const char *anchor, GError **error)
 MfsStep *mfs_commit_add_step(MfsCommit *commit, MfsStepKind kind, const char *name, MfsFile *old)
 {
     MfsStep *step = g_new0(MfsStep, 1);
-    *step = (MfsStep){.kind = kind, .name = g_strdup(name), .old = old ? mfs_file_ref(old) : NULL,
-.progress.gap_at = MFS_NO_GAP};
+    *step = (MfsStep){.kind = kind,
+                      .name = g_strdup(name),
+                      .old = old ? mfs_file_ref(old) : NULL,
+                      .progress.gap_at = MFS_NO_GAP};
     g_ptr_array_add(commit->steps, step);
     commit->replacements += kind == MFS_STEP_REPLACE || kind == MFS_STEP_PATCH;
     return step;

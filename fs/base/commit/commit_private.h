@@ -23,8 +23,8 @@ typedef struct {
     char *name;
     char *staged_name; /* while the new content, or the patch, lies under that name */
     MfsFile *old;      /* none for CREATE */
-    MfsFile *writer;   /* none for REMOVE, a settled PATCH, or content that a killed commit staged */
-    MfsFile *reader;   /* the new content, read-only */
+    MfsFile *writer; /* none for REMOVE, a settled PATCH, or content that a killed commit staged */
+    MfsFile *reader; /* the new content, read-only */
     bool is_copy; /* when resumed: `old` has the content that the note gives, but another inode */
     /* For a file that is, or was to be, patched. */
     MfsSignatureFinder find_signature;

@@ -9,7 +9,7 @@ enum {
 };
 
 bool mfs_digest_add_range(XXH3_state_t *hash, MfsFile *file, uint64_t offset, uint64_t size,
-                      GError **error)
+                          GError **error)
 {
     g_autofree void *buffer = g_malloc(MIN(size, BUFFER_SIZE));
     for (uint64_t done = 0, piece; done < size; done += piece) {

@@ -12,4 +12,5 @@
 #include <xxhash.h>
 
 bool mfs_digest_file(MfsFile *file, uint64_t *digest, GError **error);
-bool mfs_digest_add_range(XXH3_state_t *hash, MfsFile *file, uint64_t offset, uint64_t size, GError **error);
+bool mfs_digest_add_range(XXH3_state_t *hash, MfsFile *file, uint64_t offset, uint64_t size,
+                          GError **error);

@@ -70,7 +70,8 @@ static MfsPatch *load_patch(const MfsFolder *folder, const char *name, const Mfs
     g_autoptr(GError) error = NULL;
     g_autoptr(MfsFile) file = open_if_there(folder, name);
     g_autoptr(GBytes) content =
-        file ? mfs_file_load(file, 0, mfs_file_size_up_to(file, MFS_PATCH_MAX_BYTES), &error) : NULL;
+        file ? mfs_file_load(file, 0, mfs_file_size_up_to(file, MFS_PATCH_MAX_BYTES), &error)
+             : NULL;
     latch_failure(folder, name, error);
     bool is_intact = content && mfs_patch_digest_content(content) == facts->content_digest;
     return is_intact ? mfs_patch_new(facts, content, NULL) : NULL;
@@ -82,7 +83,8 @@ MfsStepStatus mfs_leftovers_find_patch(const MfsFolder *folder, const char *anch
     const MfsNoteStep *step = mfs_note_step(note, index);
     g_autofree char *staged = mfs_note_staged_name(anchor, index);
     *found = (MfsLeftPatch){open_if_there(folder, step->name),
-                            load_patch(folder, staged, &step->patch), {MFS_PATCH_MISMATCHED}};
+                            load_patch(folder, staged, &step->patch),
+                            {MFS_PATCH_MISMATCHED}};
     if (!found->patch)
         return MFS_STEP_STAGED_LOST;
     g_autoptr(GError) error = NULL;

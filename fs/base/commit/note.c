@@ -80,9 +80,9 @@ GString *mfs_note_format(const MfsNote *note)
         g_string_append_printf(text, "\n%s ", action_words[step->action]);
         mfs_escape_append(text, step->name, strlen(step->name), "% ");
         if (step->action == MFS_NOTE_PATCH) {
- append_facts(text, &step->patch);
- continue;
-}
+            append_facts(text, &step->patch);
+            continue;
+        }
         append_state(text, step->old_state);
         if (step->action == MFS_NOTE_REMOVE)
             g_string_append_printf(text, " %" PRIu64, step->inode);

@@ -40,7 +40,7 @@ typedef struct {
     MfsFileState old_state;
     MfsFileState new_state; /* for REPLACE */
     uint64_t inode;         /* for REMOVE */
-    MfsPatchFacts patch; /* for PATCH, in place of the states */
+    MfsPatchFacts patch;    /* for PATCH, in place of the states */
 } MfsNoteStep;
 
 typedef struct {

@@ -64,9 +64,12 @@ static uint64_t next_boundary(const MfsPatchFacts *facts, uint64_t offset)
 {
     uint64_t old_signature = mfs_patch_moved(facts, facts->old_signature);
     const uint64_t boundaries[] = {
-        facts->gap_offset,    facts->gap_offset + facts->gap_size,
-        old_signature,        old_signature + 1,
-        facts->new_signature, facts->new_signature + 1,
+        facts->gap_offset,
+        facts->gap_offset + facts->gap_size,
+        old_signature,
+        old_signature + 1,
+        facts->new_signature,
+        facts->new_signature + 1,
         facts->old_size + facts->gap_size,
     };
     uint64_t end = facts->new_size;
@@ -111,7 +114,8 @@ static void add_range(Planner *planner, uint64_t offset, const char *new, const 
 static bool plan_piece(Planner *planner, uint64_t offset, uint64_t *size, GError **error)
 {
     const MfsPatchFacts *facts = &planner->facts;
-    MfsMapPiece piece = mfs_range_map_piece(planner->borrowed, offset, next_boundary(facts, offset));
+    MfsMapPiece piece =
+        mfs_range_map_piece(planner->borrowed, offset, next_boundary(facts, offset));
     uint64_t old_offset;
     bool has_old = find_old_offset(facts, offset, &old_offset);
     bool may_stay = has_old && !is_signature(facts, offset);
@@ -163,8 +167,9 @@ static MfsPatch *make_patch(const Planner *planner, GBytes *content, GError **er
         return NULL;
     MfsPatchFacts *facts = &patch->facts;
     facts->content_digest = mfs_patch_digest_content(content);
-    bool read = mfs_patch_digest(patch, planner->old, MFS_NO_GAP, true, &facts->kept_digest, error) &&
-                mfs_patch_digest(patch, planner->old, MFS_NO_GAP, false, &facts->lost_digest, error);
+    bool read =
+        mfs_patch_digest(patch, planner->old, MFS_NO_GAP, true, &facts->kept_digest, error) &&
+        mfs_patch_digest(patch, planner->old, MFS_NO_GAP, false, &facts->lost_digest, error);
     return read ? g_steal_pointer(&patch) : NULL;
 }
 
@@ -173,7 +178,10 @@ bool mfs_patch_plan(MfsFile *old, MfsFile *overlay, MfsSignatureFinder find_sign
 {
     g_auto(MfsFileLayers) layers = mfs_file_hold_layers(overlay);
     g_autoptr(MfsRangeMap) tensor_map = map_tensors(old, tensors);
-    Planner planner = {old, overlay, layers.borrowed, tensor_map,
+    Planner planner = {old,
+                       overlay,
+                       layers.borrowed,
+                       tensor_map,
                        .facts = {mfs_file_size(old), mfs_file_size(overlay)},
                        .content = g_string_new(NULL)};
     bool planned = find_signature(old, &planner.facts.old_signature, error) &&

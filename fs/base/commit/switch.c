@@ -156,8 +156,8 @@ static bool prepare(MfsCommit *commit, MfsNote *note, GError **error)
     for (guint i = 0; i < commit->steps->len; i++)
         if (!make_durable(commit, commit->steps->pdata[i], error))
             return false;
-    return (commit->resumed || !needs_note(commit) || fill_note(commit, note, error)) && mfs_folder_take_io_error(commit->folder, error) &&
-           mfs_progress_advance(0, error);
+    return (commit->resumed || !needs_note(commit) || fill_note(commit, note, error)) &&
+           mfs_folder_take_io_error(commit->folder, error) && mfs_progress_advance(0, error);
 }
 
 /* A framework takes no lock, so this look at the model comes just before the first switch. */

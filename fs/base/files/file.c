@@ -248,7 +248,8 @@ static bool is_ctime_harmless(MfsFile *file, const struct stat *now, MfsWatchCou
 static bool fail_rewritten(const MfsFile *file, GError **error)
 {
     return mfs_fail(error, MFS_ERROR_STALE,
-                    "%s was rewritten by another program; open the model again", file->stored->name);
+                    "%s was rewritten by another program; open the model again",
+                    file->stored->name);
 }
 
 bool mfs_file_check_unchanged(MfsFile *file, GError **error)
@@ -263,7 +264,8 @@ bool mfs_file_check_unchanged(MfsFile *file, GError **error)
     struct stat now;
     if (!mfs_descriptor_stat(file->stored->descriptor, &now))
         return fail_to_reach(file, error);
-    if (now.st_size != file->stored->expected.st_size || !same_time(now.st_mtim, file->stored->expected.st_mtim))
+    if (now.st_size != file->stored->expected.st_size ||
+        !same_time(now.st_mtim, file->stored->expected.st_mtim))
         return fail_rewritten(file, error);
     if (same_time(now.st_ctim, file->stored->expected.st_ctim))
         return true;
@@ -343,8 +345,9 @@ bool mfs_file_truncate(MfsFile *file, uint64_t size, GError **error)
         return mfs_file_truncate(file->own, size, error);
     }
     g_auto(MfsBorrowedFd) borrowed = mfs_file_borrow_fd(file, error);
-    return borrowed.fd >= 0 && (ftruncate(borrowed.fd, (off_t)size) == 0 ||
-                                mfs_fail_errno(error, errno, "cannot write %s", file->stored->name));
+    return borrowed.fd >= 0 &&
+           (ftruncate(borrowed.fd, (off_t)size) == 0 ||
+            mfs_fail_errno(error, errno, "cannot write %s", file->stored->name));
 }
 
 void mfs_file_start_sync(MfsFile *file)

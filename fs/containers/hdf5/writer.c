@@ -37,7 +37,8 @@ static bool send_values(MfsWorker *worker, const MfsHdf5Write *write, GError **e
     return tell(worker, request, values.file, error) || mfs_fail_within(error, "%s: ", write->path);
 }
 
-/* Edits the image at `offset` of `file`, which has the `borrowed` ranges, if any, in the old file. */
+/* Edits the image at `offset` of `file`, which has the `borrowed` ranges, if any, in the old file.
+ */
 static bool edit(const Writer *writer, MfsWorker *worker, MfsFile *file, uint64_t offset,
                  const MfsRangeMap *borrowed, GError **error)
 {
@@ -101,7 +102,8 @@ static bool try_repack(Writer *writer, bool *repacked, GError **error)
     g_autoptr(MfsFile) changes = mfs_commit_new_scratch(writer->commit, error);
     g_autoptr(MfsWorker) worker = mfs_hdf5_worker_new();
     g_autoptr(MfsRangeMap) old_image = mfs_range_map_new();
-    mfs_range_map_add(old_image, (MfsMappedRange){0, writer->old_size, writer->batch->hdf5->offset});
+    mfs_range_map_add(old_image,
+                      (MfsMappedRange){0, writer->old_size, writer->batch->hdf5->offset});
     if (!changes || !mfs_file_truncate(changes, writer->old_size, error) ||
         !edit(writer, worker, changes, 0, old_image, error))
         return false;
@@ -112,8 +114,9 @@ static bool try_repack(Writer *writer, bool *repacked, GError **error)
     g_auto(MfsFileLayers) layers = mfs_file_hold_layers(writer->to);
     *repacked = tell(worker, request, layers.own, &problem);
     if (*repacked)
-        mfs_commit_require_copy(writer->commit, writer->to,
-                                "it is repacked, to give back the space that edits have left unused");
+        mfs_commit_require_copy(
+            writer->commit, writer->to,
+            "it is repacked, to give back the space that edits have left unused");
     if (problem && problem->domain == MFS_SYSTEM_ERROR) {
         g_propagate_error(error, g_steal_pointer(&problem));
         return false;

@@ -71,7 +71,8 @@ bool mfs_zip_derive_crc(const MfsZipMember *old, const MfsData *content, uint32_
     uint32_t state = carry(~old->crc, old->content.size, size);
     MfsMapPiece piece;
     for (uint64_t at = 0; at < shared; at += piece.size) {
-        piece = mfs_range_map_piece(layers.borrowed, content->offset + at, content->offset + shared);
+        piece =
+            mfs_range_map_piece(layers.borrowed, content->offset + at, content->offset + shared);
         bool is_same = piece.is_mapped && piece.base_offset == old->content.offset + at;
         if (!is_same && !(toggle(&state, size, &old->content, at, at + piece.size, error) &&
                           toggle(&state, size, content, at, at + piece.size, error)))

@@ -70,7 +70,8 @@ MfsZipWriter *mfs_zip_writer_begin_edit(const MfsZip *old, MfsCommit *commit, si
 {
     if (!check_no_stray_bytes(old, error))
         return NULL;
-    MfsFile *out = mfs_commit_revise(commit, mfs_file_name(old->file), mfs_zip_locate_signature, error);
+    MfsFile *out =
+        mfs_commit_revise(commit, mfs_file_name(old->file), mfs_zip_locate_signature, error);
     if (!out || !mfs_file_copy(out, 0, old->file, 0, old->first_header, error))
         return NULL;
     MfsZipWriter *writer = mfs_zip_writer_begin(out, alignment);
@@ -213,8 +214,8 @@ bool mfs_zip_fill_with_bytes(void *bytes, G_GNUC_UNUSED MfsCommit *commit, MfsFi
                           error);
 }
 
-static bool write_content(MfsZipWriter *writer, const MfsZipMember *old, MfsZipMember *member, MfsZipFiller fill,
-                          void *context, GError **error)
+static bool write_content(MfsZipWriter *writer, const MfsZipMember *old, MfsZipMember *member,
+                          MfsZipFiller fill, void *context, GError **error)
 {
     bool is_compressed = member->record.method != ZIP_STORED;
     g_autoptr(MfsFile) to =
@@ -251,7 +252,8 @@ bool mfs_zip_writer_replace(MfsZipWriter *writer, const MfsZipMember *old, const
         header_size += ZIP_LOCAL_ZIP64_BYTES + ZIP_EXTRA_HEADER_BYTES;
     member.stored = mfs_data_of_range(
         writer->out, place_again(writer, header_size, old->stored.offset, size), 0);
-    return write_content(writer, old, &member, fill, context, error) && conclude(writer, &member, error);
+    return write_content(writer, old, &member, fill, context, error) &&
+           conclude(writer, &member, error);
 }
 
 bool mfs_zip_writer_finish(MfsZipWriter *writer, GError **error)

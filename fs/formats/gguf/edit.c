@@ -91,7 +91,8 @@ static bool needs_repair(const MfsGgufPart *part, uint64_t tensor_total)
            !mfs_gguf_split_keys_are_right(part, tensor_total);
 }
 
-static bool locate_magic(G_GNUC_UNUSED MfsFile *file, uint64_t *offset, G_GNUC_UNUSED GError **error)
+static bool locate_magic(G_GNUC_UNUSED MfsFile *file, uint64_t *offset,
+                         G_GNUC_UNUSED GError **error)
 {
     *offset = 0;
     return true;

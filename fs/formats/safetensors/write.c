@@ -125,8 +125,8 @@ static GString *render_header(const MfsSafetensorsContents *contents)
 
 /*
  * Spaces after the header align the data. If more of them leave the longest run where it was
- * within a disk block, then a disk with reflinks can share its blocks instead of copying them. For a
- * patch, the run must not move towards the start either.
+ * within a disk block, then a disk with reflinks can share its blocks instead of copying them. For
+ * a patch, the run must not move towards the start either.
  */
 static size_t padded_length(size_t length, const GArray *runs, bool is_for_patch)
 {

@@ -46,7 +46,8 @@ bool mfs_model_check_edits(const MfsModel *model, const MfsEdits *edits, GError 
  * Commits `edits`. `saved` is filled if the files have changed, and that can be so even when it
  * fails: the last sync can fail, or a switch after the first.
  */
-bool mfs_model_save(const MfsModel *model, const MfsEdits *edits, MfsSaveMethod method, MfsSaved *saved, GError **error);
+bool mfs_model_save(const MfsModel *model, const MfsEdits *edits, MfsSaveMethod method,
+                    MfsSaved *saved, GError **error);
 void mfs_saved_clear(MfsSaved *saved);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(MfsSaved, mfs_saved_clear)
 

@@ -146,13 +146,15 @@ def save_frozen(path):
 
 
 def from_pretrained(folder):
+    """The loaded weights. The last bit of an output depends on how they are aligned in memory."""
     import transformers
 
     model, report = transformers.AutoModelForCausalLM.from_pretrained(
         folder, output_loading_info=True
     )
     assert not any(report.values()), report
-    return model(torch.tensor([[1, 2, 3]])).logits.tolist()
+    assert model(torch.tensor([[1, 2, 3]])).logits.isfinite().all()
+    return {key: sha256(value) for key, value in model.state_dict().items()}
 
 
 def allowed_globals():

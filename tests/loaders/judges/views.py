@@ -3,6 +3,7 @@
 import io
 import json
 import math
+import re
 from pathlib import Path
 
 import ml_dtypes
@@ -11,7 +12,9 @@ from safetensors.numpy import save_file
 
 NARROW = ["bfloat16", "float8_e4m3fn", "float8_e4m3fnuz", "float8_e5m2", "float8_e5m2fnuz"]
 NARROW += ["float8_e8m0fnu"]
-WIDENED = [*NARROW, "float4_e2m1fn", "int4", "uint4"]
+FOUR_BITS = ["float4_e2m1fn", "int4", "uint4"]
+WIDENED = [*NARROW, *FOUR_BITS]
+GGML_BLOCKS = re.compile(r"[it]?q\d_\w+|(mx|nv)fp4")
 INTEGERS = [f"{sign}int{bits}" for sign in ("", "u") for bits in (8, 16, 32, 64)]
 NOT_NUMBERS = ["string", "opaque", "compound", "variant", "resource"]
 
@@ -21,9 +24,10 @@ def dtype_of(name):
 
 
 def from_bytes(raw, dtype, shape):
-    if dtype == "float4_e2m1fn":
+    # TensorFlow gives an int4 a whole byte, and ONNX packs two into one.
+    if dtype in FOUR_BITS and len(raw) < math.prod(shape):
         packed = np.frombuffer(raw, "uint8")
-        raw = np.stack([packed & 0xF, packed >> 4], axis=1).tobytes()
+        raw = np.stack([packed & 0xF, packed >> 4], axis=1).tobytes()[: math.prod(shape)]
     return np.frombuffer(raw, dtype_of(dtype)).reshape(shape)
 
 
@@ -126,7 +130,10 @@ def check_mount(mount):
         if dtype in NOT_NUMBERS or shape == "null":
             continue
         try:
-            array = from_bytes(Path(mount, path).read_bytes(), dtype, json.loads(shape))
+            if GGML_BLOCKS.fullmatch(dtype):  # ggml judges this view, in test_gguf.py
+                array = np.load(views / "npy" / f"{path}.npy")
+            else:
+                array = from_bytes(Path(mount, path).read_bytes(), dtype, json.loads(shape))
         except OSError:
             continue
         try:

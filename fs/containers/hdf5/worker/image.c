@@ -84,7 +84,8 @@ static int write_image(MfsImage *image, uint64_t at, const void *bytes, size_t s
     if (image->leaves_holes && size >= PAGE && at >= image->own.size)
         return append_sparsely(&image->own, at, bytes, size);
     if (image->borrowed)
-        mfs_range_map_remove(image->borrowed, image->own.offset + at, image->own.offset + at + size);
+        mfs_range_map_remove(image->borrowed, image->own.offset + at,
+                             image->own.offset + at + size);
     return mfs_extent_write(&image->own, at, bytes, size);
 }
 
