@@ -10,7 +10,8 @@ from support.mounts import is_mounted, mount_points
 from support.settings import BUILD, ROOT
 
 SCRIPTS = ROOT / "mount-scripts"
-COMMANDS = ["mount", "umount", "ls", "cat", "diff", "check", "mv", "rename", "rm"]
+COMMANDS = ["mount", "umount", "info", "ls", "cat", "diff", "check"]
+COMMANDS += ["mv", "rename", "rm", "cp", "convert"]
 
 
 def quickstart(run, *args, tmpdir="/tmp", **options):
@@ -77,6 +78,20 @@ def test_every_flag_is_completed_and_in_the_manual(modelfs, run, command):
     for flag in flags:
         assert flag in zsh
         assert re.search(rf"^\..* {flag[1:]}\b", manual, re.M), flag
+
+
+def test_every_command_is_completed(modelfs, run):
+    assert re.findall(r"^  modelfs (\w+)", modelfs("--help").stdout, re.M) == COMMANDS
+    zsh = (SCRIPTS / "completions/modelfs.zsh").read_text()
+    for command in COMMANDS:
+        assert command in complete(run, command)
+        assert f"'{command}:" in zsh
+
+
+@pytest.mark.parametrize("command", COMMANDS[2:])
+def test_every_option_is_completed(modelfs, run, command):
+    options = re.findall(r"^  -o ([a-z_]+)", modelfs(command, "--help").stdout, re.M)
+    assert {word.partition("=")[0] for word in complete(run, command, "-o", "")} == set(options)
 
 
 def test_zsh_completes(run, tmp_path):
