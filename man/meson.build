@@ -1,6 +1,7 @@
 install_man(
   'modelfs.1',
   'modelfs.5',
+  'modelfs-comparing.7',
   'modelfs-copying.7',
   'modelfs-folders.7',
   'modelfs-gguf.5',
