@@ -16,7 +16,7 @@ enum { MAX_THREADS = 48, MIN_THREADS = 4, MAX_IDLE_THREADS = 8 };
 /* Of `ulimit -v`, for a thread's stack and buffers and for what its request may need. */
 enum { ADDRESS_SPACE_FOR_THREAD = 32 << 20 };
 
-#define MOUNTLESS "modelfs ls, cat, diff, check, mv, rename and rm need no mount"
+#define MOUNTLESS "the other commands, such as modelfs ls, mv and diff, need no mount"
 
 bool mfs_mount_check_device(GError **error)
 {

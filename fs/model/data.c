@@ -40,7 +40,10 @@ static bool measure(const MfsData *data, uint64_t *size, GError **error)
     *size = data->size;
     if (data->unreadable)
         return mfs_fail(error, MFS_ERROR_UNSUPPORTED, "%s", data->unreadable);
-    return data->size != MFS_SIZE_UNKNOWN || data->decoder->measure(data->source, size, error);
+    if (data->size != MFS_SIZE_UNKNOWN)
+        return true;
+    g_assert(data->decoder);
+    return data->decoder->measure(data->source, size, error);
 }
 
 uint64_t mfs_data_size(const MfsData *data)

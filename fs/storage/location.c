@@ -82,7 +82,7 @@ static bool offer_file(Search *search, MfsFolder *folder, const char *name, bool
     MfsRecognition found;
     if (!file || !mfs_recognise(folder, file, &found, error))
         return false;
-    g_autofree char *anchor = found.claim.anchor;
+    g_autofree char *anchor G_GNUC_UNUSED = found.claim.anchor;
     if (found.foreign && !search->near_miss)
         g_set_error(&search->near_miss, MFS_ERROR, MFS_ERROR_UNSUPPORTED, "%s is %s", name,
                     found.foreign);

@@ -138,10 +138,10 @@ static bool move(const MfsStridedArray *array, const MfsBox *box, char *gathered
         uint64_t in_memory = mfs_grid_offset(box->rank, packed, tile.start);
         if (!read_runs(&tiling, &tile, offset, stage, error))
             return false;
-        if (gathered) {
+        if (gathered)
             rearrange(&tile, array->width, gathered + in_memory, packed, stage, tiling.staged);
+        if (!scattered)
             continue;
-        }
         rearrange(&tile, array->width, stage, tiling.staged, scattered + in_memory, packed);
         MfsBox starts;
         if (!mfs_file_write(array->stored.file, array->stored.offset + offset, stage,

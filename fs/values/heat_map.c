@@ -67,6 +67,7 @@ static uint64_t divide_up(uint64_t dividend, uint64_t divisor)
 static Axis axis_of(uint64_t lines, uint64_t other_lines)
 {
     Axis axis = {lines, divide_up(lines, MOST_CELLS)};
+    g_assert(axis.lines_per_cell > 0); /* an empty tensor has no picture */
     axis.cells = (uint32_t)divide_up(lines, axis.lines_per_cell);
     axis.pixels_per_cell =
         (uint32_t)MAX(ENLARGED_SIDE / MAX(lines, other_lines), divide_up(THINNEST_SIDE, lines));

@@ -2,6 +2,7 @@
 
 import argparse
 import contextlib
+import itertools
 import os
 import re
 import shutil
@@ -11,6 +12,9 @@ import sys
 import tempfile
 from pathlib import Path
 
+from support.settings import BINARY
+
+from .inplace import Patches
 from .inputs import PEERS, Inputs, loader_python, tensorflow_python
 from .many import print_many
 from .measure import (
@@ -64,6 +68,10 @@ class Bench:
     def rename_with_torch(self, name):
         with self.scratch_copy(name) as copy:
             return seconds(run, loader_python("torch"), PEERS, "rename_state_dict", copy)
+
+    def summary(self, *command, status=0):
+        models = self.inputs["400.safetensors"], self.inputs["tuned.safetensors"]
+        return seconds(lambda: run(*command, *models, status=status))
 
     def diff_mounts(self, mount=mounted):
         with (
@@ -138,6 +146,8 @@ def rows(b):
             work = f"`cat` every tensor, {label}" + (", cold" if cold else "")
             sides = side(b.cat_tensors, name, cold), side(b.cat_file, name, cold)
             yield work, "`cat` of the file", target, *sides
+    sides = side(b.cat_tensors, "keras.h5"), side(b.python, "read_all", "keras.h5")
+    yield "`cat` every tensor, against h5py", "h5py", 1.0, *sides
     sides = side(b.cat_tensors, "gzip.h5"), side(b.python, "read_all", "gzip.h5")
     yield "`cat` every tensor, gzip-chunked", "h5py", 1.0, *sides
 
@@ -203,6 +213,22 @@ def pytorch_rows(b):
     yield "`modelfs ls`, PyTorch", "`torch.load(mmap=True)`", 0.02, *sides
     sides = side(b.rename_all, name), side(b.rename_with_torch, name)
     yield "renaming every key, PyTorch", "load, save and sync", 0.4, *sides
+
+
+def onnx_rows(b):
+    name = "400.onnx"
+    sides = side(b.command, "modelfs", "ls", name), side(b.torch, "list_onnx", name)
+    yield "`modelfs ls`, ONNX", "`onnx.load`", 0.02, *sides
+    sides = side(b.move, name, "layer_7", "renamed_at_more_length"), side(b.copy_and_sync, name)
+    yield "`mv` of a prefix, ONNX", "`cp` and `sync`", 1.3, *sides
+
+
+def summary_rows(b):
+    yield (
+        *("`modelfs diff --summary`", "safetensors + NumPy", 0.25),
+        lambda: b.summary(BINARY, "diff", "--summary", status=1),
+        lambda: b.summary(loader_python("torch"), PEERS, "summary"),
+    )
 
 
 def convert_rows(b):
@@ -296,18 +322,17 @@ def print_reflinks(b):
 
 def measure_all(b, only, pairs):
     print("| Work | Against | Target | Ratio (range) | Seconds | Peak MiB |\n" + "|---" * 6 + "|")
-    for work, peer, target, ours, theirs in (
-        *rows(b),
-        *gguf_rows(b),
-        *pytorch_rows(b),
-        *convert_rows(b),
-        *floor_rows(b),
+    patches = Patches(b)
+    groups = rows, summary_rows, gguf_rows, pytorch_rows, onnx_rows, convert_rows
+    for work, peer, target, ours, theirs in itertools.chain(
+        *(group(b) for group in groups), patches.rows(), floor_rows(b)
     ):
         try:
             if re.search(only, work):
                 print_row(work, peer, target, Result(ours, theirs, pairs))
         except Unavailable as reason:
             print(f"| {work} | {peer} | {target} | skipped: {reason} | | |")
+    patches.print_written()
     if re.search(only, "1,000 models"):
         print_many(b.folder)
     try:
@@ -321,7 +346,7 @@ def main():
     parser = argparse.ArgumentParser(prog="tests/bench/run", description=__doc__)
     parser.add_argument("only", nargs="?", default="", help="a regular expression for the rows")
     parser.add_argument("--pairs", type=int, default=5, help="timed runs of each side")
-    parser.add_argument("--keep", type=Path, help="keep the inputs (10 GiB) in this folder")
+    parser.add_argument("--keep", type=Path, help="keep the inputs (17 GiB) in this folder")
     options = parser.parse_args()
     with contextlib.ExitStack() as stack:
         folder = options.keep or stack.enter_context(tempfile.TemporaryDirectory(dir="/var/tmp"))

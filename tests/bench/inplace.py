@@ -5,7 +5,7 @@ from pathlib import Path
 
 from .measure import mounted, our_processes, run, seconds
 
-MODELS = {
+MODELS = {  # of 1 GiB and of 10 GiB
     "Keras .h5": ("keras.h5", "10g.h5"),
     ".keras": ("400.keras", "10g.keras"),
     "safetensors": ("400.safetensors", "10g.safetensors"),
@@ -53,6 +53,8 @@ class Patches:
             yield self.row(f"`inplace`: `mv`, 1 GiB, {label}", small, 1, 0.1)
             yield self.row(f"`inplace`: 100 `mv`, 1 GiB, {label}", small, 100, 10)
             yield self.row(f"`inplace`: `mv`, 10 GiB, {label}", large, 1, 0.02)
+            # Its row has been measured by now, and five such files would fill a disk.
+            (self.bench.folder / large).unlink(missing_ok=True)
 
     def print_written(self):
         if self.written:

@@ -4,6 +4,7 @@ import json
 import shutil
 import struct
 import subprocess
+import zipfile
 from pathlib import Path
 
 import h5py
@@ -29,8 +30,8 @@ def tensorflow_python():
     return loader_python("tf219")
 
 
-def kernels(count, width=WIDTH):
-    rng = np.random.default_rng(0)
+def kernels(count, width=WIDTH, seed=0):
+    rng = np.random.default_rng(seed)
     for number in range(count):
         yield f"layer_{number}", rng.standard_normal((width, width), "f4")
 
@@ -61,9 +62,32 @@ def write_safetensors(path, keys, shape, arrays):
         file.writelines(arrays)
 
 
-def write_kernels_as_safetensors(path, count, width=WIDTH):
+def write_kernels_as_safetensors(path, count, width=WIDTH, seed=0):
     keys = [f"layer_{number}.kernel" for number in range(count)]
-    write_safetensors(path, keys, [width, width], (k for _, k in kernels(count, width)))
+    write_safetensors(path, keys, [width, width], (k for _, k in kernels(count, width, seed)))
+
+
+def add_nine_gib(path):
+    """Keras would need several times the size in memory to save 10 GiB by itself."""
+    ones = np.ones(1 << 28, "f4")
+    with h5py.File(path, "r+") as file:
+        for number in range(9):
+            file[f"ballast_{number}"] = ones
+
+
+def enlarge_h5(small, path):
+    shutil.copyfile(small, path)
+    add_nine_gib(path)
+
+
+def enlarge_keras(small, path):
+    with zipfile.ZipFile(small) as old, zipfile.ZipFile(path, "w") as new:
+        for name in old.namelist():
+            member = Path(old.extract(name, path.parent))
+            if member.suffix == ".h5":
+                add_nine_gib(member)
+            new.write(member, name)
+            member.unlink()
 
 
 def write_tiny_hdf5(path, count, per_folder):
@@ -82,15 +106,15 @@ def write_tiny_safetensors(path, count, per_folder):
     write_safetensors(path, keys, [4], [bytes(16 * count)])
 
 
-def write_gguf(path, dtype):
-    """1 GiB of random codes in matrices of 4096 x 4096, and a vocabulary of 150,000."""
+def write_gguf(path, dtype, gib=1):
+    """Random codes in matrices of 4096 x 4096, and a vocabulary of 150,000."""
     code, elements, size = gguf_files.BLOCK_TYPES[dtype]
     blocks = np.random.default_rng(0).integers(256, size=(4096**2 // elements, size), dtype="u1")
     blocks[:, :4] = np.array([0.01, 0.02], "f2").view("u1")  # the scales
     data = blocks.tobytes()
     tensors = [
         gguf_files.Tensor(f"layer_{number}.weight", data, (4096, 4096), code)
-        for number in range(round(2**30 / len(data)))
+        for number in range(round(gib * 2**30 / len(data)))
     ]
     words = [f"word{number}" for number in range(150_000)]
     pairs = [
@@ -106,8 +130,8 @@ def save_with_keras(path, kind):
     subprocess.run(command, check=True, capture_output=True)
 
 
-def save_with_torch(path):
-    command = [loader_python("torch"), PEERS, "save_state_dict", path, "400", str(WIDTH)]
+def save_with_torch(path, kind="state_dict", width=WIDTH):
+    command = [loader_python("torch"), PEERS, f"save_{kind}", path, "400", str(width)]
     subprocess.run(command, check=True, capture_output=True)
 
 
@@ -125,7 +149,15 @@ class Inputs:
             "tenth.safetensors": lambda path: write_kernels_as_safetensors(path, 400, 259),
             "5000.safetensors": lambda path: write_kernels_as_safetensors(path, 5000, 232),
             "one.safetensors": lambda path: write_kernels_as_safetensors(path, 1, 16384),
+            "tuned.safetensors": lambda path: write_kernels_as_safetensors(path, 400, seed=1),
+            "400.keras": lambda path: save_with_keras(path, "keras"),
+            "400.onnx": lambda path: save_with_torch(path, "onnx"),
             "400.pt": save_with_torch,
+            "10g.h5": lambda path: enlarge_h5(self["keras.h5"], path),
+            "10g.keras": lambda path: enlarge_keras(self["400.keras"], path),
+            "10g.safetensors": lambda path: write_kernels_as_safetensors(path, 400, 2590),
+            "10g.gguf": lambda path: write_gguf(path, "q8_0", 10),
+            "10g.pt": lambda path: save_with_torch(path, width=2590),
             "400.npz": lambda path: np.savez(path, **{f"{n}.kernel": k for n, k in kernels(400)}),
             "q8_0.gguf": lambda path: write_gguf(path, "q8_0"),
             "q4_k.gguf": lambda path: write_gguf(path, "q4_k"),

@@ -87,8 +87,8 @@ class Memory:
 
 
 @contextlib.contextmanager
-def mounted(model, folder):
-    modelfs(model, folder)
+def mounted(model, folder, *options):
+    modelfs(model, folder, *options)
     try:
         yield folder
     finally:

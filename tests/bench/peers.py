@@ -1,5 +1,6 @@
 """What people do today, in Python. usage: peers.py FUNCTION ARGUMENT..."""
 
+import importlib
 import os
 import sys
 
@@ -34,6 +35,37 @@ def print_figures(values):
 def statistics(path):
     for dataset in datasets(path):
         print_figures(dataset[()])
+
+
+def summary(first, second):
+    """The figures of diff --summary, for models with one tensor to a folder."""
+    import numpy as np
+    from safetensors import safe_open
+
+    with safe_open(first, "np") as old, safe_open(second, "np") as new:
+        for key in old.offset_keys():
+            a, b = (file.get_tensor(key).ravel().astype("f8") for file in (old, new))
+            length_a, length_b = np.linalg.norm(a), np.linalg.norm(b)
+            print(np.linalg.norm(b - a) / length_a, a @ b / (length_a * length_b), (a != b).any())
+
+
+def save_onnx(path, count, width):
+    import numpy as np
+    import onnx
+    from onnx import helper
+
+    rng, shape = np.random.default_rng(0), (int(width), int(width))
+    names = [f"layer_{number}.kernel" for number in range(int(count))]
+    weights = [onnx.numpy_helper.from_array(rng.standard_normal(shape, "f4"), n) for n in names]
+    nodes = [helper.make_node("MatMul", [f"x{i}", n], [f"x{i + 1}"]) for i, n in enumerate(names)]
+    ends = ([helper.make_tensor_value_info(f"x{i}", 1, shape[:1])] for i in (0, len(names)))
+    onnx.save(helper.make_model(helper.make_graph(nodes, "net", *ends, weights)), path)
+
+
+def list_onnx(path):
+    import onnx
+
+    print(*(tensor.name for tensor in onnx.load(path).graph.initializer), sep="\n")
 
 
 def list_gguf(path):
@@ -80,9 +112,8 @@ def list_variables(path):
     print(tf.train.list_variables(f"{path}/variables/variables"))
 
 
-def network(count, width):
-    import tf_keras as keras
-
+def network(count, width, package="tf_keras"):
+    keras = importlib.import_module(package)
     layers = (
         keras.layers.Dense(int(width), use_bias=False, name=f"layer_{number}")
         for number in range(int(count))
@@ -92,6 +123,10 @@ def network(count, width):
 
 def save_h5(path, count, width):
     network(count, width).save(path, save_format="h5")
+
+
+def save_keras(path, count, width):
+    network(count, width, "keras").save(path)
 
 
 def save_model(path, count, width):

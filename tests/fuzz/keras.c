@@ -81,7 +81,7 @@ static void upgrade(GBytes *stored, GBytes *settings, const MfsKerasConfig *conf
     fuzz_outcome(mfs_keras3_upgrade(source, &upgrade, &error), &error);
     GBytes *text = mfs_edits_document(edits, catalogue->documents->pdata[0]);
     g_autoptr(MfsJson) json = text ? mfs_json_parse(text, &error) : NULL;
-    g_assert(!g_error_matches(error, MFS_ERROR, MFS_ERROR_DAMAGED));
+    g_assert(json || !g_error_matches(error, MFS_ERROR, MFS_ERROR_DAMAGED));
     g_clear_error(&error);
 }
 

@@ -215,8 +215,10 @@ GBytes *mfs_pickle_splice_apply(MfsPickleSplice *splice, GError **error)
 {
     size_t size = g_bytes_get_size(splice->pickle->bytes);
     g_autoptr(GString) out = splice->out = g_string_sized_new(size);
-    g_autoptr(GHashTable) defined = splice->defined = g_hash_table_new(NULL, NULL);
-    g_autoptr(GHashTable) moved = splice->moved = g_hash_table_new(NULL, NULL);
+    g_autoptr(GHashTable) defined = g_hash_table_new(NULL, NULL);
+    g_autoptr(GHashTable) moved = g_hash_table_new(NULL, NULL);
+    splice->defined = defined;
+    splice->moved = moved;
     splice->memo_size = 0;
     if (!copy_span(splice, (MfsPickleSpan){0, size}, NULL, 0, error))
         return NULL;

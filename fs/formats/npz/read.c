@@ -149,8 +149,9 @@ static bool open_model(MfsModel *model, GError **error)
             return false;
         }
     }
-    npz->separator =
-        model->layout == MFS_LAYOUT_STORED ? '/' : commoner_separator(model->catalogue->entries);
+    npz->separator = '/';
+    if (model->layout != MFS_LAYOUT_STORED)
+        npz->separator = commoner_separator(model->catalogue->entries);
     return true;
 }
 

@@ -70,8 +70,9 @@ static char separator_for(const MfsModel *model, const char *old_key, const char
         return '/';
     if (strchr(old_key, '.'))
         return '.';
-    return mfs_name_component_has(name, '.') ? '/'
-                                             : ((const MfsOnnx *)model->state)->usual_separator;
+    if (mfs_name_component_has(name, '.'))
+        return '/';
+    return ((const MfsOnnx *)model->state)->usual_separator;
 }
 
 static char *key_of_tensor(const MfsModel *model, const char *old_key, const char *name,

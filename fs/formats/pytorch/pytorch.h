@@ -172,7 +172,7 @@ bool mfs_torch_walk(MfsModel *model, MfsShard *shard, GError **error);
 /* imports.c and values_json.c make the documents. They are given the model's MfsShards. */
 
 GBytes *mfs_torch_render_imports(const void *shards, GError **error);
-GBytes *mfs_torch_render_values(const void *shards, GError **error);
+GBytes *mfs_torch_render_values(const void *context, GError **error);
 
 /* overwrite.c */
 

@@ -55,9 +55,11 @@ static MfsRangeMap *take_borrowed(MfsCursor *request)
 static bool handle(MfsCursor *request, const int *fds, GError **error)
 {
     MfsHdf5Request type = mfs_message_choice(request, MFS_HDF5_REQUEST_COUNT);
-    g_autoptr(MfsRangeMap) borrowed = type == MFS_HDF5_OVERLAY ? take_borrowed(request) : NULL;
-    if (borrowed)
+    g_autoptr(MfsRangeMap) borrowed = NULL;
+    if (type == MFS_HDF5_OVERLAY) {
+        borrowed = take_borrowed(request);
         type = mfs_message_choice(request, MFS_HDF5_OVERLAY);
+    }
     if (type == MFS_HDF5_BEGIN)
         return mfs_serve_begin(request, fds, borrowed, error);
     if (type >= G_N_ELEMENTS(readers))
