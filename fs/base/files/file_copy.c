@@ -41,8 +41,31 @@ static bool copy_through_buffer(Copy *copy, uint64_t wanted, GError **error)
            advance(copy, size, error);
 }
 
+/* The disk starts on what was just written while we copy on, which shortens the final sync. */
+static void start_writing_back(const Copy *copy, uint64_t begin, uint64_t size)
+{
+    if (size >= LARGE_SIZE)
+        sync_file_range(copy->to_fd, (off_t)begin, (off_t)size, SYNC_FILE_RANGE_WRITE);
+}
+
+/* The kernel would write bytes that move within their blocks as parts of pages, which is slow. */
+static bool copy_shifted(Copy *copy, uint64_t wanted, GError **error)
+{
+    uint64_t begin = copy->to_offset;
+    uint64_t end = begin + MIN(wanted, STEP_SIZE - begin % STEP_SIZE);
+    while (copy->to_offset < end) {
+        uint64_t to_edge = BUFFER_SIZE - copy->to_offset % BUFFER_SIZE;
+        if (!copy_through_buffer(copy, MIN(to_edge, end - copy->to_offset), error))
+            return false;
+    }
+    start_writing_back(copy, begin, end - begin);
+    return true;
+}
+
 static bool copy_some(Copy *copy, uint64_t wanted, GError **error)
 {
+    if (wanted >= LARGE_SIZE && (copy->to_offset - copy->from_offset) % MFS_DISK_BLOCK != 0)
+        return copy_shifted(copy, wanted, error);
     /* Only whole blocks can be shared, so a large range is first brought to a block's edge. */
     uint64_t past_edge = copy->from_offset % MFS_DISK_BLOCK;
     if (past_edge > 0 && wanted >= LARGE_SIZE)
@@ -56,9 +79,7 @@ static bool copy_some(Copy *copy, uint64_t wanted, GError **error)
         return mfs_fail_errno(error, errno, "cannot write %s", mfs_file_name(copy->to));
     if (size <= 0)
         return copy_through_buffer(copy, wanted, error);
-    /* The disk starts on this piece while we copy the next, which shortens the final sync. */
-    if (size >= LARGE_SIZE)
-        sync_file_range(copy->to_fd, (off_t)copy->to_offset, size, SYNC_FILE_RANGE_WRITE);
+    start_writing_back(copy, copy->to_offset, (uint64_t)size);
     return advance(copy, (uint64_t)size, error);
 }
 
