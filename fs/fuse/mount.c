@@ -15,6 +15,7 @@
 enum { MAX_THREADS = 48, MIN_THREADS = 4, MAX_IDLE_THREADS = 8 };
 /* Of `ulimit -v`, for a thread's stack and buffers and for what its request may need. */
 enum { ADDRESS_SPACE_FOR_THREAD = 32 << 20 };
+enum { UNMOUNT_MILLISECONDS = 100 };
 
 #define MOUNTLESS "the other commands, such as modelfs ls, mv and diff, need no mount"
 
@@ -172,9 +173,13 @@ bool mfs_mount_serve(MfsMount *mount)
     int result = fuse_session_loop_mt(
         mount->fuse, &(struct fuse_loop_config){.max_idle_threads = MAX_IDLE_THREADS});
 #endif
-    /* Only a connection that the kernel has ended reports an error to poll(). */
+    /*
+     * Only a connection that the kernel has ended reports an error to poll(). A read can learn of
+     * the end a moment sooner, and to take that for a signal would drop the held edits.
+     */
     struct pollfd connection = {.fd = fuse_session_fd(mount->fuse)};
-    return result <= 0 && poll(&connection, 1, 0) == 1 && (connection.revents & POLLERR);
+    return result <= 0 && poll(&connection, 1, UNMOUNT_MILLISECONDS) == 1 &&
+           (connection.revents & POLLERR);
 }
 
 void mfs_mount_free(MfsMount *mount)

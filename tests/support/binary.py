@@ -100,11 +100,14 @@ class Modelfs:
             self.kill()
         assert not stuck, f"processes {stuck} did not end"
 
+    def sanitizer_reports(self):
+        return "\n".join(path.read_text(errors="replace") for path in self._reports.glob("report*"))
+
     def finish(self):
         """Fails the test if any of its processes wrote a sanitizer report."""
         try:
             self.wait()
-            reports = [path.read_text(errors="replace") for path in self._reports.glob("report*")]
+            reports = self.sanitizer_reports()
         finally:
             shutil.rmtree(self._reports)
-        assert not reports, "\n".join(reports)
+        assert not reports, reports

@@ -151,4 +151,7 @@ class Mount:
 
     def _expect_exit(self, status):
         code = self.daemon.wait(PATIENCE)
-        assert status in (None, code), f"the daemon exited {code}, not {status}:\n{self.stderr()}"
+        assert status in (None, code), (
+            f"the daemon exited {code}, not {status}:\n"
+            f"{self.stderr()}{self._modelfs.sanitizer_reports()}"
+        )

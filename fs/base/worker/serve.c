@@ -95,6 +95,12 @@ static void send_failure(const GError *error)
     send_frame(MFS_FRAME_FAILED, body);
 }
 
+void mfs_worker_give_up(const GError *error)
+{
+    send_failure(error);
+    _exit(0);
+}
+
 static void answer(MfsRequestHandler handle, const GByteArray *request, const int *fds)
 {
     start_step();

@@ -22,9 +22,13 @@ bool mfs_flat_finish(MfsFlatReader *reader, GError **error)
 
 static bool reach_to(MfsFlatReader *reader, uint64_t start, uint64_t size)
 {
-    if (reader->error || !mfs_file_check_range(reader->file, start, size, &reader->error))
+    if (reader->error)
         return false;
-    reader->reach = MAX(reader->reach, start + size);
+    if (size <= reader->reach && start <= reader->reach - size)
+        return true;
+    if (!mfs_file_check_range(reader->file, start, size, &reader->error))
+        return false;
+    reader->reach = start + size;
     return true;
 }
 

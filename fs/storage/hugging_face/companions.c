@@ -7,8 +7,8 @@
 
 #include <string.h>
 
-/* Of weights in formats that modelfs does not read, or under names that say little. */
-#define OTHER_SUFFIXES ".bin .pt .pth .ckpt .msgpack .ot .onnx .onnx_data .gguf .tflite"
+/* Of weights that no format of the table lists. */
+#define OTHER_SUFFIXES ".msgpack .ot .onnx_data"
 
 typedef struct {
     const MfsModel *model;

@@ -51,6 +51,8 @@ G_GNUC_NORETURN void mfs_worker_serve(int argc, char **argv, MfsRequestHandler h
 void mfs_worker_reply(GByteArray *record);
 /* Sends the records so far, which a death would otherwise lose. */
 void mfs_worker_flush(void);
+/* Answers the request with `error` and exits, for when the handler cannot safely return. */
+G_GNUC_NORETURN void mfs_worker_give_up(const GError *error);
 /* Ends a step, and counts `bytes` as the parent's progress. */
 void mfs_worker_step(uint64_t bytes);
 /* Gives the present step time to decode or encode so many bytes. */

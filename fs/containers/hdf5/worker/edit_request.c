@@ -106,8 +106,7 @@ bool mfs_serve_edit(MfsCursor *request, const int *fds, GError **error)
 
 static bool finish(GError **error)
 {
-    return check_begun(error) && mfs_links_settle(file, error) &&
-           mfs_image_finish(&image, &file, error);
+    return check_begun(error) && mfs_links_settle(file, error) && mfs_image_finish(&file, error);
 }
 
 /* The ranges of the image that are no longer borrowed, and all that lies past its end. */

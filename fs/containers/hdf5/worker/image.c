@@ -93,6 +93,12 @@ static herr_t report_errno(MfsImage *image, int errnum, const char *what)
 {
     if (!errnum)
         return 0;
+    /* The edit is lost anyway, and libhdf5 can crash as it backs out of a failed H5Ocopy(). */
+    if (image->is_for_edit) {
+        GError *error = NULL;
+        mfs_error_set_errno(&error, errnum, "%s", what);
+        mfs_worker_give_up(error);
+    }
     if (!image->errnum)
         image->errnum = errnum;
     mfs_library_note_errno(errnum, what);
@@ -235,11 +241,9 @@ hid_t mfs_image_create(MfsImage *image, hid_t properties, H5F_libver_t oldest_fo
     return file;
 }
 
-bool mfs_image_finish(MfsImage *image, MfsHid *file, GError **error)
+bool mfs_image_finish(MfsHid *file, GError **error)
 {
     herr_t closed = H5Fclose(*file);
     *file = H5I_INVALID_HID;
-    if (image->errnum)
-        return mfs_fail_errno(error, image->errnum, "cannot write");
     return mfs_library_check(closed, error);
 }

@@ -20,8 +20,8 @@ typedef struct {
     MfsRangeMap *borrowed;
     int base_fd;
     uint64_t size_limit; /* if not 0, writes past it fail */
-    int errnum;          /* of the first failed read or write, which the library may overlook */
-    bool is_for_edit;    /* in which one call of the library can be long, and needs more cache */
+    int errnum;          /* of the first failed read, which the library may overlook */
+    bool is_for_edit;    /* so a call can be long, needs more cache, and ends on failed I/O */
     bool counts_progress;
     bool leaves_holes; /* where zeros would extend the file */
     uint64_t value_reads;
@@ -32,8 +32,8 @@ typedef struct {
 /* These give a file identifier, which must be closed before `image` goes. */
 hid_t mfs_image_open(MfsImage *image, unsigned mode);
 hid_t mfs_image_create(MfsImage *image, hid_t properties, H5F_libver_t oldest_format);
-/* Closes a file that was written, and fails if any of its I/O has. */
-bool mfs_image_finish(MfsImage *image, MfsHid *file, GError **error);
+/* Closes a file that was written. */
+bool mfs_image_finish(MfsHid *file, GError **error);
 
 /* These give an errno. What lies past the extent's size reads as zeros. */
 int mfs_image_read(const MfsImage *image, uint64_t at, void *buffer, size_t size);

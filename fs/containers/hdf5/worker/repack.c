@@ -157,7 +157,6 @@ bool mfs_repack(MfsImage *from, MfsExtent to, GError **error)
     hsize_t user_block = 0;
     repack.to = create_like(&repack, &image, &user_block);
     return mfs_library_check(repack.to, error) && copy_objects(&repack, error) &&
-           copy_all_attributes(&repack, error) && mfs_image_finish(&image, &repack.to, error) &&
-           (!from->errnum || mfs_fail_errno(error, from->errnum, "cannot read")) &&
+           copy_all_attributes(&repack, error) && mfs_image_finish(&repack.to, error) &&
            copy_user_block(from, &image, user_block, error) && check_copy(&image, digest, error);
 }
