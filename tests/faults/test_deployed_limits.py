@@ -7,6 +7,7 @@ import pytest
 from support import onnx_files
 from support.bundles import field
 from support.onnx_files import adder, graph, node, tensor, weight
+from support.settings import LONG
 
 from .test_limits import capped  # noqa: F401
 
@@ -22,8 +23,14 @@ ONNX = {
     "nesting": (lambda: nested_graphs(2000), "32"),
     "rank": (lambda: adder([tensor("w", [1] * 33, field(9, bytes(4)))]), "32"),
     "components": (lambda: adder([weight("a." * 256 + "a", 1)]), "the limit is 256"),
-    "names": (lambda: graph([field(1, b"a") * 20_000_000]), "512 MiB"),
 }
+TFLITE = {
+    "components": ((1, 1, b"a/" * 256 + b"a"), "the limit is 256"),
+    "names": ((1000, 1000, b"a;" + b"a" * 2**20), "the limit of 200000000 bytes"),
+}
+if LONG:  # a sanitizer would take these close to the cap
+    ONNX["names"] = (lambda: graph([field(1, b"a") * 20_000_000]), "512 MiB")
+    TFLITE["tensors"] = ((100_000, 100_000, b"a"), "1000000")
 
 
 @pytest.mark.parametrize("limit", ONNX)
@@ -66,16 +73,9 @@ def repeating_tflite(path, subgraphs, tensors, name):
     return path
 
 
-@pytest.mark.parametrize(
-    ("sizes", "message"),
-    [
-        ((1, 1, b"a/" * 256 + b"a"), "the limit is 256"),
-        ((1000, 1000, b"a;" + b"a" * 2**20), "the limit of 200000000 bytes"),
-        ((100_000, 100_000, b"a"), "1000000"),
-    ],
-    ids=["components", "names", "tensors"],
-)
-def test_tflite(capped, tmp_path, sizes, message):  # noqa: F811
+@pytest.mark.parametrize("limit", TFLITE)
+def test_tflite(capped, tmp_path, limit):  # noqa: F811
+    sizes, message = TFLITE[limit]
     status, output = capped("check", repeating_tflite(tmp_path / "m.tflite", *sizes))
     assert message in output
     assert status == 2
