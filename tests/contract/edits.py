@@ -13,11 +13,12 @@ from .format import OPTIMIZER, Format
 from .formats import FORMATS
 
 ADDED = numpy.arange(6, dtype="float32")
+MODEL = object()  # stands for the model in a command
 
 
 @dataclass(frozen=True)
 class Edit:
-    """Made by `command` (which gets the model after its first word), or by `change` to a mount."""
+    """Made by `command`, or by `change` to a mount."""
 
     kind: str
     expect: Callable  # the tensors before ({path: Tensor}) -> the tensors after
@@ -25,6 +26,9 @@ class Edit:
     change: Callable | None = None
     is_held: bool = True
     in_place: bool = False
+
+    def words(self, model):
+        return [model if word is MODEL else word for word in self.command]
 
     def mount_options(self):
         return ["edit" if self.is_held else "rw", *["inplace"] * self.in_place]
@@ -75,7 +79,7 @@ def rename(old, new):
         return moved(tensors, {old: new})
 
     return [
-        Edit("mv", expect, command=("mv", old, new)),
+        Edit("mv", expect, command=("mv", MODEL, old, new)),
         Edit("rename", expect, change=lambda mnt: os.rename(mnt / old, mnt / new), is_held=False),
     ]
 
@@ -125,6 +129,13 @@ def add(path):
     return [Edit("add", expect, change=lambda mnt: write_new_tensor(mnt, path))]
 
 
+def copy(old, new):
+    def expect(tensors):
+        return tensors | {new: replace(tensors[old], role="weight")}
+
+    return [Edit("cp", expect, command=("cp", MODEL, old, MODEL, new))]
+
+
 def remove(target):
     def goes(path, role):
         return role == "optimizer" if target == OPTIMIZER else is_within(path, target)
@@ -139,7 +150,7 @@ def remove(target):
     def expect(tensors):
         return {path: tensor for path, tensor in tensors.items() if not goes(path, tensor.role)}
 
-    return [Edit("rm", expect, command=("rm", target)), Edit("remove", expect, change=change)]
+    return [Edit("rm", expect, command=("rm", MODEL, target)), Edit("remove", expect, change=change)]
 
 
 def edit_document(change):
@@ -151,7 +162,7 @@ def edits_of(row):
         *rename(*row.rename),
         *rename_in_place(row),
         *overwrite(row.overwrite),
-        *(add(row.add) if row.add else []),
+        *(add(row.add) + copy(row.overwrite[0], row.add) if row.add else []),
         *(remove(row.remove) if row.remove else []),
         *(edit_document(row.document) if row.document else []),
     ]

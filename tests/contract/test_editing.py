@@ -16,7 +16,7 @@ def test_an_accepted_edit_is_exact_and_loads(subject, request, modelfs, name):
     model = subject(CASES[name].format)
     tensors, loaded = model.tensors(), model.loaded()
     if edit.command:
-        modelfs(edit.command[0], model, *edit.command[1:])
+        modelfs(*edit.words(model))
     else:
         with request.getfixturevalue("mount")(model, *edit.mount_options()) as mnt:
             edit.change(mnt)

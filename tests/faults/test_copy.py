@@ -21,7 +21,7 @@ QUICK = [("safetensors-mv", "ctrl-c")]
 @pytest.mark.parametrize(("name", "fault"), MATRIX if LONG else QUICK)
 def test_a_copy_is_whole_or_absent(trial, record_property, name, fault):
     trial = trial(name)
-    verb, *operands = CASES[name].edit.command
+    verb, _, *operands = CASES[name].edit.command
     original = trial.folder / "original" / trial.model.name
 
     def copy(fault="none", number=0):

@@ -17,6 +17,7 @@ HALF_MADE = "the edit is made, but not yet safe on disk (run modelfs check --fix
 
 QUICK = [
     *((f"{row}-mv", "kill") for row in FORMATS),
+    ("npz-cp", "ENOSPC"),
     ("hdf5-rename", "ENOSPC"),
     ("hdf5-rename", "kill-worker"),
     ("keras-overwrite", "ENOSPC"),

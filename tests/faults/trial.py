@@ -165,8 +165,7 @@ class Trial:
         """`afterwards(mnt, outcome)` looks at a mount that has outlived the fault."""
         edit = self.case.edit
         if edit.command:
-            verb, *rest = edit.command
-            return self.command(verb, self.model, *rest, fault=fault, number=number)
+            return self.command(*edit.words(self.model), fault=fault, number=number)
         with self.mounted(*edit.mount_options(), fault=fault, number=number) as mnt:
             if edit.is_held:
                 edit.change(mnt)

@@ -63,7 +63,11 @@ def ggml_hashes(path):
 
 
 def whole(path):
-    return [ggml_hashes(path), metadata(path)]
+    """A model is the same whether it was patched, which pads it, or had to be copied."""
+    pairs = metadata(path)
+    for part in pairs:
+        part.pop("modelfs.filler.v1", None)
+    return [ggml_hashes(path), pairs]
 
 
 def dequantise(dtype, blocks, count):
