@@ -150,7 +150,10 @@ def remove(target):
     def expect(tensors):
         return {path: tensor for path, tensor in tensors.items() if not goes(path, tensor.role)}
 
-    return [Edit("rm", expect, command=("rm", MODEL, target)), Edit("remove", expect, change=change)]
+    return [
+        Edit("rm", expect, command=("rm", MODEL, target)),
+        Edit("remove", expect, change=change),
+    ]
 
 
 def edit_document(change):

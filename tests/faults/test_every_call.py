@@ -113,6 +113,7 @@ ACROSS_FILES = [f"{row}-{kind}" for row in FORMATS for kind in row.across_files]
 PATCHES = [f"{row}-inplace" for row in FORMATS if row.is_patched]
 REPAIRS = [(name, fault) for name in ACROSS_FILES + PATCHES for fault in ("EIO", "ENOSPC", "kill")]
 QUICK_REPAIRS = [("tf1_checkpoint-mv", "EIO"), ("safetensors-inplace", "kill")]
+QUICK_REPAIRS += [("gguf-inplace", "EIO")]
 
 
 @pytest.mark.parametrize(("name", "fault"), REPAIRS if LONG else QUICK_REPAIRS)
@@ -127,15 +128,18 @@ def test_the_repair_survives_the_same_faults(trial, record_property, name, fault
         outcome = repair(fault, number)
         verdict = trial.verdict()
         assert outcome.struck()
-        assert verdict in (("new",) if outcome.status == 0 else ("new", "interrupted"))
-        if outcome.status not in (0, KILLED):
+        # Even a sound repair exits 1 if the model has some other problem.
+        succeeded = outcome.status == 0 or outcome.complaint == sound.complaint
+        assert verdict in (("new",) if succeeded else ("new", "interrupted"))
+        if not succeeded and outcome.status != KILLED:
             assert os.strerror(ERRNOS[fault]) in outcome.complaint
 
     trial.reset()
     trial.edit("kill", trial.changes()[1])
     assert trial.verdict() == "interrupted"
     interrupted = trial.keep("interrupted")
-    sweep(repair().calls, fault, attempt, record_property)
+    sound = repair()
+    sweep(sound.calls, fault, attempt, record_property)
     record_property("states", trial.count_states())
 
 

@@ -225,15 +225,18 @@ bool mfs_commit_check_complete(MfsFolder *folder, const char *anchor, GError **e
 bool mfs_commit_has_spoiled(MfsFolder *folder, const char *anchor)
 {
     g_autofree char *name = mfs_note_name(anchor);
-    g_autoptr(MfsNote) note = may_exist(folder, name) ? read_any_note(folder, anchor, NULL) : NULL;
-    for (guint i = 0; note && i < note->steps->len; i++) {
+    g_autoptr(GError) error = NULL;
+    g_autoptr(MfsNote) note =
+        may_exist(folder, name) ? read_any_note(folder, anchor, &error) : NULL;
+    for (guint i = 0; note && !error && i < note->steps->len; i++) {
         const MfsNoteStep *step = mfs_note_step(note, i);
         /* Asked of the folder, so that the preview of a repair has no spoiled file. */
         g_autoptr(MfsFile) file =
-            step->action == MFS_NOTE_PATCH ? mfs_folder_peek(folder, step->name, NULL) : NULL;
+            step->action == MFS_NOTE_PATCH ? mfs_folder_peek(folder, step->name, &error) : NULL;
         if (file && mfs_patch_has_spoiled(&step->patch, file) && !mfs_file_is_overlay(file))
             return is_half_patched(folder, anchor, note);
     }
+    latch_failure(folder, anchor, error);
     return false;
 }
 
