@@ -100,8 +100,7 @@ static bool write_model(const Creation *creation, char **anchor, GError **error)
                           : write_file(creation, *anchor, 0, creation->count, error));
 }
 
-/* A sample catches a tensor that points at another's bytes. A transposed one has no cheap sample.
- */
+/* A sample catches a tensor that points at another's bytes. Transposed ones have no cheap one. */
 static bool check_sample(const MfsData *wanted, const MfsData *found, GError **error)
 {
     char samples[2][SAMPLE_SIZE];
@@ -169,7 +168,8 @@ bool mfs_create(const MfsNewModel *new, const MfsNewTensor *tensors, size_t coun
     bool is_written = write_model(&creation, &anchor, error);
     mfs_progress_end();
     MfsFolder *source = new->source->folder;
-    return mfs_folder_take_io_error(source, error) && is_written &&
+    return mfs_folder_take_io_error(source, error) &&
+           mfs_publication_take_io_error(publication, error) && is_written &&
            verify(&creation, anchor, error) && mfs_folder_check_readable(source, error) &&
            mfs_publication_finish(publication, is_folder(new) ? NULL : anchor, error);
 }

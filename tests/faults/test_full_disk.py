@@ -14,6 +14,7 @@ from .trial import leftovers, visible
 
 PAGE = os.sysconf("SC_PAGE_SIZE")
 QUICK = ["hdf5-add", "checkpoint-overwrite", "safetensors_shards-rename", "keras-mv"]
+QUICK += ["keras_shards-inplace"]
 
 
 @pytest.fixture

@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import re
 import shutil
 from dataclasses import dataclass, field
 from typing import NamedTuple
@@ -83,6 +84,10 @@ def copy_state(source, target, *ignored):
 def shown(mnt):
     documents = read_tree(mnt / ".modelfs/meta")
     documents.pop("attributes", None)  # which are those on disk, whatever is held
+    if "metadata.json" in documents:  # and so is the count of a split GGUF model's tensors
+        documents["metadata.json"] = re.sub(
+            rb'tensors.count": \d+', b"", documents["metadata.json"]
+        )
     return mnt.tree(shapes=True), documents
 
 

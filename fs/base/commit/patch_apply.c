@@ -14,6 +14,7 @@
  */
 #include "commit_private.h"
 
+#include "../files/file_gap.h"
 #include "../files/file_private.h"
 
 static bool put_byte(const MfsStep *step, uint64_t offset, uint8_t byte, GError **error)
@@ -24,6 +25,18 @@ static bool put_byte(const MfsStep *step, uint64_t offset, uint8_t byte, GError 
 static bool sync_live(const MfsStep *step, GError **error)
 {
     return mfs_file_sync(mfs_lease_writer(step->lease), error);
+}
+
+/* A disk that filled up midway would leave the model spoiled. A repair has nothing to lose. */
+static bool check_room(const MfsCommit *commit, GError **error)
+{
+    uint64_t size = 0;
+    for (guint i = 0; i < commit->steps->len; i++) {
+        const MfsStep *step = commit->steps->pdata[i];
+        if (step->kind == MFS_STEP_PATCH) /* its first and last block may be new as a whole */
+            size += g_bytes_get_size(step->patch->content) + 2 * MFS_DISK_BLOCK;
+    }
+    return size == 0 || commit->resumed || mfs_folder_probe_room(commit->folder, size, error);
 }
 
 static bool take_lease(MfsCommit *commit, MfsStep *step, GError **error)
@@ -95,7 +108,8 @@ static bool mend(G_GNUC_UNUSED MfsCommit *commit, MfsStep *step, GError **error)
 
 bool mfs_commit_begin_patches(MfsCommit *commit, GError **error)
 {
-    return mfs_commit_for_each(commit, MFS_STEP_PATCH, take_lease, error) &&
+    return check_room(commit, error) &&
+           mfs_commit_for_each(commit, MFS_STEP_PATCH, take_lease, error) &&
            mfs_commit_for_each(commit, MFS_STEP_PATCH, spoil, error) &&
            mfs_commit_for_each(commit, MFS_STEP_PATCH, make_room, error) &&
            mfs_commit_for_each(commit, MFS_STEP_PATCH, write_body, error);

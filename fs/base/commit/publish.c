@@ -27,6 +27,7 @@ struct MfsPublication {
     char *top;           /* the hidden folder that holds the files */
     GHashTable *folders; /* the paths of `top` and of its subfolders */
     GPtrArray *open_files;
+    MfsIoErrorLatch *io_errors;
 };
 
 static int remove_one(const char *path, G_GNUC_UNUSED const struct stat *state,
@@ -92,6 +93,7 @@ MfsPublication *mfs_publication_begin(const char *destination, GError **error)
     publication->destination = g_strndup(destination, length);
     publication->parent = g_path_get_dirname(publication->destination);
     publication->work_lock = -1;
+    publication->io_errors = mfs_io_error_latch_new();
     publication->folders = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     publication->open_files = g_ptr_array_new_with_free_func((GDestroyNotify)mfs_file_unref);
     struct stat state;
@@ -112,6 +114,7 @@ void mfs_publication_free(MfsPublication *publication)
     if (publication->work)
         mfs_publication_withdraw(publication->work);
     mfs_close_fd(&publication->work_lock);
+    mfs_io_error_latch_unref(publication->io_errors);
     g_hash_table_unref(publication->folders);
     g_free(publication->top);
     g_free(publication->work);
@@ -152,8 +155,13 @@ MfsFile *mfs_publication_create(MfsPublication *publication, const char *name, G
 {
     MfsFile *file = create_file(publication, name, DEFFILEMODE, error);
     if (file)
-        g_ptr_array_add(publication->open_files, file);
+        g_ptr_array_add(publication->open_files, mfs_file_set_latch(file, publication->io_errors));
     return file;
+}
+
+bool mfs_publication_take_io_error(MfsPublication *publication, GError **error)
+{
+    return mfs_io_error_latch_check(publication->io_errors, error);
 }
 
 bool mfs_publication_copy_file(MfsPublication *publication, MfsFolder *source, const char *name,

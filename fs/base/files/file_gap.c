@@ -41,6 +41,17 @@ bool mfs_file_probe_gap(MfsFolder *folder, MfsFile *file, uint64_t offset, uint6
     return false;
 }
 
+bool mfs_folder_probe_room(MfsFolder *folder, uint64_t size, GError **error)
+{
+    g_autoptr(MfsFile) trial = mfs_folder_new_scratch(folder, error);
+    if (!trial)
+        return false;
+    g_auto(MfsBorrowedFd) borrowed = mfs_file_borrow_fd(trial, error);
+    return borrowed.fd >= 0 &&
+           (fallocate(borrowed.fd, 0, 0, (off_t)size) == 0 || errno == EOPNOTSUPP ||
+            mfs_fail_errno(error, errno, "cannot make room for the patch"));
+}
+
 bool mfs_file_find_hole(MfsFile *file, uint64_t offset, uint64_t *begin, uint64_t *end,
                         GError **error)
 {

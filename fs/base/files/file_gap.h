@@ -8,6 +8,8 @@ bool mfs_file_insert_gap(MfsFile *file, uint64_t offset, uint64_t size, GError *
 /* Finds out, without touching `file`, whether it could take that gap. */
 bool mfs_file_probe_gap(MfsFolder *folder, MfsFile *file, uint64_t offset, uint64_t size,
                         bool *is_possible, GError **error);
+/* Fails if the disk, or the user's quota, has no room for `size` more bytes in `folder`. */
+bool mfs_folder_probe_room(MfsFolder *folder, uint64_t size, GError **error);
 /* Finds the first hole from `offset` on. If there is none, both results are the file's size. */
 bool mfs_file_find_hole(MfsFile *file, uint64_t offset, uint64_t *begin, uint64_t *end,
                         GError **error);

@@ -20,6 +20,8 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(MfsPublication, mfs_publication_free)
 
 /* An empty file, for reading and writing. The publication owns it, and closes it at a preview. */
 MfsFile *mfs_publication_create(MfsPublication *publication, const char *name, GError **error);
+/* Like mfs_folder_take_io_error(), for the files that were so created. */
+bool mfs_publication_take_io_error(MfsPublication *publication, GError **error);
 /* Copies the file `name` of `source`, through a symlink if it is one. The copy is writable. */
 bool mfs_publication_copy_file(MfsPublication *publication, MfsFolder *source, const char *name,
                                GError **error);
