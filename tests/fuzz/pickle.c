@@ -22,7 +22,7 @@ static void check_same(const MfsPickleValue *a, const MfsPickleValue *b,
         return;
     }
     g_assert_cmpuint(a->count, ==, b->count);
-    for (size_t i = 0; i<a->count && * steps> 0; i++) {
+    for (size_t i = 0; *steps > 0 && i < a->count; i++) {
         check_same(a->items[i].key, b->items[i].key, edited, steps);
         check_same(a->items[i].value, b->items[i].value, edited, steps);
     }

@@ -221,7 +221,8 @@ static bool change(Machine *machine, Operand *top)
 {
     MfsPickleValue *value = top->value;
     MfsPickleOperation operation = machine->opcode.operation;
-    if (top->span.start == value->span.start)
+    bool is_definition = top->span.start == value->span.start;
+    if (is_definition)
         value->span.end = machine->span.end;
     else
         machine->pickle->is_tangled = true;
@@ -236,7 +237,7 @@ static bool change(Machine *machine, Operand *top)
     uint32_t slot = slot_of(machine);
     note_memo_use(machine, slot, value);
     machine->pickle->reuses_memo |=
-        !g_hash_table_insert(machine->memo, GUINT_TO_POINTER(slot), value);
+        !g_hash_table_insert(machine->memo, GUINT_TO_POINTER(slot), value) || !is_definition;
     return true;
 }
 

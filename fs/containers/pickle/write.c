@@ -43,6 +43,7 @@ struct MfsPickleSplice {
     const MfsPickle *pickle;
     GHashTable *replacements; /* the offset of a span -> Replacement */
     GHashTable *additions;    /* the offset after a dict -> GString */
+    bool cuts_memo;           /* a replaced span may have stored values */
     /* While it is applied. */
     GString *out;
     GHashTable *defined; /* each value that `out` has stored -> its MfsPickleMemoUse */
@@ -84,6 +85,7 @@ void mfs_pickle_splice_rename(MfsPickleSplice *splice, const MfsPickleItem *item
 {
     MfsPickleSpan span = item->key_span;
     /* If nothing fetches the string, the new text can have its slot in the memo. */
+    splice->cuts_memo |= item->key->is_shared;
     if (!item->key->is_shared)
         span.end = item->key->bytes + item->key->count -
                    (const char *)g_bytes_get_data(splice->pickle->bytes, NULL);
@@ -94,6 +96,7 @@ void mfs_pickle_splice_rename(MfsPickleSplice *splice, const MfsPickleItem *item
 
 void mfs_pickle_splice_remove(MfsPickleSplice *splice, const MfsPickleItem *item)
 {
+    splice->cuts_memo = true;
     replace(splice, item->span, "", 0);
 }
 
@@ -142,8 +145,7 @@ static bool move_definition(MfsPickleSplice *splice, const MfsPickleValue *value
 {
     void *start = GUINT_TO_POINTER(value->span.start);
     const MfsPickleValue *inner = g_hash_table_lookup(splice->moved, start);
-    if (depth == MFS_MAX_NESTING || splice->pickle->reuses_memo ||
-        (splice->pickle->is_tangled && mfs_pickle_has_items(value)) ||
+    if (depth == MFS_MAX_NESTING || (splice->pickle->is_tangled && mfs_pickle_has_items(value)) ||
         (inner && inner->span.end >= value->span.end))
         return refuse_tangle(error);
     g_hash_table_insert(splice->moved, start, (void *)value);
@@ -213,6 +215,11 @@ static bool copy_span(MfsPickleSplice *splice, MfsPickleSpan span, const MfsPick
 
 GBytes *mfs_pickle_splice_apply(MfsPickleSplice *splice, GError **error)
 {
+    /* A later fetch could get what its slot held before. No pickler of Python's writes so. */
+    if (splice->cuts_memo && splice->pickle->reuses_memo) {
+        refuse_tangle(error);
+        return NULL;
+    }
     size_t size = g_bytes_get_size(splice->pickle->bytes);
     g_autoptr(GString) out = splice->out = g_string_sized_new(size);
     g_autoptr(GHashTable) defined = g_hash_table_new(NULL, NULL);

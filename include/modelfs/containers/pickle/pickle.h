@@ -71,7 +71,7 @@ typedef struct {
     /* Private. */
     MfsArena *arena;
     GArray *memo_uses;
-    bool reuses_memo; /* a slot of the memo holds two values in turn */
+    bool reuses_memo; /* a slot of the memo holds two values in turn, or a value has two slots */
     bool is_tangled;  /* some value is changed by opcodes outside its span */
 } MfsPickle;
 
