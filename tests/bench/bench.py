@@ -346,7 +346,7 @@ def main():
     parser = argparse.ArgumentParser(prog="tests/bench/run", description=__doc__)
     parser.add_argument("only", nargs="?", default="", help="a regular expression for the rows")
     parser.add_argument("--pairs", type=int, default=5, help="timed runs of each side")
-    parser.add_argument("--keep", type=Path, help="keep the inputs (17 GiB) in this folder")
+    parser.add_argument("--keep", type=Path, help="keep the inputs in this folder")
     options = parser.parse_args()
     with contextlib.ExitStack() as stack:
         folder = options.keep or stack.enter_context(tempfile.TemporaryDirectory(dir="/var/tmp"))

@@ -54,7 +54,8 @@ def write_safetensors(path, keys, shape, arrays):
         {
             key: {"dtype": "F32", "shape": shape, "data_offsets": [n * size, (n + 1) * size]}
             for n, key in enumerate(keys)
-        }
+        },
+        separators=(",", ":"),  # as the library writes it, so that a longer name needs more room
     )
     header += " " * (-len(header) % 8)
     with path.open("wb") as file:

@@ -129,7 +129,7 @@ def test_the_repair_survives_the_same_faults(trial, record_property, name, fault
         verdict = trial.verdict()
         assert outcome.struck()
         # Even a sound repair exits 1 if the model has some other problem.
-        succeeded = outcome.status == 0 or outcome.complaint == sound.complaint
+        succeeded = outcome.status == 0 or outcome.complaint.endswith(sound.complaint)
         assert verdict in (("new",) if succeeded else ("new", "interrupted"))
         if not succeeded and outcome.status != KILLED:
             assert os.strerror(ERRNOS[fault]) in outcome.complaint
