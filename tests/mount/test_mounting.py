@@ -176,6 +176,8 @@ def test_a_mount_may_cover_its_own_model(mount, run, modelfs, copy_model):
 
 @pytest.mark.usefixtures("fuse")
 def test_a_mount_over_another_mount_warns(modelfs, tmp_path):
+    if os.geteuid() != 0:
+        pytest.skip("for anyone but root, fusermount3 refuses to mount over a mount")
     (tmp_path / "mnt").mkdir()
     (tmp_path / "mnt/notes.txt").write_text("no model")
     assert modelfs(fixture("net.safetensors"), tmp_path / "mnt").stderr == ""

@@ -142,6 +142,8 @@ def test_a_stopped_terminal_does_not_stop_the_mount(mount, model, run):
 @pytest.fixture
 def slow_mount(fuse, modelfs, tmp_path):
     """Mounts a model whose first copy and first sync each take over a second."""
+    if os.geteuid() != 0:
+        pytest.skip("only root can mount under a tracer, which disarms the setuid of fusermount3")
     model = safetensors_files.write(tmp_path / "m", {"a": np.ones(4)})
     wrapper = ["env", "ASAN_OPTIONS=detect_leaks=0"]  # LeakSanitizer cannot run under a tracer
     wrapper += ["strace", "-f", "--seccomp-bpf", "-o", tmp_path / "trace"]
