@@ -32,6 +32,5 @@ MfsLease *mfs_lease_take(const MfsFolder *folder, MfsFile *file, const MfsRangeM
 MfsFile *mfs_lease_writer(const MfsLease *lease);
 /* Inserts a gap (see file_gap.h), and has every overlay follow the bytes that move. */
 bool mfs_lease_insert_gap(MfsLease *lease, uint64_t offset, uint64_t size, GError **error);
-/* `current`, unless NULL, is the MfsFile whose content is now on disk. It stops being an overlay.
- */
+/* `current`, unless NULL, has the content that is now on disk. It stops being an overlay. */
 void mfs_lease_end(MfsLease *lease, MfsFile *current);

@@ -37,8 +37,7 @@ static bool send_values(MfsWorker *worker, const MfsHdf5Write *write, GError **e
     return tell(worker, request, values.file, error) || mfs_fail_within(error, "%s: ", write->path);
 }
 
-/* Edits the image at `offset` of `file`, which has the `borrowed` ranges, if any, in the old file.
- */
+/* Edits the image at `offset` of `file`. Its `borrowed` ranges, if any, lie in the old file. */
 static bool edit(const Writer *writer, MfsWorker *worker, MfsFile *file, uint64_t offset,
                  const MfsRangeMap *borrowed, GError **error)
 {

@@ -84,8 +84,8 @@ void mfs_pickle_splice_rename(MfsPickleSplice *splice, const MfsPickleItem *item
                               const GString *key)
 {
     MfsPickleSpan span = item->key_span;
-    /* If nothing fetches the string, the new text can have its slot in the memo. */
     splice->cuts_memo |= item->key->is_shared;
+    /* If nothing fetches the string, the new text can have its slot in the memo. */
     if (!item->key->is_shared)
         span.end = item->key->bytes + item->key->count -
                    (const char *)g_bytes_get_data(splice->pickle->bytes, NULL);

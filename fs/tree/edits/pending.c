@@ -254,8 +254,7 @@ bool mfs_session_finish(MfsSession *session, GError **error)
     g_autoptr(GError) cause = NULL;
     if (session->discard || mfs_session_commit(session, &cause))
         return true;
-    /* Nobody is left to close the file that stands in a patch's way, and the edits would be lost.
-     */
+    /* Nobody is left to close the file that blocks a patch, so the edits would be lost. */
     if (session->save_method == MFS_SAVE_IN_PLACE &&
         g_error_matches(cause, MFS_ERROR, MFS_ERROR_REFUSED) && mfs_session_holds_edits(session))
         return commit(session, MFS_SAVE_BY_COPY, error);
