@@ -138,11 +138,8 @@ static const MfsTensor *keep_form(MfsArena *arena, const MfsTensor *tensor)
 {
     if (!tensor)
         return NULL;
-    uint64_t *dims = mfs_arena_alloc(arena, (size_t)tensor->shape.rank * sizeof *dims);
-    for (int i = 0; i < tensor->shape.rank; i++)
-        dims[i] = tensor->shape.dims[i];
     MfsTensor *copy = mfs_arena_alloc(arena, sizeof *copy);
-    *copy = (MfsTensor){tensor->dtype, {tensor->shape.rank, dims}};
+    *copy = (MfsTensor){tensor->dtype, mfs_shape_copy(tensor->shape, arena)};
     return copy;
 }
 

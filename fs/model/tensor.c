@@ -36,6 +36,14 @@ bool mfs_shape_equal(MfsShape a, MfsShape b)
     return a.rank == b.rank && (a.rank <= 0 || !memcmp(a.dims, b.dims, a.rank * sizeof *a.dims));
 }
 
+MfsShape mfs_shape_copy(MfsShape shape, MfsArena *arena)
+{
+    if (shape.rank <= 0)
+        return (MfsShape){shape.rank, NULL};
+    size_t size = shape.rank * sizeof *shape.dims;
+    return (MfsShape){shape.rank, memcpy(mfs_arena_alloc(arena, size), shape.dims, size)};
+}
+
 void mfs_shape_append(GString *out, MfsShape shape)
 {
     if (shape.rank == MFS_RANK_NULL) {

@@ -164,6 +164,15 @@ def test_metadata_is_compared_but_not_the_time_of_saving(tmp_path, modelfs):
     assert config[0] == {"file": "metadata.json", "place": ".step", "a": '"1"', "b": '"2"'}
 
 
+def test_a_tensor_with_no_shape_is_compared(tmp_path, modelfs):
+    for name, value in ("a.h5", h5py.Empty("f4")), ("b.h5", np.float32(1)):
+        with h5py.File(tmp_path / name, "w") as file:
+            file["w"] = value
+    modelfs("diff", "--summary", "--json", tmp_path / "a.h5", tmp_path / "a.h5")
+    report = modelfs("diff", tmp_path / "a.h5", tmp_path / "b.h5", status=1).stdout
+    assert "float32null -> float32[]" in report
+
+
 def test_trouble_exits_2(tmp_path, modelfs):
     with h5py.File(tmp_path / "a.h5", "w") as a, h5py.File(tmp_path / "b.h5", "w") as b:
         a["w"] = np.zeros(2, "f4")

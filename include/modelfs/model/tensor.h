@@ -1,6 +1,7 @@
 /* A tensor's type and bytes: C order, little-endian, nothing added. */
 #pragma once
 
+#include "modelfs/base/arena.h"
 #include "modelfs/model/data.h"
 #include "modelfs/model/dtype.h"
 
@@ -22,6 +23,8 @@ bool mfs_shape_size(MfsShape shape, size_t width, uint64_t *size, GError **error
 /* The number of elements, or 0 if mfs_shape_size() would fail. */
 uint64_t mfs_shape_count(MfsShape shape);
 bool mfs_shape_equal(MfsShape a, MfsShape b);
+/* The same shape, with dimensions that live as long as `arena`. */
+MfsShape mfs_shape_copy(MfsShape shape, MfsArena *arena);
 /* Appends "[3,4]", "[]" or "null". */
 void mfs_shape_append(GString *out, MfsShape shape);
 
