@@ -1,4 +1,4 @@
-#include "modelfs/formats/head.h"
+#include "modelfs/base/head.h"
 
 #include <string.h>
 

@@ -46,6 +46,7 @@ base_library = static_library(
   'files/lock_bytes.c',
   'files/mounts.c',
   'files/watch.c',
+  'head.c',
   'json/diff.c',
   'json/json.c',
   'json/parse.c',

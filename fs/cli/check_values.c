@@ -1,7 +1,6 @@
 #include "check_values.h"
 
 #include "listing_stats.h"
-#include "modelfs/base/progress.h"
 #include "modelfs/values/not_finite.h"
 
 #include <inttypes.h>
@@ -26,12 +25,7 @@ static GArray *verify(const MfsModel *model, GError **error)
 {
     g_autoptr(GArray) damages = g_array_new(false, false, sizeof(Damage));
     g_array_set_clear_func(damages, clear_damage);
-    if (!model->backend->verify)
-        return g_steal_pointer(&damages);
-    mfs_progress_begin("Verifying", mfs_model_size(model));
-    bool is_done = model->backend->verify(model, note_damage, damages, error);
-    mfs_progress_end();
-    return is_done ? g_steal_pointer(&damages) : NULL;
+    return mfs_model_verify(model, note_damage, damages, error) ? g_steal_pointer(&damages) : NULL;
 }
 
 /* Gives the set of damaged entries. */

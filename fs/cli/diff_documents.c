@@ -63,28 +63,16 @@ static char *load_name(const MfsDocument *document)
     if (document->kind != MFS_DOCUMENT_MODEL_NAME)
         return NULL;
     g_autoptr(GBytes) text = mfs_data_load(&document->data, LONGEST_NAME, NULL);
-    return text ? g_strndup(g_bytes_get_data(text, NULL), g_bytes_get_size(text)) : NULL;
-}
-
-/* An asset can be as large as any tensor, so it is compared like one. */
-static bool compare_bytes(const MfsDocument *a, const MfsDocument *b, bool *differs, GError **error)
-{
-    MfsComparison pair = {&(MfsTensor){.data = a->data}, &(MfsTensor){.data = b->data}};
-    g_autoptr(GPtrArray) pairs = g_ptr_array_new();
-    g_ptr_array_add(pairs, &pair);
-    if (!mfs_compare(pairs, NULL, error))
-        return false;
-    if (pair.error)
-        g_propagate_prefixed_error(error, pair.error, "meta/%s: ", a->name);
-    *differs = pair.differs;
-    return !pair.error;
+    return text ? mfs_text_of_bytes(text) : NULL;
 }
 
 static bool compare(GArray *deltas, const MfsDocument *a, const MfsDocument *b, GError **error)
 {
+    /* An asset can be as large as any tensor, so it is compared like one. */
     bool differs;
-    if (!compare_bytes(a, b, &differs, error))
-        return false;
+    if (!mfs_compare_pair(&(MfsTensor){.data = a->data}, &(MfsTensor){.data = b->data}, &differs,
+                          error))
+        return mfs_fail_within(error, "meta/%s: ", a->name);
     if (!differs)
         return true;
     Collector collector = {deltas, a->name};

@@ -3,7 +3,7 @@
 #include "diff_summary.h"
 #include "modelfs/base/escape.h"
 #include "modelfs/base/json.h"
-#include "modelfs/values/stats.h"
+#include "modelfs/base/text.h"
 #include "terminal.h"
 
 #include <float.h>
@@ -175,10 +175,10 @@ static void append_json_figures(GString *out, const MfsComparison *values)
     g_string_append_printf(
         out, ", \"elements\": %" PRIu64 ", \"differing\": %" PRIu64 ", \"non_finite\": %" PRIu64,
         values->elements, values->differing, values->non_finite);
-    mfs_stats_append_double(g_string_append(out, ", \"max_abs\": "),
-                            MIN(values->max_absolute, DBL_MAX));
-    mfs_stats_append_double(g_string_append(out, ", \"max_rel\": "),
-                            MIN(values->max_relative, DBL_MAX));
+    mfs_text_append_real(g_string_append(out, ", \"max_abs\": "),
+                         MIN(values->max_absolute, DBL_MAX), false);
+    mfs_text_append_real(g_string_append(out, ", \"max_rel\": "),
+                         MIN(values->max_relative, DBL_MAX), false);
 }
 
 /* A NaN or an infinity is null. */
@@ -189,7 +189,7 @@ static void append_json_movement(GString *out, MfsSquares squares)
     for (size_t i = 0; i < G_N_ELEMENTS(members); i++) {
         g_string_append_printf(out, ", \"%s\": %s", members[i], isfinite(figures[i]) ? "" : "null");
         if (isfinite(figures[i]))
-            mfs_stats_append_double(out, figures[i]);
+            mfs_text_append_real(out, figures[i], false);
     }
 }
 

@@ -15,7 +15,6 @@ formats_library = static_library(
   'formats',
   'documents.c',
   'dotted_keys.c',
-  'head.c',
   'optimizer.c',
   'signature.c',
   'table.c',

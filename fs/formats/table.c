@@ -1,5 +1,6 @@
 /* The formats. A new one is a folder, a line in meson.build and a row here. */
 #include "modelfs/formats/table.h"
+#include "modelfs/base/text.h"
 
 /* In a Hugging Face folder that has several, transformers prefers them in this order. */
 #define FORMATS(ROW)                                                                               \
@@ -19,6 +20,14 @@
 FORMATS(DECLARE)
 
 const MfsFormat *const mfs_formats[] = {FORMATS(POINT_TO) NULL};
+
+bool mfs_formats_have_suffix(const char *suffix)
+{
+    for (const MfsFormat *const *format = mfs_formats; *format; format++)
+        if (mfs_text_is_one_of(suffix, (*format)->suffixes))
+            return true;
+    return false;
+}
 
 char *mfs_formats_describe(void)
 {

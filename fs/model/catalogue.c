@@ -99,12 +99,7 @@ MfsEntry *mfs_catalogue_add(MfsCatalogue *catalogue, const MfsEntry *entry, GErr
     copy->key = g_strcmp0(entry->key, copy->name) == 0 ? copy->name : keep(catalogue, entry->key);
     copy->target = keep(catalogue, entry->target);
     copy->variable_name = keep(catalogue, entry->variable_name);
-    copy->tensor.shape.dims = NULL;
-    if (entry->tensor.shape.rank > 0) {
-        size_t size = entry->tensor.shape.rank * sizeof(uint64_t);
-        copy->tensor.shape.dims =
-            memcpy(mfs_catalogue_alloc(catalogue, size), entry->tensor.shape.dims, size);
-    }
+    copy->tensor.shape = mfs_shape_copy(entry->tensor.shape, catalogue->arena);
     catalogue->tensor_count += entry->kind == MFS_ENTRY_TENSOR;
     g_ptr_array_add(catalogue->entries, copy);
     return copy;
@@ -146,6 +141,14 @@ MfsFinding *mfs_catalogue_add_finding(MfsCatalogue *catalogue, MfsFindingKind ki
     *finding = (MfsFinding){kind, keep(catalogue, name), g_ptr_array_new(), keep(catalogue, text)};
     g_ptr_array_add(catalogue->findings, finding);
     return finding;
+}
+
+size_t mfs_catalogue_count_findings(const MfsCatalogue *catalogue, MfsFindingKind kind)
+{
+    size_t count = 0;
+    for (guint i = 0; i < catalogue->findings->len; i++)
+        count += ((const MfsFinding *)catalogue->findings->pdata[i])->kind == kind;
+    return count;
 }
 
 const char *mfs_role_name(MfsRole role)

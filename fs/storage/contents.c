@@ -38,16 +38,12 @@ static void add_item(Listing *listing, const char *name, const char *leaf, bool 
 
 static bool is_named_like_model(const char *name)
 {
-    g_autofree char *lower = g_ascii_strdown(name, -1);
-    const char *suffix = strrchr(lower, '.');
-    bool tells = suffix && !g_str_equal(suffix, GENERIC_SUFFIX);
-    for (const MfsFormat *const *format = mfs_formats; *format; format++) {
-        const char *usual = (*format)->hugging_face_names;
-        if ((tells && mfs_text_is_one_of(suffix, (*format)->suffixes)) ||
-            (usual && mfs_text_is_one_of(name, usual)))
+    for (const MfsFormat *const *format = mfs_formats; *format; format++)
+        if ((*format)->hugging_face_names &&
+            mfs_text_is_one_of(name, (*format)->hugging_face_names))
             return true;
-    }
-    return false;
+    g_autofree char *suffix = mfs_text_suffix(name);
+    return mfs_formats_have_suffix(suffix) && !g_str_equal(suffix, GENERIC_SUFFIX);
 }
 
 /* A file that no format claims is still shown, so that opening it can say what is wrong. */

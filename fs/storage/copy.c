@@ -103,20 +103,15 @@ static bool copy_model(MfsPublication *copy, const MfsModel *model, const char *
 
 static void warn_of_suffix(const MfsModel *model, const char *new_path)
 {
-    const char *dot = strrchr(new_path, '.');
-    g_autofree char *suffix = g_ascii_strdown(dot ? dot : "", -1);
+    g_autofree char *suffix = mfs_text_suffix(new_path);
     /* Lightning's suffix is also how TensorFlow's users end a checkpoint's prefix. */
     if (mfs_text_is_one_of(suffix, model->format->suffixes) ||
         (model->format->prefix_anchor && g_str_equal(suffix, ".ckpt")))
         return;
-    for (const MfsFormat *const *format = mfs_formats; *format; format++) {
-        if (mfs_text_is_one_of(suffix, (*format)->suffixes)) {
-            mfs_task_warn("output= never converts, so despite its suffix, %s has the format of the "
-                          "original (%s); to change formats, use modelfs convert",
-                          new_path, model->backend->kind);
-            return;
-        }
-    }
+    if (mfs_formats_have_suffix(suffix))
+        mfs_task_warn("output= never converts, so despite its suffix, %s has the format of the "
+                      "original (%s); to change formats, use modelfs convert",
+                      new_path, model->backend->kind);
 }
 
 GPtrArray *mfs_model_copy(const char *path, const char *new_path, GError **error)

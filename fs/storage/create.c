@@ -6,10 +6,9 @@
 #include "modelfs/base/progress.h"
 #include "modelfs/base/text.h"
 #include "modelfs/containers/shard_index/shards.h"
+#include "verify_staged.h"
 
 #include <string.h>
-
-enum { SAMPLE_SIZE = 64 };
 
 typedef struct {
     const MfsNewModel *new;
@@ -100,17 +99,6 @@ static bool write_model(const Creation *creation, char **anchor, GError **error)
                           : write_file(creation, *anchor, 0, creation->count, error));
 }
 
-/* A sample catches a tensor that points at another's bytes. Transposed ones have no cheap one. */
-static bool check_sample(const MfsData *wanted, const MfsData *found, GError **error)
-{
-    char samples[2][SAMPLE_SIZE];
-    size_t size = wanted->decoder && wanted->decoder->copy ? 0 : MIN(wanted->size, SAMPLE_SIZE);
-    return mfs_data_read(wanted, 0, samples[0], size, error) &&
-           mfs_data_read(found, 0, samples[1], size, error) &&
-           (memcmp(samples[0], samples[1], size) == 0 ||
-            mfs_refuse(error, "once written, it would have other values"));
-}
-
 static bool check_tensor(const MfsTensor *wanted, const MfsEntry *found, GError **error)
 {
     if (!found)
@@ -118,7 +106,10 @@ static bool check_tensor(const MfsTensor *wanted, const MfsEntry *found, GError 
     if (found->tensor.dtype != wanted->dtype ||
         !mfs_shape_equal(found->tensor.shape, wanted->shape))
         return mfs_refuse(error, "once written, it would have another type or shape");
-    return check_sample(&wanted->data, &found->tensor.data, error);
+    /* A transposed tensor has no cheap sample. */
+    const MfsDecoder *decoder = wanted->data.decoder;
+    return (decoder && decoder->copy) ||
+           mfs_verify_sample(&wanted->data, &found->tensor.data, error);
 }
 
 static bool check_tensors(const Creation *creation, MfsCatalogue *catalogue, GError **error)

@@ -12,9 +12,8 @@ static bool is_asked_for(const MfsCreator *creator, const char *name, const char
         return g_ascii_strcasecmp(name, creator->name) == 0;
     if (g_str_has_suffix(path, "/"))
         return creator->folder_file != NULL;
-    const char *dot = strrchr(path, '.');
-    g_autofree char *suffix = dot ? g_ascii_strdown(dot, -1) : NULL;
-    return suffix && mfs_text_is_one_of(suffix, creator->suffixes);
+    g_autofree char *suffix = mfs_text_suffix(path);
+    return mfs_text_is_one_of(suffix, creator->suffixes);
 }
 
 const MfsFormat *mfs_create_find_format(const char *name, const char *path, GError **error)

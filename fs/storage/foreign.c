@@ -1,6 +1,6 @@
 #include "foreign.h"
 
-#include "modelfs/formats/head.h"
+#include "modelfs/base/head.h"
 
 #include <string.h>
 

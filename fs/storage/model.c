@@ -3,6 +3,8 @@
 
 #include "hugging_face/config.h"
 
+#include "modelfs/base/progress.h"
+
 #include <stdlib.h>
 
 MfsModel *mfs_model_ref(MfsModel *model)
@@ -121,6 +123,16 @@ char *mfs_model_why_read_only(const MfsModel *model, bool even_a_copy)
         return g_strdup_printf("modelfs does not write a %s", model->backend->kind);
     g_autofree char *why = even_a_copy ? NULL : mfs_folder_why_read_only(model->folder);
     return why ? g_strconcat(why, "; -o output=NEW edits a copy", NULL) : NULL;
+}
+
+bool mfs_model_verify(const MfsModel *model, MfsDamageVisitor visit, void *context, GError **error)
+{
+    if (!model->backend->verify)
+        return true;
+    mfs_progress_begin("Verifying", mfs_model_size(model));
+    bool is_done = model->backend->verify(model, visit, context, error);
+    mfs_progress_end();
+    return is_done;
 }
 
 uint64_t mfs_model_size(const MfsModel *model)

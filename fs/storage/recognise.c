@@ -1,7 +1,7 @@
 #include "recognise.h"
 
 #include "foreign.h"
-#include "modelfs/formats/head.h"
+#include "modelfs/base/head.h"
 
 /* An archive must not pass for a model that is stored in it: an edit would destroy the rest. */
 static bool yields_to_archive(const MfsClaim *claim, MfsFile *file, GBytes *head)

@@ -13,11 +13,6 @@ struct MfsStamp {
     bool awaits_files;
 };
 
-static bool is_same_file(const struct stat *a, const struct stat *b)
-{
-    return a->st_dev == b->st_dev && a->st_ino == b->st_ino;
-}
-
 /* Takes over `path`. Gives the file's state, which is all zeros if there is no such file. */
 static struct stat add_file(MfsStamp *stamp, char *path)
 {
@@ -30,11 +25,8 @@ static struct stat add_file(MfsStamp *stamp, char *path)
 
 static bool lacks_files(const MfsModel *model)
 {
-    const GPtrArray *findings = model->catalogue->findings;
-    for (guint i = 0; model->why_read_only && i < findings->len; i++)
-        if (((const MfsFinding *)findings->pdata[i])->kind == MFS_FINDING_MISSING)
-            return true;
-    return false;
+    return model->why_read_only &&
+           mfs_catalogue_count_findings(model->catalogue, MFS_FINDING_MISSING) > 0;
 }
 
 MfsStamp *mfs_stamp_take(const MfsModel *model, const char *path, GError **error)
@@ -51,7 +43,7 @@ MfsStamp *mfs_stamp_take(const MfsModel *model, const char *path, GError **error
     const GPtrArray *files = mfs_folder_files(model->folder);
     for (guint i = 0; i < files->len; i++) {
         struct stat opened = mfs_file_stat(files->pdata[i]);
-        if (!is_named && is_same_file(&named, &opened))
+        if (!is_named && mfs_stat_same_file(&named, &opened))
             is_named = true;
         else
             add_file(stamp, g_build_filename(folder, mfs_file_name(files->pdata[i]), NULL));
@@ -89,13 +81,6 @@ bool mfs_stamp_matches(const MfsStamp *stamp)
             return false;
     }
     return true;
-}
-
-bool mfs_stat_is_unchanged(const struct stat *then, const struct stat *now)
-{
-    return is_same_file(then, now) && then->st_size == now->st_size &&
-           then->st_ctim.tv_sec == now->st_ctim.tv_sec &&
-           then->st_ctim.tv_nsec == now->st_ctim.tv_nsec;
 }
 
 bool mfs_stamp_awaits_files(const MfsStamp *stamp)

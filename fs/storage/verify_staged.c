@@ -102,20 +102,23 @@ static bool check_all_paired(const MfsEdits *edits, const GPtrArray *old, const 
     return !stray || mfs_refuse(error, "once saved, %s would appear", stray->name);
 }
 
-/* A sample is enough to catch a tensor that points at another's bytes, and is cheap. */
+bool mfs_verify_sample(const MfsData *wanted, const MfsData *found, GError **error)
+{
+    char samples[2][SAMPLE_SIZE];
+    size_t size = MIN(wanted->size, SAMPLE_SIZE);
+    return mfs_data_read(wanted, 0, samples[0], size, error) &&
+           mfs_data_read(found, 0, samples[1], size, error) &&
+           (memcmp(samples[0], samples[1], size) == 0 ||
+            mfs_refuse(error, "once saved, it would have other values"));
+}
+
 static bool check_sample(const MfsData *wanted, const MfsEntry *entry, GError **error)
 {
     const MfsData *found = &entry->tensor.data;
     if (!mfs_data_is_range(wanted) || !mfs_data_is_range(found) ||
         (wanted->file == found->file && wanted->offset == found->offset))
         return true;
-    char samples[2][SAMPLE_SIZE];
-    size_t size = MIN(wanted->size, SAMPLE_SIZE);
-    if (!mfs_data_read(wanted, 0, samples[0], size, error) ||
-        !mfs_data_read(found, 0, samples[1], size, error))
-        return mfs_fail_within(error, "%s: ", entry->name);
-    return memcmp(samples[0], samples[1], size) == 0 ||
-           mfs_refuse(error, "once saved, %s would have other values", entry->name);
+    return mfs_verify_sample(wanted, found, error) || mfs_fail_within(error, "%s: ", entry->name);
 }
 
 static bool check_pair(const MfsEdits *edits, const MfsEntry *old, const MfsEntry *new,

@@ -10,3 +10,6 @@
  */
 GHashTable *mfs_verify_staged(const MfsCatalogue *before, const MfsEdits *edits,
                               const MfsCatalogue *after, GError **error);
+
+/* Refuses unless both begin alike. That is cheap, and catches a tensor with another's bytes. */
+bool mfs_verify_sample(const MfsData *wanted, const MfsData *found, GError **error);

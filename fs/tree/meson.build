@@ -35,6 +35,7 @@ tree_library = static_library(
   'nodes/sizes.c',
   'transfer/convert.c',
   'transfer/copy.c',
+  'transfer/losses.c',
   'transfer/select.c',
   dependencies: storage_layer,
 )

@@ -59,7 +59,18 @@ bool mfs_session_check_mode(MfsSession *session, MfsMode needed, GError **error)
 bool mfs_session_check_depth(const char *name, GError **error);
 void mfs_session_set_edit(MfsSession *session, MfsEntryEdit edit);
 void mfs_session_set_removed(MfsSession *session, const MfsEntry *entry);
+/*
+ * Hard links are one tensor, so all of them take the values; NULL gives back the model's own.
+ * Gives those MfsEntries.
+ */
+GPtrArray *mfs_session_set_values(MfsSession *session, const MfsEntry *entry,
+                                  const MfsData *values);
 const MfsEntry *mfs_session_add_entry(MfsSession *session, const MfsEntry *entry);
+/* Whether overwriting `entry` is as good as removing it and adding `tensor` in its place. */
+bool mfs_session_can_hold(const MfsSession *session, const MfsEntry *entry,
+                          const MfsTensor *tensor);
+/* Appends `values` to the spool. `held`, which may be `values` itself, becomes that range. */
+bool mfs_session_spool(MfsSession *session, const MfsData *values, MfsData *held, GError **error);
 /* Asks the format about the edits of `entries`. A refusal undoes every edit not yet applied. */
 bool mfs_session_check_entry_edits(MfsSession *session, const GPtrArray *entries, GError **error);
 bool mfs_session_check_entry_edit(MfsSession *session, const MfsEntry *entry, GError **error);

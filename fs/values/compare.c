@@ -261,3 +261,15 @@ bool mfs_compare(const GPtrArray *pairs, const MfsTolerance *tolerance, GError *
     }
     return true;
 }
+
+bool mfs_compare_pair(const MfsTensor *a, const MfsTensor *b, bool *differs, GError **error)
+{
+    MfsComparison pair = {a, b};
+    g_autoptr(GPtrArray) pairs = g_ptr_array_new();
+    g_ptr_array_add(pairs, &pair);
+    bool is_done = mfs_compare(pairs, NULL, error);
+    *differs = pair.differs;
+    if (pair.error)
+        g_propagate_error(is_done ? error : NULL, pair.error);
+    return is_done && !pair.error;
+}

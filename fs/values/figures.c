@@ -1,7 +1,6 @@
 /* The names of the figures, and their text. */
+#include "modelfs/base/text.h"
 #include "modelfs/values/stats.h"
-
-#include <float.h>
 
 const char *mfs_figure_name(MfsFigure figure)
 {
@@ -14,23 +13,6 @@ long double mfs_stats_figure(const MfsStats *stats, MfsFigure figure)
     const long double figures[] = {stats->min,   stats->max, stats->mean, stats->std,
                                    stats->zeros, stats->nan, stats->inf};
     return figures[figure];
-}
-
-static const char *with_digits(char *text, double value, int digits)
-{
-    char format[sizeof "%.17g"];
-    g_snprintf(format, sizeof format, "%%.%dg", digits);
-    return g_ascii_formatd(text, G_ASCII_DTOSTR_BUF_SIZE, format, value);
-}
-
-void mfs_stats_append_double(GString *out, double value)
-{
-    char text[G_ASCII_DTOSTR_BUF_SIZE];
-    for (int digits = DBL_DIG; digits <= DBL_DECIMAL_DIG; digits++) {
-        if (g_ascii_strtod(with_digits(text, value, digits), NULL) == value)
-            break;
-    }
-    g_string_append(out, text);
 }
 
 void mfs_stats_append_figure(GString *out, const MfsStats *stats, MfsDtype dtype, MfsFigure figure)
@@ -46,7 +28,7 @@ void mfs_stats_append_figure(GString *out, const MfsStats *stats, MfsDtype dtype
     if (figure >= MFS_FIGURE_ZEROS || (is_element && type->kind == MFS_KIND_INTEGER))
         g_string_append_printf(out, "%.0Lf", value);
     else if (is_element && type->kind != MFS_KIND_COMPLEX && type->scalar != MFS_SCALAR_F64)
-        g_string_append(out, with_digits(text, (double)value, FLT_DECIMAL_DIG));
+        g_string_append(out, g_ascii_formatd(text, sizeof text, "%.9g", (double)value));
     else
-        mfs_stats_append_double(out, (double)value);
+        mfs_text_append_real(out, (double)value, false);
 }

@@ -9,6 +9,7 @@
 #include "kernels.h"
 
 #include "modelfs/base/progress.h"
+#include "modelfs/values/box.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -59,18 +60,13 @@ static uint64_t count_rows(MfsShape shape)
     return best;
 }
 
-static uint64_t divide_up(uint64_t dividend, uint64_t divisor)
-{
-    return (dividend + divisor - 1) / divisor;
-}
-
 static Axis axis_of(uint64_t lines, uint64_t other_lines)
 {
-    Axis axis = {lines, divide_up(lines, MOST_CELLS)};
+    Axis axis = {lines, mfs_grid_tiles(lines, MOST_CELLS)};
     g_assert(axis.lines_per_cell > 0); /* an empty tensor has no picture */
-    axis.cells = (uint32_t)divide_up(lines, axis.lines_per_cell);
-    axis.pixels_per_cell =
-        (uint32_t)MAX(ENLARGED_SIDE / MAX(lines, other_lines), divide_up(THINNEST_SIDE, lines));
+    axis.cells = (uint32_t)mfs_grid_tiles(lines, axis.lines_per_cell);
+    axis.pixels_per_cell = (uint32_t)MAX(ENLARGED_SIDE / MAX(lines, other_lines),
+                                         mfs_grid_tiles(THINNEST_SIDE, lines));
     return axis;
 }
 

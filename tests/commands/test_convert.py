@@ -10,7 +10,7 @@ import pytest
 
 from support import gguf_files
 from support import safetensors_files as files
-from support.models import fixture
+from support.models import fixture, flip_bit
 from support.tree import snapshot
 
 CUBE = np.arange(24, dtype="float32").reshape(2, 3, 4)
@@ -115,6 +115,27 @@ def test_an_incomplete_or_damaged_model_is_not_converted(copy_model, modelfs, tm
     data.write_bytes(data.read_bytes().replace(kernel, kernel[::-1]))
     assert "kernel is damaged" in modelfs("convert", checkpoint, new, status=2).stderr
     assert not new.exists()
+
+
+@pytest.mark.parametrize(
+    ("name", "damaged", "bits", "copied", "spared"),
+    [
+        ("net.pt", "head/weight", 0b11, "head/weight", "head/bias"),
+        ("net.keras", "head/kernel", 0b1, "head/kernel", "head/bias"),
+        ("net.keras", "head/kernel", 0b11, "head/kernel", None),  # traced to no tensor
+        ("views.pt", "row", 0b1, "base", "conjugate"),  # row and base share a storage
+        ("views.pt", "row", 0b11, "base", "conjugate"),
+    ],
+)
+def test_no_copy_hides_damage(name, damaged, bits, copied, spared, copy_model, modelfs, tmp_path):
+    source, target, new = copy_model(name), copy_model("net.safetensors"), tmp_path / "new.npz"
+    flip_bit(source, modelfs("cat", source, damaged, text=False).stdout, bits)
+    before = target.read_bytes()
+    assert "would hide" in modelfs("cp", source, copied, target, "added", status=1).stderr
+    assert "would hide" in modelfs("convert", "--from", copied, source, new, status=2).stderr
+    assert (target.read_bytes(), new.exists()) == (before, False)
+    if spared:
+        modelfs("cp", source, spared, target, "added")
 
 
 @pytest.mark.parametrize(
@@ -233,6 +254,7 @@ def test_scales_and_zero_points_must_agree(modelfs, mount, run, tmp_path):
     modelfs("cp", model, "a", model, "b")
     assert "other scales" in modelfs("cp", model, "a", model, "c", status=1).stderr
     assert "left behind" in modelfs("convert", model, tmp_path / "q.npz").stderr
+    assert "left behind" in modelfs("cp", model, "a", tmp_path / "q.npz", "added").stderr
     a, b = mount(shutil.copy(model, tmp_path / "source.h5"), "ro"), mount(model, "edit")
     run("cp", a / "a", b / "b")
     run("cp", a / "a", b / "c", status=1)

@@ -42,3 +42,10 @@ def test_a_preset_keeps_its_config_and_tokenizer(
     assert sorted(os.listdir(copy)) == sorted(os.listdir(folder))
     assert (copy / "assets/tokenizer/vocabulary.txt").read_text() == "words"
     assert "first/" in modelfs("ls", copy).stdout
+
+
+def test_a_link_to_the_folder_itself_stays_a_link(modelfs, copy_model, tmp_path):
+    model = copy_model("net_savedmodel")
+    (model / "latest").symlink_to(".")
+    modelfs("mv", model, "head", "top", "-o", f"output={tmp_path / 'new'}")
+    assert os.readlink(tmp_path / "new/latest") == "."

@@ -191,12 +191,16 @@ static char *real_folder_of(const MfsFolder *source, const char *name)
     return real ? g_path_get_dirname(real) : g_strdup("");
 }
 
+/* A link to a folder that it lies in itself would be copied without end. */
 static bool is_followed(const FolderCopy *copy, const char *link, struct stat *target)
 {
     g_autofree char *real = realpath(link, NULL);
-    g_autofree char *above = real ? g_path_get_dirname(real) : NULL;
-    return real && stat(real, target) == 0 &&
-           g_hash_table_contains(copy->model_folders, S_ISDIR(target->st_mode) ? real : above);
+    if (!real || stat(real, target) != 0)
+        return false;
+    g_autofree char *above = g_path_get_dirname(real);
+    g_autofree char *inside = g_strconcat(real, "/", NULL);
+    return g_hash_table_contains(copy->model_folders, S_ISDIR(target->st_mode) ? real : above) &&
+           !g_str_has_prefix(link, inside);
 }
 
 static bool copy_link(const char *from, const char *to, GError **error)

@@ -11,6 +11,7 @@
  */
 #include "commit_private.h"
 
+#include "../files/file_gap.h"
 #include "../files/file_private.h"
 #include "../files/folder_private.h"
 #include "../files/lock_private.h"
@@ -22,7 +23,16 @@
 #include <fcntl.h>
 #include <stdio.h>
 
-/* The old file is synced too, or its first sync would be a long one, with its signature spoiled. */
+/* What is slow about the live file is done now, so that its signature is spoiled only briefly. */
+static bool prepare_live_file(const MfsStep *step, GError **error)
+{
+    if (!mfs_file_sync(step->old, error))
+        return false;
+    if (step->patch->facts.gap_size > 0)
+        mfs_file_prepare_gap(step->old, step->patch->facts.gap_offset);
+    return true;
+}
+
 static bool store_patch(const MfsCommit *commit, const MfsStep *step, GError **error)
 {
     size_t size;
@@ -30,14 +40,14 @@ static bool store_patch(const MfsCommit *commit, const MfsStep *step, GError **e
     g_autoptr(MfsFile) file = mfs_folder_open_exactly(commit->folder, step->staged_name,
                                                       O_RDWR | O_CREAT | O_EXCL, step->name, error);
     return file && mfs_file_write(file, 0, content, size, error) &&
-           mfs_file_take_identity(file, step->old, error) && mfs_file_sync(file, error) &&
-           mfs_file_sync(step->old, error);
+           mfs_file_take_identity(file, step->old, error) && mfs_file_sync(file, error);
 }
 
 static bool make_durable(const MfsCommit *commit, const MfsStep *step, GError **error)
 {
     if (step->kind == MFS_STEP_PATCH)
-        return commit->resumed || store_patch(commit, step, error);
+        return commit->resumed ||
+               (store_patch(commit, step, error) && prepare_live_file(step, error));
     if (!step->writer)
         return true;
     if (step->staged_name) {

@@ -48,11 +48,6 @@ void mfs_shared_fd_unref(MfsSharedFd *shared)
         g_atomic_rc_box_release_full(shared, close_shared_fd);
 }
 
-bool mfs_stat_same_file(const struct stat *a, const struct stat *b)
-{
-    return a->st_dev == b->st_dev && a->st_ino == b->st_ino;
-}
-
 static rlim_t descriptor_limit(void)
 {
     struct rlimit limit = {0};

@@ -37,5 +37,3 @@ bool mfs_descriptor_sync(MfsDescriptor *descriptor);
 
 /* Whether few descriptors lack a path. Those can never be closed to make room. */
 bool mfs_descriptors_are_plentiful(void);
-
-bool mfs_stat_same_file(const struct stat *a, const struct stat *b);

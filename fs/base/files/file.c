@@ -11,6 +11,17 @@ static bool same_time(struct timespec a, struct timespec b)
     return a.tv_sec == b.tv_sec && a.tv_nsec == b.tv_nsec;
 }
 
+bool mfs_stat_same_file(const struct stat *a, const struct stat *b)
+{
+    return a->st_dev == b->st_dev && a->st_ino == b->st_ino;
+}
+
+bool mfs_stat_is_unchanged(const struct stat *then, const struct stat *now)
+{
+    return mfs_stat_same_file(then, now) && then->st_size == now->st_size &&
+           same_time(then->st_ctim, now->st_ctim);
+}
+
 static char *present_location(MfsFile *file)
 {
     g_auto(MfsBorrowedFd) borrowed = mfs_file_borrow_fd(file, NULL);

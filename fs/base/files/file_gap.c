@@ -1,9 +1,12 @@
 #include "file_gap.h"
 
+#include "modelfs/base/parallel.h"
+
 #include <errno.h>
 #include <fcntl.h>
 #include <linux/fs.h>
 #include <linux/magic.h>
+#include <stdatomic.h>
 #include <sys/ioctl.h>
 #include <sys/vfs.h>
 #include <unistd.h>
@@ -14,6 +17,29 @@ bool mfs_file_insert_gap(MfsFile *file, uint64_t offset, uint64_t size, GError *
     return borrowed.fd >= 0 &&
            (fallocate(borrowed.fd, FALLOC_FL_INSERT_RANGE, (off_t)offset, (off_t)size) == 0 ||
             mfs_fail_errno(error, errno, "cannot make room in %s", mfs_file_name(file)));
+}
+
+enum { DROPPED_AT_ONCE = 128 << 20 };
+
+typedef struct {
+    int fd;
+    uint64_t end;
+    _Atomic uint64_t next;
+} CacheDrop;
+
+static void *drop_from_cache(void *context)
+{
+    CacheDrop *drop = context;
+    for (uint64_t at; (at = atomic_fetch_add(&drop->next, DROPPED_AT_ONCE)) < drop->end;)
+        posix_fadvise(drop->fd, (off_t)at, DROPPED_AT_ONCE, POSIX_FADV_DONTNEED);
+    return NULL;
+}
+
+void mfs_file_prepare_gap(MfsFile *file, uint64_t offset)
+{
+    g_auto(MfsBorrowedFd) borrowed = mfs_file_borrow_fd(file, NULL);
+    CacheDrop drop = {borrowed.fd, mfs_file_size(file), offset};
+    mfs_parallel_run(drop.end / DROPPED_AT_ONCE, drop_from_cache, &drop);
 }
 
 /* On a disk that was once ext3, the old files lack the extents that new ones have. */

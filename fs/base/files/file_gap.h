@@ -5,6 +5,11 @@
 
 /* Inserts a hole of whole disk blocks, before the file's last byte. */
 bool mfs_file_insert_gap(MfsFile *file, uint64_t offset, uint64_t size, GError **error);
+/*
+ * The kernel drops a file from the page cache before it moves the blocks, which for a large file is
+ * nearly all of the time. This does that beforehand, from `offset` on, and on all cores.
+ */
+void mfs_file_prepare_gap(MfsFile *file, uint64_t offset);
 /* Finds out, without touching `file`, whether it could take that gap. */
 bool mfs_file_probe_gap(MfsFolder *folder, MfsFile *file, uint64_t offset, uint64_t size,
                         bool *is_possible, GError **error);

@@ -89,8 +89,7 @@ static bool check_as_expected(const MfsLease *lease, GError **error)
     struct stat now;
     if (fstat(lease->leased.fd, &now) != 0)
         return fail_to_lease(lease->file, error);
-    if (!mfs_stat_same_file(&then, &now) || now.st_size != then.st_size ||
-        now.st_ctim.tv_sec != then.st_ctim.tv_sec || now.st_ctim.tv_nsec != then.st_ctim.tv_nsec)
+    if (!mfs_stat_is_unchanged(&then, &now))
         return mfs_fail(error, MFS_ERROR_STALE, "%s was changed by another program",
                         mfs_file_name(lease->file));
     return now.st_nlink == 1 || mfs_lease_refuse(lease->file, MFS_LEASE_LINKED, error);

@@ -2,6 +2,7 @@
 #include "internal.h"
 
 #include "modelfs/base/escape.h"
+#include "modelfs/model/lazy_data.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -157,39 +158,21 @@ static bool append_line(void *context, MfsCursor *reply, GError **error)
     return mfs_hdf5_check_text_size(out->len, error);
 }
 
-static GBytes *get_document(MfsHdf5 *hdf5, GError **error)
+static GBytes *render_document(const void *context, GError **error)
 {
-    MFS_LOCK_SCOPE(&hdf5->lock);
-    if (hdf5->attributes)
-        return hdf5->attributes;
+    MfsHdf5 *hdf5 = (MfsHdf5 *)context;
     g_autoptr(GString) out = g_string_new(NULL);
-    if (query_run(query_new(hdf5, MFS_HDF5_RENDER, 0, hdf5->count), append_line, out, error))
-        hdf5->attributes = g_string_free_to_bytes(g_steal_pointer(&out));
-    return hdf5->attributes;
-}
-
-static bool measure_document(void *hdf5, uint64_t *size, GError **error)
-{
-    GBytes *text = get_document(hdf5, error);
-    *size = text ? g_bytes_get_size(text) : 0;
-    return text;
-}
-
-static bool read_document(void *hdf5, uint64_t offset, void *buffer, size_t size, GError **error)
-{
-    GBytes *text = get_document(hdf5, error);
-    if (text)
-        memcpy(buffer, (const char *)g_bytes_get_data(text, NULL) + offset, size);
-    return text;
+    if (!query_run(query_new(hdf5, MFS_HDF5_RENDER, 0, hdf5->count), append_line, out, error))
+        return NULL;
+    return g_string_free_to_bytes(g_steal_pointer(&out));
 }
 
 void mfs_hdf5_add_attributes_document(MfsHdf5 *hdf5, MfsCatalogue *catalogue)
 {
-    static const MfsDecoder decoder = {read_document, measure_document};
     size_t index = 0;
     while (index < hdf5->count && !hdf5->links[index].node.has_attributes)
         index++;
-    MfsData data = {.size = MFS_SIZE_UNKNOWN, .decoder = &decoder, .source = hdf5};
     if (index < hdf5->count)
-        mfs_catalogue_add_document(catalogue, MFS_DOCUMENT_PLAIN, "attributes", data);
+        mfs_catalogue_add_document(catalogue, MFS_DOCUMENT_PLAIN, "attributes",
+                                   mfs_lazy_data(catalogue->arena, render_document, hdf5));
 }

@@ -18,7 +18,6 @@ MfsHdf5 *mfs_hdf5_open(MfsFile *file, uint64_t offset, uint64_t size, GError **e
         .strings = g_string_chunk_new(16 << 10),
         .blocks = g_ptr_array_new_with_free_func(g_free),
         .values = g_ptr_array_new_with_free_func((GDestroyNotify)mfs_hdf5_values_free),
-        .lock = PTHREAD_MUTEX_INITIALIZER,
     };
     return mfs_hdf5_list(hdf5, error) ? g_steal_pointer(&hdf5) : NULL;
 }
@@ -30,8 +29,6 @@ void mfs_hdf5_close(MfsHdf5 *hdf5)
     mfs_hdf5_cache_forget(hdf5);
     for (size_t i = 0; i < hdf5->count; i++)
         g_clear_pointer(&hdf5->links[i].texts, g_array_unref);
-    g_clear_pointer(&hdf5->attributes, g_bytes_unref);
-    pthread_mutex_destroy(&hdf5->lock);
     g_ptr_array_unref(hdf5->values);
     g_ptr_array_unref(hdf5->blocks);
     g_string_chunk_free(hdf5->strings);

@@ -33,10 +33,8 @@ struct MfsHdf5 {
     atomic_uint hangs;
     atomic_bool attributes_hung; /* libhdf5 hung when asked for all attributes at once */
     GStringChunk *strings;
-    GPtrArray *blocks;    /* freed with the container */
-    GPtrArray *values;    /* MfsHdf5Values */
-    pthread_mutex_t lock; /* for the next field */
-    GBytes *attributes;
+    GPtrArray *blocks; /* freed with the container */
+    GPtrArray *values; /* MfsHdf5Values */
 };
 
 /* There is one worker of each kind, so that slow decoding holds up no listing. */

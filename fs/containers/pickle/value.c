@@ -1,3 +1,4 @@
+#include "modelfs/base/text.h"
 #include "modelfs/containers/pickle/pickle.h"
 
 #include <inttypes.h>
@@ -103,19 +104,17 @@ GBytes *mfs_pickle_bytes(const MfsPickleValue *value, size_t limit)
     return is_encoded && text->count <= limit ? encode_latin1(text) : NULL;
 }
 
-/* The fewest digits that give the same double, as Python prints it. */
+/* As Python prints it. */
 static void append_float(GString *out, double real)
 {
     if (!isfinite(real)) {
         g_string_append(out, isnan(real) ? "NaN" : real < 0 ? "-Infinity" : "Infinity");
         return;
     }
-    static const char *const formats[] = {"%.15g", "%.16g", "%.17g"};
-    char text[G_ASCII_DTOSTR_BUF_SIZE];
-    for (size_t i = 0; i < G_N_ELEMENTS(formats); i++)
-        if (g_ascii_strtod(g_ascii_formatd(text, sizeof text, formats[i], real), NULL) == real)
-            break;
-    g_string_append_printf(out, "%s%s", text, strpbrk(text, ".e") ? "" : ".0");
+    size_t start = out->len;
+    mfs_text_append_real(out, real, false);
+    if (!strpbrk(out->str + start, ".e"))
+        g_string_append(out, ".0");
 }
 
 static void append_big_integer(GString *out, const uint8_t *bytes, size_t size)

@@ -1,6 +1,8 @@
 /* Recognises an index, and tells a shard from a whole model. */
 #include "index.h"
 
+#include "modelfs/base/head.h"
+
 #include <string.h>
 
 #define INDEX_SUFFIX ".index.json"
@@ -9,13 +11,6 @@ static bool has_suffix(const char *name, const char *suffix)
 {
     size_t size = strlen(name);
     return size >= strlen(suffix) && g_ascii_strcasecmp(name + size - strlen(suffix), suffix) == 0;
-}
-
-static bool mentions(GBytes *head, const char *text)
-{
-    size_t size;
-    const char *bytes = g_bytes_get_data(head, &size);
-    return size > 0 && memmem(bytes, size, text, strlen(text));
 }
 
 /* A shard that is missing or damaged counts by its name, so that opening can say what is wrong. */
@@ -51,11 +46,10 @@ static bool is_damaged_index(const MfsShardFormat *format, MfsFolder *folder, co
 {
     g_autofree char *index_suffix = g_strconcat(format->suffix, INDEX_SUFFIX, NULL);
     g_autofree char *end_of_shard = g_strconcat(format->suffix, "\"", NULL);
-    bool is_cut_off =
-        !parses && g_bytes_get_size(head) > 0 && *(const char *)g_bytes_get_data(head, NULL) == '{';
+    bool is_cut_off = !parses && mfs_head_has_at(head, 0, "{");
     if (has_suffix(name, index_suffix))
         return is_cut_off || has_shard_named_after(folder, name);
-    return is_cut_off && mentions(head, end_of_shard);
+    return is_cut_off && mfs_head_mentions(head, end_of_shard);
 }
 
 /* Several formats have a weight map, so it is the shards that decide. */
@@ -63,7 +57,7 @@ bool mfs_shards_is_index(const MfsShardFormat *format, MfsFolder *folder, MfsFil
                          GBytes *head)
 {
     const char *name = mfs_file_name(file);
-    if (!mentions(head, "\"weight_map\"") && !has_suffix(name, INDEX_SUFFIX))
+    if (!mfs_head_mentions(head, "\"weight_map\"") && !has_suffix(name, INDEX_SUFFIX))
         return false;
     g_autoptr(MfsShardIndex) index = mfs_shard_index_load(folder, file, NULL);
     if (index && index->file_names->len > 0)

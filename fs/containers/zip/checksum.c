@@ -145,7 +145,7 @@ void mfs_zip_blame_checksum(const MfsZipMember *member, GError **error)
     }
 }
 
-bool mfs_zip_verify_all(const MfsZip *zip, const MfsCatalogue *catalogue, MfsZipTensorFinder find,
+bool mfs_zip_verify_all(const MfsZip *zip, const MfsCatalogue *catalogue, MfsZipDamageTest suffers,
                         MfsDamageVisitor visit, void *context, GError **error)
 {
     for (size_t i = 0; i < zip->count; i++) {
@@ -157,7 +157,15 @@ bool mfs_zip_verify_all(const MfsZip *zip, const MfsCatalogue *catalogue, MfsZip
             g_propagate_error(error, g_steal_pointer(&damage));
             return false;
         }
-        visit(context, find(catalogue, &zip->members[i], flipped), damage->message);
+        bool is_placed = false;
+        for (guint k = 0; k < catalogue->entries->len; k++) {
+            if (!suffers(catalogue->entries->pdata[k], &zip->members[i], flipped))
+                continue;
+            visit(context, catalogue->entries->pdata[k], damage->message);
+            is_placed = true;
+        }
+        if (!is_placed)
+            visit(context, NULL, damage->message);
     }
     return true;
 }

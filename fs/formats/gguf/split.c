@@ -4,8 +4,8 @@
  */
 #include "gguf.h"
 
+#include "modelfs/base/head.h"
 #include "modelfs/base/progress.h"
-#include "modelfs/formats/head.h"
 
 #include <inttypes.h>
 #include <string.h>

@@ -2,24 +2,11 @@
 #include "pairs.h"
 
 #include "modelfs/base/limits.h"
-#include "modelfs/values/stats.h"
+#include "modelfs/base/text.h"
 
 #include <inttypes.h>
 #include <math.h>
 #include <string.h>
-
-/* With as few digits as identify the value, so that 1e-5 does not show as 9.99999975e-06. */
-static void append_float32(GString *out, float value)
-{
-    static const char *const formats[] = {"%.6g", "%.7g", "%.8g", "%.9g"};
-    char text[G_ASCII_DTOSTR_BUF_SIZE];
-    for (size_t i = 0; i < G_N_ELEMENTS(formats); i++) {
-        g_ascii_formatd(text, sizeof text, formats[i], value);
-        if ((float)g_ascii_strtod(text, NULL) == value)
-            break;
-    }
-    g_string_append(out, text);
-}
 
 static void append_real(GString *out, uint64_t bits, MfsGgufType type)
 {
@@ -34,10 +21,7 @@ static void append_real(GString *out, uint64_t bits, MfsGgufType type)
         return;
     }
     size_t start = out->len;
-    if (type == MFS_GGUF_F32)
-        append_float32(out, narrow);
-    else
-        mfs_stats_append_double(out, value);
+    mfs_text_append_real(out, value, type == MFS_GGUF_F32);
     /* So that the value is still taken for a float if it is copied to a new key. */
     if (!strpbrk(out->str + start, ".e"))
         g_string_append(out, ".0");

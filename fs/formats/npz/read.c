@@ -102,21 +102,16 @@ static char commoner_separator(const GPtrArray *entries)
     return more_slashes > 0 ? '/' : '.';
 }
 
-static const MfsEntry *array_in(const MfsCatalogue *catalogue, const MfsZipMember *member,
-                                G_GNUC_UNUSED uint64_t flipped)
+static bool is_stored_in(const MfsEntry *entry, const MfsZipMember *member,
+                         G_GNUC_UNUSED uint64_t flipped)
 {
-    for (guint i = 0; i < catalogue->entries->len; i++) {
-        const MfsEntry *entry = catalogue->entries->pdata[i];
-        if (((const MfsNpzArray *)entry->origin)->member == member)
-            return entry;
-    }
-    return NULL;
+    return ((const MfsNpzArray *)entry->origin)->member == member;
 }
 
 static bool verify(const MfsModel *model, MfsDamageVisitor visit, void *context, GError **error)
 {
     const MfsNpz *npz = model->state;
-    return mfs_zip_verify_all(npz->zip, model->catalogue, array_in, visit, context, error);
+    return mfs_zip_verify_all(npz->zip, model->catalogue, is_stored_in, visit, context, error);
 }
 
 static void close_model(void *state)

@@ -1,9 +1,9 @@
 /* The format's row: recognises and opens a single file, or an index and its shards. */
 #include "pytorch.h"
 
+#include "modelfs/base/head.h"
 #include "modelfs/containers/zip/checksum.h"
 #include "modelfs/formats/dotted_keys.h"
-#include "modelfs/formats/head.h"
 #include "modelfs/model/lazy_data.h"
 
 #define NOT_YET ", a format that modelfs does not read yet"
@@ -115,19 +115,17 @@ static bool claim_file(MfsFolder *folder, MfsFile *file, GBytes *head, MfsClaim 
     return true;
 }
 
-static const MfsEntry *tensor_in(const MfsCatalogue *catalogue, const MfsZipMember *member,
-                                 uint64_t flipped)
+static bool suffers(const MfsEntry *entry, const MfsZipMember *member, uint64_t flipped)
 {
-    const MfsEntry *found = NULL;
-    for (guint i = 0; i < catalogue->entries->len; i++) {
-        const MfsEntry *entry = catalogue->entries->pdata[i];
-        const MfsTorchNode *node = entry->origin;
-        const MfsTorchView *view = node ? node->view : NULL;
-        if (view && view->storage->member == member && view->layout.offset <= flipped &&
-            (!found || view->layout.offset > ((MfsTorchNode *)found->origin)->view->layout.offset))
-            found = entry;
-    }
-    return found;
+    const MfsTorchNode *node = entry->origin;
+    const MfsTorchView *view = node ? node->view : NULL;
+    const MfsData *data = &entry->tensor.data;
+    if (!view || view->storage->member != member)
+        return false;
+    /* Tensors can share a storage. One with gaps between its elements may reach to its end. */
+    return flipped == MFS_ZIP_NOWHERE ||
+           (flipped >= view->layout.offset &&
+            (!mfs_data_is_range(data) || flipped - view->layout.offset < data->size));
 }
 
 static bool verify(const MfsModel *model, MfsDamageVisitor visit, void *context, GError **error)
@@ -136,7 +134,7 @@ static bool verify(const MfsModel *model, MfsDamageVisitor visit, void *context,
     for (guint i = 0; i < shards->len; i++) {
         const MfsTorchFile *file = ((const MfsShard *)shards->pdata[i])->state;
         if (file && file->zip &&
-            !mfs_zip_verify_all(file->zip, model->catalogue, tensor_in, visit, context, error))
+            !mfs_zip_verify_all(file->zip, model->catalogue, suffers, visit, context, error))
             return false;
     }
     return true;

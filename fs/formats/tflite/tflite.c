@@ -1,8 +1,8 @@
 /* The format's row: recognises a model, and finds how far its parts reach. */
 #include "tflite.h"
 
+#include "modelfs/base/head.h"
 #include "modelfs/base/limits.h"
-#include "modelfs/formats/head.h"
 
 static bool claim_file(G_GNUC_UNUSED MfsFolder *folder, MfsFile *file, GBytes *head,
                        MfsClaim *claim, G_GNUC_UNUSED GError **error)

@@ -29,13 +29,10 @@ static bool holds_weights(const char *name)
 {
     g_autofree char *lower = g_ascii_strdown(name, -1);
     g_autofree char *leaf = g_path_get_basename(lower);
-    const char *suffix = strrchr(leaf, '.');
-    if (!suffix || mfs_text_is_one_of(leaf, "training_args.bin tokenizer.bin"))
+    g_autofree char *suffix = mfs_text_suffix(name);
+    if (mfs_text_is_one_of(leaf, "training_args.bin tokenizer.bin"))
         return false;
-    for (const MfsFormat *const *format = mfs_formats; *format; format++)
-        if ((*format)->suffixes && mfs_text_is_one_of(suffix, (*format)->suffixes))
-            return true;
-    return mfs_text_is_one_of(suffix, OTHER_SUFFIXES) ||
+    return mfs_formats_have_suffix(suffix) || mfs_text_is_one_of(suffix, OTHER_SUFFIXES) ||
            (g_str_equal(suffix, ".json") && strstr(leaf, ".index."));
 }
 

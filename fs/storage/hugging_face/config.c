@@ -1,15 +1,14 @@
 /* Shows a Hugging Face folder's config as a document of the model, and saves it. */
 #include "config.h"
 
+#include "modelfs/base/head.h"
 #include "modelfs/base/limits.h"
 #include "modelfs/base/text.h"
-#include "modelfs/formats/head.h"
 
 #include <string.h>
 
 #define CONFIG "config.json"
 #define ADAPTER_CONFIG "adapter_config.json"
-#define BYTE_ORDER_MARK "\xef\xbb\xbf"
 
 static GBytes *load(MfsFolder *folder, const char *name, GError **error)
 {
@@ -18,9 +17,7 @@ static GBytes *load(MfsFolder *folder, const char *name, GError **error)
         return NULL;
     MfsData data = mfs_data_of_file(file);
     g_autoptr(GBytes) text = mfs_data_load(&data, MFS_MAX_JSON_BYTES, error);
-    size_t skipped =
-        text && mfs_head_has_at(text, 0, BYTE_ORDER_MARK) ? strlen(BYTE_ORDER_MARK) : 0;
-    return text ? g_bytes_new_from_bytes(text, skipped, data.size - skipped) : NULL;
+    return text ? mfs_text_without_byte_order_mark(text) : NULL;
 }
 
 void mfs_hugging_face_open(MfsModel *model)

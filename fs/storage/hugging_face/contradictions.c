@@ -179,15 +179,9 @@ static const Named *find_only(const GArray *tensors, bool (*matches)(const char 
 
 static bool differ(const MfsTensor *a, const MfsTensor *b)
 {
-    if (!mfs_shape_equal(a->shape, b->shape) || a->dtype != b->dtype ||
-        !mfs_compare_is_possible(a, b))
-        return false;
-    MfsComparison pair = {a, b};
-    g_autoptr(GPtrArray) pairs = g_ptr_array_new();
-    g_ptr_array_add(pairs, &pair);
-    bool is_compared = mfs_compare(pairs, NULL, NULL) && !pair.error;
-    g_clear_error(&pair.error);
-    return is_compared && pair.differs;
+    bool differs;
+    return mfs_shape_equal(a->shape, b->shape) && a->dtype == b->dtype &&
+           mfs_compare_pair(a, b, &differs, NULL) && differs;
 }
 
 /* A base model and a classifier have no head either, and some heads have other names. */
@@ -231,20 +225,12 @@ static char *check_tying(const MfsJsonValue *config, const GArray *tensors)
     return NULL;
 }
 
-static bool has_missing_tensors(const MfsCatalogue *catalogue)
-{
-    for (guint i = 0; i < catalogue->findings->len; i++)
-        if (((const MfsFinding *)catalogue->findings->pdata[i])->kind == MFS_FINDING_MISSING)
-            return true;
-    return false;
-}
-
 GPtrArray *mfs_hugging_face_find_contradictions(const MfsModel *model, const MfsEdits *edits)
 {
     GPtrArray *problems = g_ptr_array_new_with_free_func(g_free);
     /* Where a shard is missing, that is the cause, and it is reported already. */
     if (!model->hugging_face || !model->hugging_face->describes_model ||
-        has_missing_tensors(model->catalogue))
+        mfs_catalogue_count_findings(model->catalogue, MFS_FINDING_MISSING) > 0)
         return problems;
     g_autoptr(MfsEdits) none = mfs_edits_new();
     g_autoptr(GError) error = NULL;

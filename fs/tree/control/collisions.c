@@ -274,7 +274,7 @@ MfsSummary mfs_summary_counts(MfsSession *session)
     MfsSummary summary = {0};
     const MfsNode *root = session->tree.root;
     for (const MfsNode *node = root; (node = mfs_node_walk(root, node));) {
-        if (node->kind != MFS_NODE_TENSOR || node->hidden)
+        if (!mfs_node_is_shown_tensor(node))
             continue;
         uint64_t size = node->entry->tensor.data.size; /* strings would have to be read */
         summary.tensors++;
@@ -283,11 +283,8 @@ MfsSummary mfs_summary_counts(MfsSession *session)
     g_autoptr(GArray) collisions = mfs_collisions_find(session);
     for (guint i = 0; i < collisions->len; i++)
         summary.collisions += g_array_index(collisions, MfsCollision, i).harm != NULL;
-    const GPtrArray *findings = session->model->catalogue->findings;
-    for (guint i = 0; i < findings->len; i++) {
-        MfsFindingKind kind = ((const MfsFinding *)findings->pdata[i])->kind;
-        summary.collisions += kind == MFS_FINDING_UNSHOWN;
-        summary.missing += kind == MFS_FINDING_MISSING;
-    }
+    const MfsCatalogue *catalogue = session->model->catalogue;
+    summary.collisions += mfs_catalogue_count_findings(catalogue, MFS_FINDING_UNSHOWN);
+    summary.missing = mfs_catalogue_count_findings(catalogue, MFS_FINDING_MISSING);
     return summary;
 }

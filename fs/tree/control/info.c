@@ -10,11 +10,6 @@ static void add_up(uint64_t *sum, uint64_t amount)
     *sum += MIN(amount, UINT64_MAX - *sum);
 }
 
-static bool is_shown_tensor(const MfsNode *node)
-{
-    return node->kind == MFS_NODE_TENSOR && !node->hidden;
-}
-
 static void add_tensor(MfsInfoTotal *total, const MfsEntry *entry)
 {
     total->tensors++;
@@ -56,9 +51,9 @@ static MfsInfoTotal total_below(const MfsNode *folder, uint64_t *bytes_in_subfol
 {
     MfsInfoTotal total = {0}, deeper = {0};
     for (const MfsNode *node = folder; (node = mfs_node_walk(folder, node));) {
-        if (is_shown_tensor(node))
+        if (mfs_node_is_shown_tensor(node))
             add_tensor(&total, node->entry);
-        if (is_shown_tensor(node) && node->parent != folder)
+        if (mfs_node_is_shown_tensor(node) && node->parent != folder)
             add_tensor(&deeper, node->entry);
     }
     *bytes_in_subfolders = deeper.bytes;
@@ -86,7 +81,7 @@ static void add_folders(MfsInfo *info, const MfsNode *parent)
 static void count_tensors(MfsInfo *info, const MfsNode *root)
 {
     for (const MfsNode *node = root; (node = mfs_node_walk(root, node));) {
-        if (!is_shown_tensor(node))
+        if (!mfs_node_is_shown_tensor(node))
             continue;
         const MfsEntry *entry = node->entry;
         add_tensor(&info->total, entry);

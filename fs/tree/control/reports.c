@@ -23,7 +23,7 @@ static int compare_listed(const void *a, const void *b)
 static void list_below(GArray *tensors, const MfsNode *top)
 {
     for (const MfsNode *node = top; node; node = mfs_node_walk(top, node))
-        if (node->kind == MFS_NODE_TENSOR && !node->hidden)
+        if (mfs_node_is_shown_tensor(node))
             g_array_append_vals(tensors, &(MfsListed){mfs_node_path(node), node->entry, node->id},
                                 1);
 }

@@ -7,19 +7,14 @@
 
 #include <malloc.h>
 
-/* `typed` without "." or empty components; and, as mv(1) does, inside a folder that is there. */
+/* As with mv(1), the node goes inside a folder that is there. */
 static char *path_from_typed(const MfsSession *session, const MfsNode *node, const char *typed)
 {
-    g_auto(GStrv) parts = g_strsplit(typed, "/", -1);
-    GString *path = g_string_new(NULL);
-    for (char **part = parts; *part; part++)
-        if (**part && !g_str_equal(*part, "."))
-            g_string_append_printf(path, "%s%s", path->len > 0 ? "/" : "", *part);
+    g_autofree char *path = mfs_filename_tidy_path(typed);
     const MfsNode *there = *typed ? mfs_tree_find(&session->tree, typed) : NULL;
-    if (there ? there->kind == MFS_NODE_FOLDER
-              : g_str_has_suffix(typed, "/") && node->kind != MFS_NODE_FOLDER)
-        g_string_append_printf(path, "%s%s", path->len > 0 ? "/" : "", node->filename);
-    return g_string_free(path, FALSE);
+    bool goes_inside = there ? there->kind == MFS_NODE_FOLDER
+                             : g_str_has_suffix(typed, "/") && node->kind != MFS_NODE_FOLDER;
+    return goes_inside ? g_build_path("/", path, node->filename, NULL) : g_steal_pointer(&path);
 }
 
 static bool check_move(const MfsSession *session, const MfsNode *node, const char *new_path,

@@ -46,6 +46,39 @@ const MfsEntry *mfs_session_add_entry(MfsSession *session, const MfsEntry *entry
     return mfs_edits_add(session->edits, entry);
 }
 
+GPtrArray *mfs_session_set_values(MfsSession *session, const MfsEntry *entry, const MfsData *values)
+{
+    GPtrArray *links = mfs_session_hard_links(session, entry);
+    GPtrArray *entries = links ? g_ptr_array_ref(links) : g_ptr_array_new();
+    if (!links)
+        g_ptr_array_add(entries, (void *)entry);
+    for (guint i = 0; i < entries->len; i++) {
+        MfsEntryEdit edit = mfs_edits_get(session->edits, entries->pdata[i]);
+        edit.values = values;
+        mfs_session_set_edit(session, edit);
+    }
+    return entries;
+}
+
+bool mfs_session_can_hold(const MfsSession *session, const MfsEntry *entry, const MfsTensor *tensor)
+{
+    return entry->tensor.dtype == tensor->dtype &&
+           mfs_shape_equal(entry->tensor.shape, tensor->shape) &&
+           !mfs_session_hard_links(session, entry);
+}
+
+bool mfs_session_spool(MfsSession *session, const MfsData *values, MfsData *held, GError **error)
+{
+    if (!session->spool &&
+        !(session->spool = mfs_folder_new_scratch(session->model->folder, error)))
+        return false;
+    uint64_t offset = mfs_file_size(session->spool);
+    if (!mfs_data_copy(values, session->spool, offset, error))
+        return false;
+    *held = mfs_data_of_range(session->spool, offset, values->size);
+    return true;
+}
+
 void mfs_session_undo(MfsSession *session)
 {
     MFS_LOCK_SCOPE(&session->lock);

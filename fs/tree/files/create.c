@@ -80,14 +80,6 @@ static MfsNode *add_new_tensor(MfsSession *session, MfsNodeView in_view, const c
     return node;
 }
 
-/* A copy takes a removed tensor's place as a new tensor, unless the old one can simply hold it. */
-static bool is_replaced(const MfsSession *session, const MfsEntry *old, const MfsSource *source)
-{
-    const MfsTensor *new = &source->tensor;
-    return old->tensor.dtype != new->dtype || !mfs_shape_equal(old->tensor.shape, new->shape) ||
-           mfs_session_hard_links(session, old);
-}
-
 static MfsNode *add_tensor(MfsSession *session, MfsNodeView folder, const char *filename,
                            const MfsSource *source, GError **error)
 {
@@ -98,7 +90,8 @@ static MfsNode *add_tensor(MfsSession *session, MfsNodeView folder, const char *
     const MfsRemoved *removed =
         among_tensors ? mfs_removed_find(session, folder.node, bare, MFS_ENTRY_TENSOR) : NULL;
     bool is_typed = source && (source->view == MFS_VIEW_RAW || folder.view == MFS_VIEW_NPY);
-    if (removed && !(is_typed && is_replaced(session, removed->entry, source)))
+    /* A copy takes a removed tensor's place as a new tensor, unless the old one can hold it. */
+    if (removed && (!is_typed || mfs_session_can_hold(session, removed->entry, &source->tensor)))
         return mfs_removed_restore(session, folder.node, bare, removed, error);
     if (among_tensors && (is_typed || folder.view == MFS_VIEW_NPY))
         return add_new_tensor(session, folder, bare, error);

@@ -4,6 +4,7 @@
 #include "../edits/agreement.h"
 #include "modelfs/base/json.h"
 #include "modelfs/base/limits.h"
+#include "modelfs/base/text.h"
 #include "modelfs/storage/hugging_face.h"
 #include "source.h"
 
@@ -94,13 +95,8 @@ bool mfs_store_check_piece(MfsSession *session, MfsNodeView item, uint64_t offse
 static bool keep_values(MfsSession *session, MfsFile *content, MfsData *values, GError **error)
 {
     *values = mfs_data_of_file(content);
-    if (values->size >= SMALL_SIZE && mfs_file_can_keep_scratch())
-        return true;
-    if (!session->spool &&
-        !(session->spool = mfs_folder_new_scratch(session->model->folder, error)))
-        return false;
-    *values = mfs_data_of_range(session->spool, mfs_file_size(session->spool), values->size);
-    return mfs_file_copy(values->file, values->offset, content, 0, values->size, error);
+    return (values->size >= SMALL_SIZE && mfs_file_can_keep_scratch()) ||
+           mfs_session_spool(session, values, values, error);
 }
 
 static void show_written(G_GNUC_UNUSED MfsSession *session, void *node)
@@ -108,21 +104,6 @@ static void show_written(G_GNUC_UNUSED MfsSession *session, void *node)
     MfsNodeExtra *extra = mfs_node_extra(node);
     extra->version++;
     clock_gettime(CLOCK_REALTIME, &extra->mtime);
-}
-
-/* Hard links are one tensor, so all of them take the values. NULL gives back the model's own. */
-static GPtrArray *set_values(MfsSession *session, const MfsEntry *entry, const MfsData *values)
-{
-    GPtrArray *links = mfs_session_hard_links(session, entry);
-    GPtrArray *entries = links ? g_ptr_array_ref(links) : g_ptr_array_new();
-    if (!links)
-        g_ptr_array_add(entries, (void *)entry);
-    for (guint i = 0; i < entries->len; i++) {
-        MfsEntryEdit edit = mfs_edits_get(session->edits, entries->pdata[i]);
-        edit.values = values;
-        mfs_session_set_edit(session, edit);
-    }
-    return entries;
 }
 
 static bool store_values(MfsSession *session, MfsNode *node, MfsFile *content, GError **error)
@@ -134,7 +115,7 @@ static bool store_values(MfsSession *session, MfsNode *node, MfsFile *content, G
     MfsData values;
     if (!keep_values(session, content, &values, error))
         return false;
-    g_autoptr(GPtrArray) entries = set_values(session, node->entry, &values);
+    g_autoptr(GPtrArray) entries = mfs_session_set_values(session, node->entry, &values);
     return mfs_session_check_entry_edits(session, entries, error) &&
            mfs_session_apply(session, show_written, node, error);
 }
@@ -206,21 +187,10 @@ static bool store_tensor(MfsSession *session, MfsNodeView item, MfsFile *content
            store_values(session, item.node, content, error);
 }
 
-/* Some editors begin a UTF-8 file with a byte order mark, which is no part of its text. */
-static GBytes *without_byte_order_mark(GBytes *text)
-{
-    static const char mark[] = "\xEF\xBB\xBF";
-    size_t size;
-    const char *bytes = g_bytes_get_data(text, &size);
-    if (size < strlen(mark) || memcmp(bytes, mark, strlen(mark)) != 0)
-        return g_bytes_ref(text);
-    return g_bytes_new_from_bytes(text, strlen(mark), size - strlen(mark));
-}
-
 /* The form in which a format takes a document: text, a bare name, or JSON with no white space. */
 static GBytes *normalise(const MfsDocument *document, GBytes *written, GError **error)
 {
-    g_autoptr(GBytes) text = without_byte_order_mark(written);
+    g_autoptr(GBytes) text = mfs_text_without_byte_order_mark(written);
     if (document->kind == MFS_DOCUMENT_TEXT)
         return g_steal_pointer(&text);
     if (document->kind == MFS_DOCUMENT_JSON) {
@@ -332,8 +302,8 @@ void mfs_store_retract(MfsSession *session, MfsNodeView item, MfsPreviousContent
         mfs_session_set_edit(session, (MfsEntryEdit){.entry = node->entry, .removed = true});
         mfs_session_apply(session, show_addition, &(Addition){node, NULL}, NULL);
     } else if (possible && node->entry) {
-        g_ptr_array_unref(
-            set_values(session, node->entry, previous->values.file ? &previous->values : NULL));
+        g_ptr_array_unref(mfs_session_set_values(session, node->entry,
+                                                 previous->values.file ? &previous->values : NULL));
         mfs_session_apply(session, show_written, node, NULL);
     }
     mfs_previous_content_clear(previous);

@@ -73,6 +73,16 @@ char *mfs_filename_path_of(const char *name)
     return g_strjoinv("/", parts);
 }
 
+char *mfs_filename_tidy_path(const char *typed)
+{
+    g_auto(GStrv) parts = g_strsplit(typed, "/", -1);
+    GString *path = g_string_new(NULL);
+    for (char **part = parts; *part; part++)
+        if (**part && !g_str_equal(*part, "."))
+            g_string_append_printf(path, "%s%s", path->len > 0 ? "/" : "", *part);
+    return g_string_free(path, FALSE);
+}
+
 char *mfs_filename_stem(const char *filename, MfsMarks *marks)
 {
     *marks = (MfsMarks){.scope = g_str_has_suffix(filename, "@")};

@@ -102,7 +102,7 @@ static size_t count_tensors(const MfsNode *top)
 {
     size_t count = 0;
     for (const MfsNode *node = top; node; node = mfs_node_walk(top, node))
-        count += node->kind == MFS_NODE_TENSOR && !node->hidden;
+        count += mfs_node_is_shown_tensor(node);
     return count;
 }
 

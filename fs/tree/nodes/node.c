@@ -219,6 +219,11 @@ bool mfs_node_is_folder(const MfsNode *node)
            node->kind == MFS_NODE_VIEW;
 }
 
+bool mfs_node_is_shown_tensor(const MfsNode *node)
+{
+    return node->kind == MFS_NODE_TENSOR && !node->hidden;
+}
+
 bool mfs_node_is_of_model(const MfsNode *node)
 {
     return node->kind <= MFS_NODE_LINK;

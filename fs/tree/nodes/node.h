@@ -103,6 +103,7 @@ void mfs_tree_unref(MfsTree *tree, MfsNode *node);
 
 MfsNodeExtra *mfs_node_extra(MfsNode *node);
 bool mfs_node_is_folder(const MfsNode *node);
+bool mfs_node_is_shown_tensor(const MfsNode *node);
 bool mfs_node_is_of_model(const MfsNode *node);
 bool mfs_node_is_attached(const MfsNode *node);
 /* Whether `node` is `folder` or lies below it. */

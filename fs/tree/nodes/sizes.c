@@ -43,7 +43,7 @@ static GArray *list_unknown(const MfsSession *session, uint64_t id)
     GArray *unknown = NULL;
     const MfsNode *top = mfs_tree_node(&session->tree, id);
     for (const MfsNode *node = top; node; node = mfs_node_walk(top, node)) {
-        bool is_wanted = node == top || (node->kind == MFS_NODE_TENSOR && !node->hidden);
+        bool is_wanted = node == top || mfs_node_is_shown_tensor(node);
         if (!is_wanted || mfs_sizes_is_known(session, node))
             continue;
         if (!unknown)

@@ -3,7 +3,6 @@
 
 #include "../edits/agreement.h"
 #include "../edits/plan.h"
-#include "modelfs/base/progress.h"
 #include "modelfs/model/name.h"
 
 static char *key_of(const MfsSession *source, const MfsTransferItem *item, char separator,
@@ -24,54 +23,6 @@ static char *key_of(const MfsSession *source, const MfsTransferItem *item, char 
     return NULL;
 }
 
-static void warn_of_scales(const MfsTransfer *transfer)
-{
-    for (guint i = 0; i < transfer->items->len; i++) {
-        const MfsTransferItem *item = transfer->items->pdata[i];
-        g_autofree char *scales = mfs_agreement_scales(transfer->source->model, item->node->entry);
-        if (scales) {
-            mfs_task_warn("the scales and zero points of quantised tensors, such as %s, are left "
-                          "behind; only the integers are written",
-                          item->shown.path);
-            return;
-        }
-    }
-}
-
-typedef struct {
-    GHashTable *paths; /* each entry of the transfer -> its path */
-    GError *first;
-} Damage;
-
-static void note_damage(void *context, const MfsEntry *entry, const char *problem)
-{
-    Damage *damage = context;
-    const char *path = g_hash_table_lookup(damage->paths, entry);
-    if (path && !damage->first)
-        g_set_error(&damage->first, MFS_ERROR, MFS_ERROR_CHECKSUM, "%s is damaged: %s", path,
-                    problem);
-}
-
-/* The new model would not have the checksums, so nothing could find the damage afterwards. */
-static bool check_checksums(const MfsTransfer *transfer, GError **error)
-{
-    const MfsModel *model = transfer->source->model;
-    if (!model->backend->verify)
-        return true;
-    g_autoptr(GHashTable) paths = g_hash_table_new(NULL, NULL);
-    for (guint i = 0; i < transfer->items->len; i++) {
-        const MfsTransferItem *item = transfer->items->pdata[i];
-        g_hash_table_insert(paths, (void *)item->node->entry, item->shown.path);
-    }
-    Damage damage = {paths};
-    mfs_progress_begin("Verifying", mfs_model_size(model));
-    bool is_done = model->backend->verify(model, note_damage, &damage, error);
-    mfs_progress_end();
-    if (damage.first)
-        g_propagate_error(is_done ? error : NULL, damage.first);
-    return is_done && !damage.first;
-}
-
 bool mfs_transfer_convert(MfsTransfer *transfer, MfsNewModel new, bool dry_run, GError **error)
 {
     size_t count = transfer->items->len;
@@ -90,6 +41,9 @@ bool mfs_transfer_convert(MfsTransfer *transfer, MfsNewModel new, bool dry_run, 
     new.source = transfer->source->model;
     if (!mfs_create_check(&new, tensors, labels, count, error))
         return false;
-    warn_of_scales(transfer);
-    return dry_run || (check_checksums(transfer, error) && mfs_create(&new, tensors, count, error));
+    for (size_t i = 0; i < count; i++)
+        if (mfs_transfer_warn_of_scales(transfer, transfer->items->pdata[i]))
+            break;
+    return dry_run || (mfs_transfer_check_undamaged(transfer, error) &&
+                       mfs_create(&new, tensors, count, error));
 }

@@ -43,7 +43,7 @@ static bool find_place(const MfsSession *target, Step *step, GError **error)
     step->name = to.name;
     const char *filename = mfs_name_leaf(path);
     const MfsNode *there = to.is_parent ? mfs_tree_child(&target->tree, to.folder, filename) : NULL;
-    if (there && there->kind == MFS_NODE_TENSOR && !there->hidden) {
+    if (there && mfs_node_is_shown_tensor(there)) {
         step->existing = there->entry;
         return true;
     }
@@ -101,33 +101,21 @@ static bool must_spool(const Copy *copy, const MfsData *values)
 
 static bool hold(const Copy *copy, const MfsData *values, MfsData *held, GError **error)
 {
-    MfsSession *target = copy->target;
     *held = *values;
-    if (!must_spool(copy, values))
-        return true;
-    if (!target->spool && !(target->spool = mfs_folder_new_scratch(target->model->folder, error)))
-        return false;
-    *held = mfs_data_of_range(target->spool, mfs_file_size(target->spool), values->size);
-    return mfs_data_copy(values, held->file, held->offset, error);
+    return !must_spool(copy, values) || mfs_session_spool(copy->target, values, held, error);
 }
 
 static bool check_same_values(const Step *step, const Step *earlier, GError **error)
 {
-    MfsComparison pair = {&step->item->shown.tensor, &earlier->item->shown.tensor};
-    g_autoptr(GPtrArray) pairs = g_ptr_array_new();
-    g_ptr_array_add(pairs, &pair);
-    if (!mfs_compare(pairs, NULL, error))
-        return false;
-    if (pair.error)
-        g_propagate_error(error, pair.error);
-    return !pair.error &&
-           (!pair.differs || mfs_refuse(error,
-                                        "it is tied to %s, but their sources differ; --replace "
-                                        "unties them",
-                                        earlier->item->shown.new_path));
+    bool differs;
+    return mfs_compare_pair(&step->item->shown.tensor, &earlier->item->shown.tensor, &differs,
+                            error) &&
+           (!differs || mfs_refuse(error,
+                                   "it is tied to %s, but their sources differ; --replace "
+                                   "unties them",
+                                   earlier->item->shown.new_path));
 }
 
-/* Hard links are one tensor, so all of them take the values. */
 static bool overwrite(const Copy *copy, const Step *step, GError **error)
 {
     const Step *earlier = g_hash_table_lookup(copy->written, step->existing);
@@ -136,13 +124,10 @@ static bool overwrite(const Copy *copy, const Step *step, GError **error)
     MfsData values;
     if (!hold(copy, &step->item->shown.tensor.data, &values, error))
         return false;
-    const GPtrArray *links = mfs_session_hard_links(copy->target, step->existing);
-    for (guint i = 0; i < (links ? links->len : 1); i++) {
-        const MfsEntry *entry = links ? links->pdata[i] : step->existing;
-        mfs_session_set_edit(copy->target, (MfsEntryEdit){entry, .values = &values});
-        g_ptr_array_add(copy->edited, (void *)entry);
-        g_hash_table_insert(copy->written, (void *)entry, (void *)step);
-    }
+    g_autoptr(GPtrArray) links = mfs_session_set_values(copy->target, step->existing, &values);
+    g_ptr_array_extend(copy->edited, links, NULL, NULL);
+    for (guint i = 0; i < links->len; i++)
+        g_hash_table_insert(copy->written, links->pdata[i], (void *)step);
     return true;
 }
 
@@ -162,12 +147,9 @@ static bool add(const Copy *copy, const Step *step, GError **error)
 
 static bool is_added(const Copy *copy, const Step *step)
 {
-    if (!step->existing || copy->mode != MFS_COPY_REPLACE)
-        return !step->existing;
-    const MfsTensor *old = &step->existing->tensor;
-    const MfsTensor *new = &step->item->shown.tensor;
-    return old->dtype != new->dtype || !mfs_shape_equal(old->shape, new->shape) ||
-           mfs_session_hard_links(copy->target, step->existing);
+    return !step->existing ||
+           (copy->mode == MFS_COPY_REPLACE &&
+            !mfs_session_can_hold(copy->target, step->existing, &step->item->shown.tensor));
 }
 
 static bool check_step(const Copy *copy, const Step *step, GError **error)
@@ -202,6 +184,15 @@ static bool take_steps(const Copy *copy, GError **error)
     return done && mfs_folder_check_readable(copy->transfer->source->model->folder, error);
 }
 
+static void warn_of_scales(const Copy *copy)
+{
+    for (guint i = 0; i < copy->steps->len; i++) {
+        const Step *step = &g_array_index(copy->steps, Step, i);
+        if (is_added(copy, step) && mfs_transfer_warn_of_scales(copy->transfer, step->item))
+            return;
+    }
+}
+
 GArray *mfs_batch_copy(MfsSession *target, MfsTransfer *transfer, MfsCopyMode mode, GError **error)
 {
     g_autoptr(GArray) steps = g_array_new(false, false, sizeof(Step));
@@ -210,8 +201,10 @@ GArray *mfs_batch_copy(MfsSession *target, MfsTransfer *transfer, MfsCopyMode mo
     g_autoptr(GHashTable) written = g_hash_table_new(NULL, NULL);
     Copy copy = {target, transfer, mode, steps, edited, written};
     if (!mfs_session_check_mode(target, MFS_MODE_EDIT, error) || !plan_steps(&copy, error) ||
-        !take_steps(&copy, error) || !mfs_session_check_entry_edits(target, edited, error))
+        !take_steps(&copy, error) || !mfs_session_check_entry_edits(target, edited, error) ||
+        (target->mode != MFS_MODE_PREVIEW && !mfs_transfer_check_undamaged(transfer, error)))
         return NULL;
+    warn_of_scales(&copy);
     GArray *changes = mfs_changes_new();
     for (guint i = 0; i < steps->len; i++)
         mfs_changes_add(changes, g_array_index(steps, Step, i).item->node,

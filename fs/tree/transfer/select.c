@@ -135,7 +135,7 @@ static bool add_below(MfsTransfer *transfer, const MfsNode *top, const char *new
             g_autofree char *path = mfs_node_path(node);
             mfs_task_warn("%s is a link, and is left out", path);
         }
-        if (node->kind == MFS_NODE_TENSOR && !node->hidden &&
+        if (mfs_node_is_shown_tensor(node) &&
             !add_tensor(transfer, node, top_path, new_top ? new_top : top_path, shaping, error))
             return false;
     }
@@ -147,12 +147,7 @@ static char *path_from_typed(const char *typed, const char *key_separators)
 {
     if (key_separators && !strchr(typed, '/') && !g_str_equal(typed, "."))
         return mfs_match_path_of_key(typed, key_separators);
-    g_auto(GStrv) parts = g_strsplit(typed, "/", -1);
-    GString *path = g_string_new(NULL);
-    for (char **part = parts; *part; part++)
-        if (**part && !g_str_equal(*part, "."))
-            g_string_append_printf(path, "%s%s", path->len > 0 ? "/" : "", *part);
-    return g_string_free(path, false);
+    return mfs_filename_tidy_path(typed);
 }
 
 static bool match_tops(const MfsSession *source, const char *typed, bool just_one, MfsMatch *match,

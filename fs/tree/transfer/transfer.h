@@ -18,3 +18,8 @@ struct MfsTransfer {
     MfsSession *source;
     GPtrArray *items; /* MfsTransferItem, in the tree's order */
 };
+
+/* Fails if the source's checksums show, or cannot rule out, damage to one of the tensors. */
+bool mfs_transfer_check_undamaged(const MfsTransfer *transfer, GError **error);
+/* For a tensor that is written as a new one. Warns if it has scales, and says whether it did. */
+bool mfs_transfer_warn_of_scales(const MfsTransfer *transfer, const MfsTransferItem *item);

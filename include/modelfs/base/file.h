@@ -48,6 +48,9 @@ uint64_t mfs_file_size_up_to(MfsFile *file, uint64_t limit);
 /* The state when opened, or when last found unchanged. */
 struct stat mfs_file_stat(MfsFile *file);
 
+bool mfs_stat_same_file(const struct stat *a, const struct stat *b);
+/* Whether both are of one file or folder, in which nothing has changed, not even the mode. */
+bool mfs_stat_is_unchanged(const struct stat *then, const struct stat *now);
 /* Fails as cut off unless the file holds the whole range. */
 bool mfs_file_check_range(MfsFile *file, uint64_t offset, uint64_t size, GError **error);
 /* Fails as stale if another program has rewritten the file in place. */

@@ -6,5 +6,7 @@
 /* It ends in NULL. */
 extern const MfsFormat *const mfs_formats[];
 
+/* Whether some format's files usually have `suffix`, as mfs_text_suffix() gives it. */
+bool mfs_formats_have_suffix(const char *suffix);
 /* The formats' names, as "A, B and C". The caller frees it. */
 char *mfs_formats_describe(void);

@@ -92,6 +92,7 @@ const MfsDocument *mfs_catalogue_document(const MfsCatalogue *catalogue, const c
 MfsFinding *mfs_catalogue_add_finding(MfsCatalogue *catalogue, MfsFindingKind kind,
                                       const char *name, const char *problem, ...)
     G_GNUC_PRINTF(4, 5);
+size_t mfs_catalogue_count_findings(const MfsCatalogue *catalogue, MfsFindingKind kind);
 
 /* Zeroed memory, and text, that live as long as the catalogue. */
 void *mfs_catalogue_alloc(MfsCatalogue *catalogue, size_t size);

@@ -21,6 +21,8 @@ char *mfs_model_why_read_only(const MfsModel *model, bool even_a_copy);
 MfsDescription mfs_model_describe(const MfsModel *model);
 void mfs_description_clear(MfsDescription *description);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(MfsDescription, mfs_description_clear)
+/* Checks the stored checksums and indexes, if the format has any. Shows its progress. */
+bool mfs_model_verify(const MfsModel *model, MfsDamageVisitor visit, void *context, GError **error);
 /* The bytes in all its files. */
 uint64_t mfs_model_size(const MfsModel *model);
 

@@ -16,6 +16,3 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(MfsStamp, mfs_stamp_unref)
 bool mfs_stamp_matches(const MfsStamp *stamp);
 /* Whether the model lacked a shard. Any change to its folder then counts too. */
 bool mfs_stamp_awaits_files(const MfsStamp *stamp);
-
-/* The same test for one file or folder. */
-bool mfs_stat_is_unchanged(const struct stat *then, const struct stat *now);

@@ -58,3 +58,5 @@ bool mfs_compare_is_possible(const MfsTensor *a, const MfsTensor *b);
  * cancelled.
  */
 bool mfs_compare(const GPtrArray *pairs, const MfsTolerance *tolerance, GError **error);
+/* The same for one pair, with no tolerance. Also fails if either tensor cannot be read. */
+bool mfs_compare_pair(const MfsTensor *a, const MfsTensor *b, bool *differs, GError **error);

@@ -46,4 +46,3 @@ const char *mfs_figure_name(MfsFigure figure);
 long double mfs_stats_figure(const MfsStats *stats, MfsFigure figure);
 /* Appends a figure of a `dtype` tensor with enough digits to round-trip, or "-" if it has none. */
 void mfs_stats_append_figure(GString *out, const MfsStats *stats, MfsDtype dtype, MfsFigure figure);
-void mfs_stats_append_double(GString *out, double value);

@@ -62,5 +62,5 @@ Test(succession, refuses_a_tensor_that_points_at_other_bytes)
     g_autoptr(GError) error = NULL;
     mfs_edits_set(edits, (MfsEntryEdit){before->entries->pdata[0], "x"});
     cr_assert_null(mfs_verify_staged(before, edits, after, &error));
-    cr_assert_str_eq(error->message, "once saved, x would have other values");
+    cr_assert_str_eq(error->message, "x: once saved, it would have other values");
 }

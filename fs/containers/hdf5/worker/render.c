@@ -2,6 +2,7 @@
 #include "attributes.h"
 
 #include "modelfs/base/json.h"
+#include "modelfs/base/text.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -14,18 +15,6 @@ static void render_hex(GString *out, const char *bytes, size_t size)
     g_string_append(out, "0x");
     for (size_t i = 0; i < size; i++)
         g_string_append_printf(out, "%02x", (unsigned char)bytes[i]);
-}
-
-/* With the fewest digits that give the value back. */
-static void render_real(GString *out, double value, bool is_single)
-{
-    char text[32];
-    for (int digits = is_single ? 6 : 15; digits <= 17; digits++) {
-        g_snprintf(text, sizeof text, "%.*g", digits, value);
-        if (is_single ? strtof(text, NULL) == (float)value : strtod(text, NULL) == value)
-            break;
-    }
-    g_string_append(out, text);
 }
 
 static void render_number(GString *out, hid_t type, const char *element)
@@ -44,7 +33,7 @@ static void render_number(GString *out, hid_t type, const char *element)
     if (width > sizeof value || H5Tconvert(type, wide, 1, &value, NULL, H5P_DEFAULT) < 0)
         render_hex(out, element, width);
     else if (is_real)
-        render_real(out, value.real, width <= sizeof(float));
+        mfs_text_append_real(out, value.real, width <= sizeof(float));
     else if (is_signed)
         g_string_append_printf(out, "%" PRId64, value.integer);
     else

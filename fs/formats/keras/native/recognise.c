@@ -1,7 +1,7 @@
 /* Tells Keras's own formats from other files: the row of the table, and its HDF5 half. */
 #include "native.h"
 
-#include "modelfs/formats/head.h"
+#include "modelfs/base/head.h"
 #include "weights_file.h"
 
 #include <string.h>

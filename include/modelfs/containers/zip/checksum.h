@@ -23,9 +23,9 @@ bool mfs_zip_check_undamaged(const MfsZipMember *member, GError **error);
 /* Checksums cost too much for every open, but one that fails replaces the `error` of an open. */
 void mfs_zip_blame_checksum(const MfsZipMember *member, GError **error);
 
-/* The tensor that suffers from damage to `member`, or NULL. `flipped` is as above. */
-typedef const MfsEntry *(*MfsZipTensorFinder)(const MfsCatalogue *catalogue,
-                                              const MfsZipMember *member, uint64_t flipped);
+/* Whether `entry` is known to suffer from damage to `member`. `flipped` is as above. */
+typedef bool (*MfsZipDamageTest)(const MfsEntry *entry, const MfsZipMember *member,
+                                 uint64_t flipped);
 /* MfsBackend.verify for an archive. */
-bool mfs_zip_verify_all(const MfsZip *zip, const MfsCatalogue *catalogue, MfsZipTensorFinder find,
+bool mfs_zip_verify_all(const MfsZip *zip, const MfsCatalogue *catalogue, MfsZipDamageTest suffers,
                         MfsDamageVisitor visit, void *context, GError **error);
