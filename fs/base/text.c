@@ -22,6 +22,14 @@ char *mfs_text_suffix(const char *path)
     return g_ascii_strdown(dot && !strchr(dot, '/') ? dot : "", -1);
 }
 
+size_t mfs_text_size_without_number(const char *text, size_t size)
+{
+    size_t at = size;
+    while (at > 0 && g_ascii_isdigit(text[at - 1]))
+        at--;
+    return at < size && at > 1 && text[at - 1] == '_' ? at - 1 : size;
+}
+
 GBytes *mfs_text_without_byte_order_mark(GBytes *text)
 {
     static const char mark[] = "\xEF\xBB\xBF";

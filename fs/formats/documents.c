@@ -65,3 +65,8 @@ GBytes *mfs_documents_load(const MfsEdits *edits, const MfsDocument *document, G
     GBytes *written = mfs_edits_document(edits, document);
     return written ? g_bytes_ref(written) : mfs_data_load(&document->data, UINT64_MAX, error);
 }
+
+bool mfs_documents_folder_has_config(MfsFolder *folder)
+{
+    return mfs_folder_has(folder, "config.json") || mfs_folder_has(folder, "adapter_config.json");
+}

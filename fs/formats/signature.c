@@ -4,6 +4,16 @@
 
 #include <string.h>
 
+void mfs_signature_append_length(GString *shape, int64_t length)
+{
+    if (shape->len > 1)
+        g_string_append_c(shape, ',');
+    if (length < 0)
+        g_string_append_c(shape, '?');
+    else
+        g_string_append_printf(shape, "%" G_GINT64_FORMAT, length);
+}
+
 void mfs_signature_append(GString *out, const char *callable, const char *direction,
                           const char *name, const char *dtype, const char *shape)
 {

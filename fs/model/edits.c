@@ -89,6 +89,15 @@ GPtrArray *mfs_edits_list(const MfsEdits *edits)
     return entry_edits;
 }
 
+GPtrArray *mfs_edits_list_added(const MfsEdits *edits)
+{
+    GPtrArray *added = g_ptr_array_new();
+    for (guint i = 0; i < edits->added->len; i++)
+        if (is_change(g_hash_table_lookup(edits->records, edits->added->pdata[i])))
+            g_ptr_array_add(added, edits->added->pdata[i]);
+    return added;
+}
+
 MfsEntryEdit mfs_edits_get(const MfsEdits *edits, const MfsEntry *entry)
 {
     const Record *record = g_hash_table_lookup(edits->records, entry);
@@ -105,6 +114,11 @@ const MfsData *mfs_edits_values(const MfsEdits *edits, const MfsEntry *entry)
 {
     const MfsData *values = mfs_edits_get(edits, entry).values;
     return values ? values : &entry->tensor.data;
+}
+
+MfsTensor mfs_edits_tensor(const MfsEdits *edits, const MfsEntry *entry)
+{
+    return (MfsTensor){entry->tensor.dtype, entry->tensor.shape, *mfs_edits_values(edits, entry)};
 }
 
 /* Gives back the record that `record` takes the place of. */

@@ -4,6 +4,7 @@
 #include "modelfs/base/progress.h"
 #include "modelfs/base/publish.h"
 #include "modelfs/base/text.h"
+#include "modelfs/formats/documents.h"
 
 #include <string.h>
 
@@ -38,7 +39,7 @@ static bool goes_by_prefix(const MfsModel *model)
 static bool is_pretrained_folder(const MfsModel *model, const char *path)
 {
     return (count_members(model) > 1 || g_file_test(path, G_FILE_TEST_IS_DIR)) &&
-           !goes_by_prefix(model) && mfs_location_has_config(model->folder);
+           !goes_by_prefix(model) && mfs_documents_folder_has_config(model->folder);
 }
 
 static CopyKind choose_kind(const MfsModel *model, const char *path, bool as_folder)

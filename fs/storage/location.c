@@ -2,6 +2,8 @@
 
 #include "recognise.h"
 
+#include "modelfs/formats/documents.h"
+
 #include <errno.h>
 #include <string.h>
 
@@ -161,15 +163,10 @@ static bool fail_with_none(Search *search, int stat_errno, bool is_folder, GErro
     return false;
 }
 
-bool mfs_location_has_config(MfsFolder *folder)
-{
-    return mfs_folder_has(folder, "config.json") || mfs_folder_has(folder, "adapter_config.json");
-}
-
 /* The file that transformers would load from a Hugging Face folder, or NULL. */
 static char *hugging_face_choice(MfsFolder *folder)
 {
-    if (!mfs_location_has_config(folder))
+    if (!mfs_documents_folder_has_config(folder))
         return NULL;
     for (const MfsFormat *const *format = mfs_formats; *format; format++) {
         const char *listed = (*format)->hugging_face_names;

@@ -16,8 +16,6 @@ bool mfs_location_find(const char *path, MfsModelLocation *location, GError **er
 void mfs_location_clear(MfsModelLocation *location);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(MfsModelLocation, mfs_location_clear)
 
-/* Whether the folder is a pretrained model's, as Hugging Face and KerasHub save one. */
-bool mfs_location_has_config(MfsFolder *folder);
 /* The format that claims `anchor`, or NULL. */
 const MfsFormat *mfs_location_format_of(MfsFolder *folder, const char *anchor);
 /* Whether the model's format would recognise its anchor, were that named. */

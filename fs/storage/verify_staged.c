@@ -72,12 +72,7 @@ static GPtrArray *survivors(const MfsCatalogue *before, const MfsEdits *edits)
     for (guint i = 0; i < before->entries->len; i++)
         if (!mfs_edits_get(edits, before->entries->pdata[i]).removed)
             g_ptr_array_add(entries, before->entries->pdata[i]);
-    g_autoptr(GPtrArray) entry_edits = mfs_edits_list(edits);
-    for (guint i = 0; i < entry_edits->len; i++) {
-        const MfsEntryEdit *edit = entry_edits->pdata[i];
-        if (edit->entry->added)
-            g_ptr_array_add(entries, (void *)edit->entry);
-    }
+    g_ptr_array_extend_and_steal(entries, mfs_edits_list_added(edits));
     return entries;
 }
 

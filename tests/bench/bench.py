@@ -14,8 +14,9 @@ from pathlib import Path
 
 from support.settings import BINARY
 
+from . import growth
 from .inplace import Patches
-from .inputs import PEERS, Inputs, loader_python, tensorflow_python
+from .inputs import PEERS, TENSORFLOW, Inputs, loader_python
 from .many import print_many
 from .measure import (
     Result,
@@ -60,7 +61,7 @@ class Bench:
         return seconds(modelfs, *paths[1:]) if words[0] == "modelfs" else seconds(run, *paths)
 
     def list_variables(self):
-        return self.python("list_variables", "saved_model", tensorflow_python())
+        return self.python("list_variables", "saved_model", loader_python(TENSORFLOW))
 
     def torch(self, function, name):
         return self.python(function, name, loader_python("torch"))
@@ -79,6 +80,10 @@ class Bench:
             mount(self.inputs["copy.h5"], self.folder / "b") as b,
         ):
             return seconds(run, "diff", "-r", a, b)
+
+    def mount(self, name):
+        with contextlib.ExitStack() as stack:
+            return seconds(stack.enter_context, mounted(self.inputs[name], self.folder / "a"))
 
     def mount_and_list(self, name, mount=mounted):
         model = self.inputs[name]
@@ -195,6 +200,14 @@ def rows(b):
     yield "growth: 1,000,000 renames, safetensors", "100,000", 10, *sides
     sides = side(b.list_beside, True), side(b.list_beside, False)
     yield "`ls -lR` during statistics of a 1 GiB tensor", "an idle mount", None, *sides
+
+
+def growth_rows(b):
+    for label, (suffix, _) in growth.FORMATS.items():
+        names = [f"{count}.{suffix}" for count in (growth.MANY, growth.FEW)]
+        for work, method, *more in (("mount", b.mount), ("renames", b.rename_all, "s/t/w/")):
+            sides = (side(method, name, *more) for name in names)
+            yield f"growth: {work}, {growth.MANY:,} in {label}", f"{growth.FEW:,}", 10, *sides
 
 
 def gguf_rows(b):
@@ -323,7 +336,7 @@ def print_reflinks(b):
 def measure_all(b, only, pairs):
     print("| Work | Against | Target | Ratio (range) | Seconds | Peak MiB |\n" + "|---" * 6 + "|")
     patches = Patches(b)
-    groups = rows, summary_rows, gguf_rows, pytorch_rows, onnx_rows, convert_rows
+    groups = rows, growth_rows, summary_rows, gguf_rows, pytorch_rows, onnx_rows, convert_rows
     for work, peer, target, ours, theirs in itertools.chain(
         *(group(b) for group in groups), patches.rows(), floor_rows(b)
     ):

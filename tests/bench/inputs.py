@@ -13,9 +13,11 @@ import numpy as np
 from support import gguf_files
 from support.settings import LOADERS
 
+from . import growth
 from .measure import Unavailable
 
 WIDTH = 819  # 400 kernels of 819 x 819 float32 are 1 GiB
+TENSORFLOW = "tf219"
 PEERS = Path(__file__).with_name("peers.py")
 
 
@@ -24,10 +26,6 @@ def loader_python(name):
     if not python.exists():
         raise Unavailable(f"needs {name}, which tests/run installs if micromamba is on PATH")
     return python
-
-
-def tensorflow_python():
-    return loader_python("tf219")
 
 
 def kernels(count, width=WIDTH, seed=0):
@@ -126,23 +124,23 @@ def write_gguf(path, dtype, gib=1):
     gguf_files.write(path, tensors, pairs)
 
 
-def save_with_keras(path, kind):
-    command = [tensorflow_python(), PEERS, f"save_{kind}", path, "400", str(WIDTH)]
-    subprocess.run(command, check=True, capture_output=True)
+def saver(loader, kind, width=WIDTH):
+    """A maker that has a framework save the model; see peers.py."""
 
+    def save(path):
+        command = [loader_python(loader), PEERS, f"save_{kind}", path, "400", str(width)]
+        subprocess.run(command, check=True, capture_output=True)
 
-def save_with_torch(path, kind="state_dict", width=WIDTH):
-    command = [loader_python("torch"), PEERS, f"save_{kind}", path, "400", str(width)]
-    subprocess.run(command, check=True, capture_output=True)
+    return save
 
 
 class Inputs:
     def __init__(self, folder):
         self.folder = folder
         self.makers = {
-            "keras.h5": lambda path: save_with_keras(path, "h5"),
-            "saved_model": lambda path: save_with_keras(path, "model"),
-            "checkpoint": lambda path: save_with_keras(path, "checkpoint"),
+            "keras.h5": saver(TENSORFLOW, "h5"),
+            "saved_model": saver(TENSORFLOW, "model"),
+            "checkpoint": saver(TENSORFLOW, "checkpoint"),
             "copy.h5": lambda path: shutil.copyfile(self["keras.h5"], path),
             "gzip.h5": lambda path: write_keras_weights(path, 400, compression="gzip"),
             "5000.h5": lambda path: write_keras_weights(path, 5000, 232),
@@ -151,14 +149,14 @@ class Inputs:
             "5000.safetensors": lambda path: write_kernels_as_safetensors(path, 5000, 232),
             "one.safetensors": lambda path: write_kernels_as_safetensors(path, 1, 16384),
             "tuned.safetensors": lambda path: write_kernels_as_safetensors(path, 400, seed=1),
-            "400.keras": lambda path: save_with_keras(path, "keras"),
-            "400.onnx": lambda path: save_with_torch(path, "onnx"),
-            "400.pt": save_with_torch,
+            "400.keras": saver(TENSORFLOW, "keras"),
+            "400.onnx": saver("torch", "onnx"),
+            "400.pt": saver("torch", "state_dict"),
             "10g.h5": lambda path: enlarge_h5(self["keras.h5"], path),
             "10g.keras": lambda path: enlarge_keras(self["400.keras"], path),
             "10g.safetensors": lambda path: write_kernels_as_safetensors(path, 400, 2590),
             "10g.gguf": lambda path: write_gguf(path, "q8_0", 10),
-            "10g.pt": lambda path: save_with_torch(path, width=2590),
+            "10g.pt": saver("torch", "state_dict", 2590),
             "400.npz": lambda path: np.savez(path, **{f"{n}.kernel": k for n, k in kernels(400)}),
             "q8_0.gguf": lambda path: write_gguf(path, "q8_0"),
             "q4_k.gguf": lambda path: write_gguf(path, "q4_k"),
@@ -167,6 +165,7 @@ class Inputs:
             "1m.h5": lambda path: write_tiny_hdf5(path, 1_000_000, 1000),
             "100k.safetensors": lambda path: write_tiny_safetensors(path, 100_000, 100_000),
             "1m.safetensors": lambda path: write_tiny_safetensors(path, 1_000_000, 100_000),
+            **growth.MAKERS,
         }
 
     def __getitem__(self, name):

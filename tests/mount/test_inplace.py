@@ -60,6 +60,22 @@ def test_a_patch_hides_no_damage_to_an_archive(archive, modelfs):
     assert "does not match its checksum" in modelfs("check", archive, status=1).stdout
 
 
+@pytest.mark.parametrize(
+    ("old", "new", "is_patched"),
+    [("first", "longer", True), ("last", "same", True), ("last", "longer", False)],
+)
+def test_an_npz_is_patched_unless_its_arrays_move_apart(modelfs, tmp_path, old, new, is_patched):
+    path = tmp_path / "m.npz"
+    arrays = {"first": VALUES[0], "last": VALUES[1]}
+    numpy.savez(path, **arrays)
+    inode = path.stat().st_ino
+    modelfs("mv", path, old, new, "-oinplace")
+    assert (path.stat().st_ino == inode) == is_patched
+    arrays[new] = arrays.pop(old)
+    with numpy.load(path) as loaded:
+        numpy.testing.assert_equal(dict(loaded), arrays)
+
+
 def test_a_compressed_archive_is_copied(modelfs, tmp_path):
     path = tmp_path / "deflated.keras"
     with (

@@ -73,7 +73,7 @@ def padded(content):
 
 def write(path, tensors, pairs=(ARCHITECTURE,), **encoding):
     encoder = Encoder(**encoding)
-    header = encoder.start(len(tensors), len(pairs))
+    header = bytearray(encoder.start(len(tensors), len(pairs)))
     header += b"".join(encoder.pair(*pair) for pair in pairs)
     offset = 0
     for tensor in tensors:

@@ -58,14 +58,14 @@ static void plan_additions(GArray *plans, const MfsEdits *edits)
 {
     MfsShardPlan *fallback = cheapest(plans);
     g_autoptr(GHashTable) vacancies = find_vacancies(plans, edits);
-    g_autoptr(GPtrArray) entry_edits = mfs_edits_list(edits);
-    for (guint i = 0; i < entry_edits->len; i++) {
-        const MfsEntryEdit *edit = entry_edits->pdata[i];
-        if (!edit->entry->added || edit->removed || edit->entry->kind != MFS_ENTRY_TENSOR)
+    g_autoptr(GPtrArray) added = mfs_edits_list_added(edits);
+    for (guint i = 0; i < added->len; i++) {
+        MfsEntry *entry = added->pdata[i];
+        if (entry->kind != MFS_ENTRY_TENSOR)
             continue;
-        MfsShardPlan *home = g_hash_table_lookup(vacancies, mfs_edits_name(edits, edit->entry));
+        MfsShardPlan *home = g_hash_table_lookup(vacancies, mfs_edits_name(edits, entry));
         home = home ? home : fallback;
-        g_ptr_array_add(home->entries, (void *)edit->entry);
+        g_ptr_array_add(home->entries, entry);
         home->changes = home->gains_or_loses = true;
     }
 }

@@ -6,7 +6,7 @@
 #include "gguf.h"
 
 #include "modelfs/base/encode.h"
-#include "modelfs/base/scope.h"
+#include "modelfs/model/lazy_data.h"
 
 #include <string.h>
 
@@ -17,28 +17,9 @@ static const MfsGgufPart *first_part(const MfsGguf *gguf)
     return gguf->parts->pdata[0];
 }
 
-/* A vocabulary makes megabytes of JSON, which a listing should not pay for. */
-static GBytes *stored_json(MfsGguf *gguf, GError **error)
+static GBytes *stored_json(const void *gguf, GError **error)
 {
-    MFS_LOCK_SCOPE(&gguf->json_lock);
-    if (!gguf->json)
-        gguf->json = mfs_gguf_pairs_to_json(first_part(gguf)->pairs, error);
-    return gguf->json;
-}
-
-static bool measure_json(void *gguf, uint64_t *size, GError **error)
-{
-    GBytes *json = stored_json(gguf, error);
-    *size = json ? g_bytes_get_size(json) : 0;
-    return json != NULL;
-}
-
-static bool read_json(void *gguf, uint64_t offset, void *buffer, size_t size, GError **error)
-{
-    GBytes *json = stored_json(gguf, error);
-    if (json)
-        memcpy(buffer, (const char *)g_bytes_get_data(json, NULL) + offset, size);
-    return json != NULL;
+    return mfs_gguf_pairs_to_json(first_part(gguf)->pairs, error);
 }
 
 static GBytes *template_of(const GArray *pairs)
@@ -49,9 +30,9 @@ static GBytes *template_of(const GArray *pairs)
 
 void mfs_gguf_add_documents(MfsModel *model)
 {
-    static const MfsDecoder decoder = {.read = read_json, .measure = measure_json};
     MfsGguf *gguf = model->state;
-    MfsData json = {.size = MFS_SIZE_UNKNOWN, .decoder = &decoder, .source = gguf};
+    /* A vocabulary makes megabytes of JSON, which a listing should not pay for. */
+    MfsData json = mfs_lazy_data(model->catalogue->arena, stored_json, gguf);
     mfs_catalogue_add_document(model->catalogue, MFS_DOCUMENT_JSON, "metadata.json", json);
     gguf->metadata = mfs_catalogue_document(model->catalogue, "metadata.json");
     /* A model without a template has an empty file, so that one can be copied in. */

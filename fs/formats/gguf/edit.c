@@ -1,21 +1,15 @@
 /* Decides which edits of tensors GGUF can take, and which parts they change. */
 #include "gguf.h"
 
+#include "modelfs/formats/dotted_keys.h"
 #include "modelfs/model/name.h"
 
 static bool check_name(const MfsModel *model, const char *name, GError **error)
 {
-    char separator = mfs_gguf_separator(model);
-    if (mfs_name_component_has(name, separator))
-        return mfs_refuse(error,
-                          "'%c' in a GGUF name starts a new folder; use a folder (a/b is the name "
-                          "a%cb), or -o layout=%s",
-                          separator, separator, separator == '.' ? "stored" : "names");
-    g_autoptr(GString) key = mfs_name_to_key(name, separator);
-    if (!mfs_gguf_check_name((MfsGgufSpan){key->str, key->len}, error))
-        return false;
-    return g_utf8_validate(key->str, -1, NULL) ||
-           mfs_refuse(error, "a GGUF name must be UTF-8; choose another name");
+    g_autoptr(GString) key = mfs_name_to_key(name, mfs_dotted_keys_separator(model));
+    return mfs_dotted_keys_check_name(model, name, error) &&
+           (mfs_gguf_check_name((MfsGgufSpan){key->str, key->len}, error) ||
+            mfs_fail_within(error, "%s: ", name));
 }
 
 static bool check_new_tensor(const MfsGguf *gguf, const MfsTensor *tensor, GError **error)
@@ -37,10 +31,10 @@ bool mfs_gguf_check_edit(const MfsModel *model, const MfsEdits *edits, const Mfs
         return false;
     if (edit.removed)
         return true;
-    if (((edit.name || entry->added) && !check_name(model, name, error)) ||
-        (entry->added && !check_new_tensor(model->state, &entry->tensor, error)))
-        return mfs_fail_within(error, "%s: ", name);
-    return true;
+    if ((edit.name || entry->added) && !check_name(model, name, error))
+        return false;
+    return !entry->added || check_new_tensor(model->state, &entry->tensor, error) ||
+           mfs_fail_within(error, "%s: ", name);
 }
 
 void mfs_gguf_warn_of_edit(G_GNUC_UNUSED const MfsModel *model, const MfsEdits *edits,
@@ -57,18 +51,13 @@ void mfs_gguf_warn_of_edit(G_GNUC_UNUSED const MfsModel *model, const MfsEdits *
     g_ptr_array_add(warnings, g_strdup(warning));
 }
 
-static GPtrArray *list_added(const MfsEdits *edits, uint64_t *tensor_total)
+static uint64_t count_removed(const MfsEdits *edits)
 {
-    GPtrArray *added = g_ptr_array_new();
+    uint64_t count = 0;
     g_autoptr(GPtrArray) entry_edits = mfs_edits_list(edits);
-    for (guint i = 0; i < entry_edits->len; i++) {
-        const MfsEntryEdit *edit = entry_edits->pdata[i];
-        if (edit->entry->added)
-            g_ptr_array_add(added, (void *)edit->entry);
-        *tensor_total += edit->entry->added;
-        *tensor_total -= edit->removed;
-    }
-    return added;
+    for (guint i = 0; i < entry_edits->len; i++)
+        count += ((const MfsEntryEdit *)entry_edits->pdata[i])->removed;
+    return count;
 }
 
 /* Adds the part's tensors that stay to `entries`, and says whether any of its tensors is edited. */
@@ -102,8 +91,8 @@ static bool locate_magic(G_GNUC_UNUSED MfsFile *file, uint64_t *offset,
 bool mfs_gguf_stage(const MfsModel *model, const MfsEdits *edits, MfsCommit *commit, GError **error)
 {
     const MfsGguf *gguf = model->state;
-    uint64_t total = model->catalogue->tensor_count;
-    g_autoptr(GPtrArray) added = list_added(edits, &total);
+    g_autoptr(GPtrArray) added = mfs_edits_list_added(edits);
+    uint64_t total = model->catalogue->tensor_count + added->len - count_removed(edits);
     g_autoptr(GArray) metadata = mfs_gguf_edited_pairs(gguf, edits);
     for (guint i = 0; i < gguf->parts->len; i++) {
         const MfsGgufPart *part = gguf->parts->pdata[i];

@@ -2,12 +2,8 @@
 #include "gguf.h"
 
 #include "modelfs/base/limits.h"
+#include "modelfs/formats/dotted_keys.h"
 #include "modelfs/model/name.h"
-
-char mfs_gguf_separator(const MfsModel *model)
-{
-    return model->layout == MFS_LAYOUT_STORED ? '/' : '.';
-}
 
 /* GGUF stores the fastest axis first, which is the reverse of NumPy's order. */
 static MfsShape read_shape(const MfsGgufPart *part, const MfsGgufRecord *record, uint64_t *dims)
@@ -81,7 +77,8 @@ bool mfs_gguf_add_entries(MfsModel *model, MfsGgufPart *part, GError **error)
     for (guint i = 0; i < part->records->len; i++) {
         MfsGgufRecord *record = &g_array_index(part->records, MfsGgufRecord, i);
         g_string_truncate(name, 0);
-        mfs_name_append_key(name, record->name.bytes, record->name.size, mfs_gguf_separator(model));
+        mfs_name_append_key(name, record->name.bytes, record->name.size,
+                            mfs_dotted_keys_separator(model));
         uint64_t dims[MFS_MAX_RANK];
         MfsEntry entry = {
             .name = name->str,

@@ -5,8 +5,6 @@ static void close_model(void *state)
 {
     MfsGguf *gguf = state;
     g_ptr_array_unref(gguf->parts);
-    g_bytes_unref(gguf->json);
-    pthread_mutex_destroy(&gguf->json_lock);
     g_free(gguf);
 }
 
@@ -38,7 +36,6 @@ static bool open_model(MfsModel *model, GError **error)
 {
     MfsGguf *gguf = g_new0(MfsGguf, 1);
     gguf->parts = g_ptr_array_new_with_free_func((GDestroyNotify)mfs_gguf_part_free);
-    pthread_mutex_init(&gguf->json_lock, NULL);
     model->state = gguf;
     model->backend = &backend;
     if (!mfs_gguf_read_parts(model, error))

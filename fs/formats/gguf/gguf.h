@@ -8,8 +8,6 @@
 
 #include "modelfs/formats/format.h"
 
-#include <pthread.h>
-
 #define MFS_GGUF_MAGIC "GGUF"
 #define MFS_GGUF_MAX_HEADER_BYTES 100000000
 #define MFS_GGUF_MAX_NAME_BYTES 63 /* ggml's limit; the specification says 64 */
@@ -53,8 +51,6 @@ typedef struct {
     GPtrArray *parts; /* MfsGgufPart; the first has the model's metadata */
     const MfsDocument *metadata;
     const MfsDocument *chat_template;
-    pthread_mutex_t json_lock;
-    GBytes *json; /* the metadata's, made when it is first read */
 } MfsGguf;
 
 static inline uint64_t mfs_gguf_pad(const MfsGgufPart *part, uint64_t size)
@@ -86,8 +82,6 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(MfsGgufPart, mfs_gguf_part_free)
 
 /* entries.c */
 
-/* What joins the components of a tensor's name in the file. */
-char mfs_gguf_separator(const MfsModel *model);
 bool mfs_gguf_add_entries(MfsModel *model, MfsGgufPart *part, GError **error);
 
 /* split.c */

@@ -5,6 +5,7 @@
 #include "gguf.h"
 
 #include "modelfs/base/overlay.h"
+#include "modelfs/formats/dotted_keys.h"
 #include "modelfs/model/name.h"
 
 #include <string.h>
@@ -40,8 +41,8 @@ static void write_records(MfsGgufWriter writer, const MfsGgufPlan *plan)
     uint64_t offset = 0;
     for (guint i = 0; i < plan->entries->len; i++) {
         const MfsEntry *entry = plan->entries->pdata[i];
-        g_autoptr(GString) key =
-            mfs_name_to_key(mfs_edits_name(plan->edits, entry), mfs_gguf_separator(plan->model));
+        g_autoptr(GString) key = mfs_name_to_key(mfs_edits_name(plan->edits, entry),
+                                                 mfs_dotted_keys_separator(plan->model));
         mfs_gguf_write_string(writer, (MfsGgufSpan){key->str, key->len});
         if (entry->added)
             write_description(writer, &entry->tensor);

@@ -149,7 +149,7 @@ static void add_edit(MfsHdf5Batch *batch, const MfsEdits *edits, const MfsEntryE
         return;
     }
     g_autoptr(GString) path = mfs_name_to_key(mfs_edits_name(edits, entry), '/');
-    MfsTensor tensor = {entry->tensor.dtype, entry->tensor.shape, *mfs_edits_values(edits, entry)};
+    MfsTensor tensor = mfs_edits_tensor(edits, entry);
     if (!node && entry->kind == MFS_ENTRY_TENSOR)
         mfs_hdf5_batch_create(batch, path->str, &tensor);
     else if (!node)

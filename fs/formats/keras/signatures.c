@@ -9,8 +9,6 @@
 #include "modelfs/formats/format.h"
 #include "record.h"
 
-#include <inttypes.h>
-
 #define MAX_RANK 8
 #define UNKNOWN (-1)
 
@@ -243,13 +241,8 @@ static void append_row(GString *out, const MfsKerasLayer *model, const char *dir
                        const char *name, const MfsKerasLayer *layer, Shape shape)
 {
     g_autoptr(GString) text = g_string_new(shape.rank == UNKNOWN ? "?" : "[");
-    for (int i = 0; i < shape.rank; i++) {
-        g_string_append(text, i > 0 ? "," : "");
-        if (shape.dims[i] == UNKNOWN)
-            g_string_append_c(text, '?');
-        else
-            g_string_append_printf(text, "%" PRId64, shape.dims[i]);
-    }
+    for (int i = 0; i < shape.rank; i++)
+        mfs_signature_append_length(text, shape.dims[i]);
     g_string_append(text, shape.rank == UNKNOWN ? "" : "]");
     g_autofree char *dtype = dtype_of(layer);
     mfs_signature_append(out, *model->name ? model->name : "model", direction, name, dtype,

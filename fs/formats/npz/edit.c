@@ -134,15 +134,11 @@ bool mfs_npz_stage(const MfsModel *model, const MfsEdits *edits, MfsCommit *comm
         mfs_zip_writer_begin_edit(((const MfsNpz *)model->state)->zip, commit, 1, error);
     if (!writer || !stage_members(model, edits, writer, error))
         return false;
-    g_autoptr(GPtrArray) entry_edits = mfs_edits_list(edits);
-    for (guint i = 0; i < entry_edits->len; i++) {
-        const MfsEntryEdit *edit = entry_edits->pdata[i];
-        const MfsEntry *entry = edit->entry;
-        if (!entry->added || edit->removed)
-            continue;
+    g_autoptr(GPtrArray) added = mfs_edits_list_added(edits);
+    for (guint i = 0; i < added->len; i++) {
+        const MfsEntry *entry = added->pdata[i];
         g_autoptr(GString) key = key_for(model, entry, mfs_edits_name(edits, entry));
-        MfsTensor tensor = {entry->tensor.dtype, entry->tensor.shape,
-                            *mfs_edits_values(edits, entry)};
+        MfsTensor tensor = mfs_edits_tensor(edits, entry);
         if (!add_array(writer, key->str, &tensor, error))
             return false;
     }

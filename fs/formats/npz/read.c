@@ -1,6 +1,7 @@
 /* The format's row: recognises an archive of arrays, and lists them from their headers. */
 #include "npz.h"
 
+#include "modelfs/base/text.h"
 #include "modelfs/containers/zip/checksum.h"
 #include "modelfs/model/name.h"
 
@@ -14,8 +15,8 @@ static bool is_mostly_arrays(const MfsZip *zip)
     size_t arrays = 0;
     for (size_t i = 0; i < zip->count; i++)
         arrays += g_str_has_suffix(zip->members[i].name, MFS_NPZ_SUFFIX);
-    g_autofree char *name = g_ascii_strdown(mfs_file_name(zip->file), -1);
-    return arrays > (g_str_has_suffix(name, ".npz") ? 0 : zip->count / 2);
+    g_autofree char *suffix = mfs_text_suffix(mfs_file_name(zip->file));
+    return arrays > (g_str_equal(suffix, ".npz") ? 0 : zip->count / 2);
 }
 
 static bool claim_file(G_GNUC_UNUSED MfsFolder *folder, MfsFile *file, GBytes *head,

@@ -71,11 +71,7 @@ static char *describe_shape(Query *query, const MfsProtoField *shape)
     MfsProtoField dim;
     for (int i = 0; i < MFS_MAX_RANK && next(query, &walk, ONNX_SHAPE_DIM, &dim); i++) {
         MfsProtoField size = find(query, &dim, ONNX_DIM_VALUE);
-        g_string_append(text, i > 0 ? "," : "");
-        if (size.number && size.value <= INT64_MAX)
-            g_string_append_printf(text, "%" PRIu64, size.value);
-        else
-            g_string_append_c(text, '?');
+        mfs_signature_append_length(text, size.number ? (int64_t)size.value : -1);
     }
     return g_string_free(g_string_append_c(text, ']'), false);
 }

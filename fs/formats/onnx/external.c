@@ -1,8 +1,6 @@
 /* Tensors whose values lie in a data file, at a place that the model gives as text. */
 #include "parser.h"
 
-#include "modelfs/base/escape.h"
-
 #include <inttypes.h>
 #include <string.h>
 
@@ -35,8 +33,7 @@ static bool read_place(MfsOnnxParser *parser, const MfsOnnxTensor *stored, Place
 /* The location as a name in the folder: without "./", and with '/' for Windows's separator. */
 static char *file_name_of(MfsFolder *folder, const char *location)
 {
-    g_autoptr(GString) raw = g_string_new(NULL);
-    mfs_unescape_append(raw, location, strlen(location));
+    g_autoptr(GString) raw = mfs_onnx_raw_key(location);
     if (strchr(raw->str, '\\') && !mfs_folder_has(folder, raw->str))
         g_strdelimit(raw->str, "\\", '/');
     GString *name = g_string_new(*raw->str == '/' ? "/" : "");

@@ -21,7 +21,7 @@ void mfs_onnx_choose_separator(MfsOnnx *onnx)
     onnx->usual_separator = lead_of_slashes > 0 ? '/' : '.';
 }
 
-static GString *raw_key(const char *key)
+GString *mfs_onnx_raw_key(const char *key)
 {
     GString *raw = g_string_new(NULL);
     mfs_unescape_append(raw, key, strlen(key));
@@ -30,7 +30,7 @@ static GString *raw_key(const char *key)
 
 char *mfs_onnx_tensor_name(const MfsModel *model, const char *key)
 {
-    g_autoptr(GString) raw = raw_key(key);
+    g_autoptr(GString) raw = mfs_onnx_raw_key(key);
     bool is_stored = model->layout == MFS_LAYOUT_STORED;
     size_t skipped = !is_stored && *key == '/';
     GString *name = g_string_new(NULL);
@@ -48,7 +48,7 @@ static const char *top_folder(const MfsOnnxMention *mention)
 
 char *mfs_onnx_folder_name(const MfsOnnxMention *mention)
 {
-    g_autoptr(GString) raw = raw_key(mention->name);
+    g_autoptr(GString) raw = mfs_onnx_raw_key(mention->name);
     GString *name = g_string_new(top_folder(mention));
     mfs_name_append(name, raw->str, raw->len);
     return g_string_free(name, false);

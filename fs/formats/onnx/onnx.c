@@ -1,6 +1,8 @@
 /* ONNX's row of the table of formats. */
 #include "onnx.h"
 
+#include "modelfs/base/text.h"
+
 #include <string.h>
 
 enum { MAX_IR_VERSION = 63 }; /* far beyond today's */
@@ -18,8 +20,8 @@ static bool is_field_of_model(const MfsWireField *field)
 
 static bool has_onnx_suffix(const char *name)
 {
-    const char *dot = strrchr(name, '.');
-    return dot && g_ascii_strcasecmp(dot, ".onnx") == 0;
+    g_autofree char *suffix = mfs_text_suffix(name);
+    return g_str_equal(suffix, ".onnx");
 }
 
 /*

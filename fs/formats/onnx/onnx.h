@@ -107,6 +107,8 @@ MfsOnnxMention *mfs_onnx_choose_stored(GPtrArray *mentions);
 
 /* names.c */
 
+/* The bytes that the file has for a text in the form of MfsEntry.key. The caller frees them. */
+GString *mfs_onnx_raw_key(const char *key);
 /* Sets `usual_separator`, which the functions below need. */
 void mfs_onnx_choose_separator(MfsOnnx *onnx);
 /* The name of the tensor that has this key. The caller frees it. */

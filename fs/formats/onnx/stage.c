@@ -2,7 +2,6 @@
 #include "onnx.h"
 
 #include "modelfs/base/encode.h"
-#include "modelfs/base/escape.h"
 #include "modelfs/containers/protobuf/splice.h"
 
 #include <string.h>
@@ -25,11 +24,7 @@ static GString *new_name(const Stage *stage, const MfsOnnxMention *mention)
     const MfsEntry *entry = mention->leader->entry;
     g_autofree char *key = entry ? mfs_onnx_new_key(stage->model, stage->edits, entry, stage->error)
                                  : g_strdup(mention->name);
-    if (!key)
-        return NULL;
-    GString *raw = g_string_new(NULL);
-    mfs_unescape_append(raw, key, strlen(key));
-    return raw;
+    return key ? mfs_onnx_raw_key(key) : NULL;
 }
 
 /* What can still mention an unused tensor is an input, a value_info or an annotation. */

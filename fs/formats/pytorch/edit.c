@@ -30,23 +30,11 @@ static GPtrArray *added_among(const GPtrArray *entries)
     return added;
 }
 
-static GPtrArray *all_added(const MfsEdits *edits)
-{
-    g_autoptr(GPtrArray) entry_edits = mfs_edits_list(edits);
-    GPtrArray *added = g_ptr_array_new();
-    for (guint i = 0; i < entry_edits->len; i++) {
-        const MfsEntryEdit *edit = entry_edits->pdata[i];
-        if (edit->entry->added && !edit->removed)
-            g_ptr_array_add(added, (void *)edit->entry);
-    }
-    return added;
-}
-
 /* Plans the edits, to see whether that can be done. */
 static bool try_plan(const MfsModel *model, const MfsShard *shard, const MfsEdits *edits,
                      GError **error)
 {
-    g_autoptr(GPtrArray) added = all_added(edits);
+    g_autoptr(GPtrArray) added = mfs_edits_list_added(edits);
     g_autoptr(MfsArena) arena = mfs_arena_new();
     g_autoptr(GArray) storages = g_array_new(false, false, sizeof(MfsTorchNewStorage));
     g_autoptr(MfsPickleSplice) splice =

@@ -39,7 +39,7 @@ static MfsSafetensorsSlot slot_of(const MfsEdits *edits, const MfsEntry *entry)
 {
     return (MfsSafetensorsSlot){
         .name = mfs_edits_name(edits, entry),
-        .tensor = {entry->tensor.dtype, entry->tensor.shape, *mfs_edits_values(edits, entry)},
+        .tensor = mfs_edits_tensor(edits, entry),
         .extra_fields = entry->origin,
         .old_offset = entry->added ? UINT64_MAX : entry->tensor.data.offset,
     };

@@ -103,8 +103,7 @@ static bool open_model(MfsModel *model, GError **error)
     model->state = shards;
     model->backend = &backend;
     model->why_read_only = shards->why_read_only;
-    bool has_config = mfs_folder_has(model->folder, "config.json") ||
-                      mfs_folder_has(model->folder, "adapter_config.json");
+    bool has_config = mfs_documents_folder_has_config(model->folder);
     model->is_whole_folder = shards->index || (has_config && !shards->why_read_only);
     add_documents(model->catalogue, shards->shards);
     return true;

@@ -163,14 +163,6 @@ static char *find_only_checkpoint(MfsFolder *folder, const char *state_name, con
     return NULL;
 }
 
-static const char *base_name(const char *path)
-{
-    const char *base = path + strlen(path);
-    while (base > path && base[-1] != '/' && base[-1] != '\\')
-        base--;
-    return base;
-}
-
 /* The path in a state file, still escaped as in C; NULL if `text` is no state file. */
 static char *latest_path(const char *text)
 {
@@ -186,12 +178,14 @@ static bool claim_state_file(MfsFolder *folder, const char *name, const char *es
 {
     /* g_strcompress() complains of a backslash at the end. */
     g_autofree char *path = g_str_has_suffix(escaped, "\\") ? g_strdup("") : g_strcompress(escaped);
-    char *anchor = find_checkpoint(folder, base_name(path));
+    g_autofree char *prefix = mfs_text_base_name(path);
+    g_autofree char *typed_prefix = mfs_text_base_name(escaped);
+    char *anchor = find_checkpoint(folder, prefix);
     if (!anchor) /* a Windows path that was typed in has no escapes */
-        anchor = find_checkpoint(folder, base_name(escaped));
+        anchor = find_checkpoint(folder, typed_prefix);
     bool is_stale = !anchor;
     if (is_stale)
-        anchor = find_only_checkpoint(folder, name, base_name(path), error);
+        anchor = find_only_checkpoint(folder, name, prefix, error);
     if (!anchor)
         return false;
     claim_checkpoint(folder, anchor, is_stale ? MFS_CLAIM_MODEL : MFS_CLAIM_POINTER, claim);

@@ -19,14 +19,8 @@ static GString *describe_shape(MfsFlatReader *reader, uint64_t tensor)
     if (lengths.count == 0)
         lengths = mfs_flat_vector(reader, tensor, TENSOR_SHAPE, 4);
     GString *text = g_string_new("[");
-    for (uint64_t axis = 0; axis < lengths.count && !reader->error; axis++) {
-        int32_t length = (int32_t)mfs_flat_number_at(reader, lengths, axis);
-        g_string_append(text, axis ? "," : "");
-        if (length < 0)
-            g_string_append_c(text, '?');
-        else
-            g_string_append_printf(text, "%d", length);
-    }
+    for (uint64_t axis = 0; axis < lengths.count && !reader->error; axis++)
+        mfs_signature_append_length(text, (int32_t)mfs_flat_number_at(reader, lengths, axis));
     return g_string_append_c(text, ']');
 }
 

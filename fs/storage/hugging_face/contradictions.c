@@ -67,8 +67,7 @@ static bool is_embedding(const char *name)
 
 static void append_named(GArray *tensors, const MfsEdits *edits, const MfsEntry *entry)
 {
-    Named named = {mfs_edits_name(edits, entry),
-                   {entry->tensor.dtype, entry->tensor.shape, *mfs_edits_values(edits, entry)}};
+    Named named = {mfs_edits_name(edits, entry), mfs_edits_tensor(edits, entry)};
     if (entry->kind == MFS_ENTRY_TENSOR && !mfs_edits_get(edits, entry).removed)
         g_array_append_val(tensors, named);
 }
@@ -78,10 +77,9 @@ static GArray *list_tensors(const MfsCatalogue *catalogue, const MfsEdits *edits
     GArray *tensors = g_array_new(false, false, sizeof(Named));
     for (guint i = 0; i < catalogue->entries->len; i++)
         append_named(tensors, edits, catalogue->entries->pdata[i]);
-    g_autoptr(GPtrArray) entry_edits = mfs_edits_list(edits);
-    for (guint i = 0; i < entry_edits->len; i++)
-        if (((const MfsEntryEdit *)entry_edits->pdata[i])->entry->added)
-            append_named(tensors, edits, ((const MfsEntryEdit *)entry_edits->pdata[i])->entry);
+    g_autoptr(GPtrArray) added = mfs_edits_list_added(edits);
+    for (guint i = 0; i < added->len; i++)
+        append_named(tensors, edits, added->pdata[i]);
     return tensors;
 }
 

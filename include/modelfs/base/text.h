@@ -10,6 +10,9 @@ char *mfs_text_of_bytes(GBytes *bytes);
 char *mfs_text_base_name(const char *path);
 /* The suffix of a path's last component, in lower case and with its dot; empty if it has none. */
 char *mfs_text_suffix(const char *path);
+/* The size of `text` less a number such as TensorFlow and Keras add: that of "dense" for "dense_3".
+ */
+size_t mfs_text_size_without_number(const char *text, size_t size);
 /* Some editors begin a UTF-8 file with a byte order mark, which is no part of its text. */
 GBytes *mfs_text_without_byte_order_mark(GBytes *text);
 /* Appends a double, or a float, with the fewest digits that give it back. */

@@ -23,3 +23,5 @@ GBytes *mfs_documents_written(const MfsCatalogue *catalogue, const MfsEdits *edi
 char *mfs_documents_written_name(const MfsCatalogue *catalogue, const MfsEdits *edits);
 /* The text of `document` as it was last written, or else as it is stored. The caller frees it. */
 GBytes *mfs_documents_load(const MfsEdits *edits, const MfsDocument *document, GError **error);
+/* Whether the folder is a pretrained model's, as Hugging Face and KerasHub save one. */
+bool mfs_documents_folder_has_config(MfsFolder *folder);

@@ -160,6 +160,8 @@ struct MfsFormat {
     const MfsCreator *create;
 };
 
+/* Adds to a shape that begins with '[' and is not yet closed. A negative length shows as '?'. */
+void mfs_signature_append_length(GString *shape, int64_t length);
 /* One tab-separated row of `signatures`. `direction` is "input" or "output"; `shape` "[?,40]". */
 void mfs_signature_append(GString *out, const char *callable, const char *direction,
                           const char *name, const char *dtype, const char *shape);

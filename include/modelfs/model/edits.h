@@ -16,14 +16,17 @@ typedef struct {
     bool removed;
 } MfsEntryEdit;
 
-/* For formats. All but the first take constant time. */
+/* For formats. All but the first two take constant time. */
 
 /* The MfsEntryEdits of all the entries that change or are added, oldest first. Free the array. */
 GPtrArray *mfs_edits_list(const MfsEdits *edits);
+/* Only the MfsEntries that are added. */
+GPtrArray *mfs_edits_list_added(const MfsEdits *edits);
 MfsEntryEdit mfs_edits_get(const MfsEdits *edits, const MfsEntry *entry);
-/* The name and the bytes that an entry is to have, whether or not they are new. */
+/* The name, the bytes and the tensor that an entry is to have, whether or not they are new. */
 const char *mfs_edits_name(const MfsEdits *edits, const MfsEntry *entry);
 const MfsData *mfs_edits_values(const MfsEdits *edits, const MfsEntry *entry);
+MfsTensor mfs_edits_tensor(const MfsEdits *edits, const MfsEntry *entry);
 /* What the format's accept_document() gave for `document`, or NULL if it was not written. */
 GBytes *mfs_edits_document(const MfsEdits *edits, const MfsDocument *document);
 /* Whether the repairable findings are to be repaired. */

@@ -1,5 +1,7 @@
 #include "numbered_scopes.h"
 
+#include "modelfs/base/text.h"
+
 #define MAX_NUMBERS 8 /* on the end of one scope */
 
 typedef struct {
@@ -7,14 +9,6 @@ typedef struct {
     GHashTable *scopes_of; /* from a layer's name to the set of scopes that are read as it */
     GHashTable *misleading;
 } Survey;
-
-size_t mfs_legacy_size_without_number(const char *text, size_t size)
-{
-    size_t at = size;
-    while (at > 0 && g_ascii_isdigit(text[at - 1]))
-        at--;
-    return at < size && at > 1 && text[at - 1] == '_' ? at - 1 : size;
-}
 
 static GHashTable *scopes_of(Survey *survey, const MfsKerasLayer *layer)
 {
@@ -29,8 +23,7 @@ static void note_scope(Survey *survey, const char *listed, const MfsLegacyScope 
     const char *name = scope->owner->name;
     g_autofree char *text = g_strndup(listed, scope->own - 1);
     size_t end = strlen(text);
-    size_t name_end =
-        g_str_has_suffix(text, name) ? end : mfs_legacy_size_without_number(text, end);
+    size_t name_end = g_str_has_suffix(text, name) ? end : mfs_text_size_without_number(text, end);
     g_hash_table_add(scopes_of(survey, scope->owner), g_strconcat(name, text + name_end, NULL));
 }
 
@@ -44,7 +37,7 @@ static int excess_scopes(Survey *survey, const MfsKerasLayer *layer)
 /* The layer "dense" for the layer "dense_1", or NULL. */
 static const MfsKerasLayer *unnumbered(const Survey *survey, const MfsKerasLayer *layer)
 {
-    size_t size = mfs_legacy_size_without_number(layer->name, strlen(layer->name));
+    size_t size = mfs_text_size_without_number(layer->name, strlen(layer->name));
     g_autofree char *name = g_strndup(layer->name, size);
     const GPtrArray *found = layer->name[size] ? g_hash_table_lookup(survey->layers, name) : NULL;
     return found ? found->pdata[0] : NULL;

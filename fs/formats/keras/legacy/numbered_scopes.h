@@ -6,9 +6,6 @@
 
 #include "scope.h"
 
-/* The size of `text` without such a number at its end. */
-size_t mfs_legacy_size_without_number(const char *text, size_t size);
-
 /*
  * The set of scopes that are spelled like one layer but belong to another. `scopes` is a reading
  * of `listed` that took each scope at its word. `layers` maps a name to the array of its layers.

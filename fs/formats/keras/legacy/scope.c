@@ -54,7 +54,7 @@ static size_t less_number(const Reader *reader, size_t start, size_t end)
 {
     if (reader->separator != '/')
         return end;
-    return start + mfs_legacy_size_without_number(reader->text + start, end - start);
+    return start + mfs_text_size_without_number(reader->text + start, end - start);
 }
 
 /* Where the text goes on after the listing layer's name at `start`, or 0 if that is not there. */

@@ -2,6 +2,8 @@
 
 #include "../record.h"
 
+#include "modelfs/base/text.h"
+
 #include <string.h>
 
 /* What is known of the members of one class. */
@@ -52,9 +54,7 @@ char *mfs_keras_record_path_class(const MfsJsonValue *record, bool is_keras3)
 
 char *mfs_keras_without_count(const char *text)
 {
-    const char *last = strrchr(text, '_');
-    bool is_counted = last && last[1] && !last[1 + strspn(last + 1, "0123456789")];
-    return g_strndup(text, is_counted ? (size_t)(last - text) : strlen(text));
+    return g_strndup(text, mfs_text_size_without_number(text, strlen(text)));
 }
 
 /* The class that a member's path shows, or NULL if no record has that class. */

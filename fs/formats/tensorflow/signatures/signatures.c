@@ -28,14 +28,8 @@ static char *format_shape(const Tf__Shape *shape)
     if (!shape || shape->unknown_rank)
         return g_strdup("?");
     GString *text = g_string_new("[");
-    for (size_t i = 0; i < shape->n_dim; i++) {
-        if (i > 0)
-            g_string_append_c(text, ',');
-        if (shape->dim[i]->size < 0)
-            g_string_append_c(text, '?');
-        else
-            g_string_append_printf(text, "%" G_GINT64_FORMAT, shape->dim[i]->size);
-    }
+    for (size_t i = 0; i < shape->n_dim; i++)
+        mfs_signature_append_length(text, shape->dim[i]->size);
     return g_string_free(g_string_append_c(text, ']'), false);
 }
 

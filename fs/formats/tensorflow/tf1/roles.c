@@ -1,6 +1,7 @@
 #include "roles.h"
 
 #include "../bundle/bundle.h"
+#include "modelfs/base/text.h"
 #include "modelfs/model/name.h"
 
 #include <string.h>
@@ -21,11 +22,7 @@ static const char *const bookkeeping_words[] = {"global_step", "save_counter", M
 /* TensorFlow makes a name unique by adding `_1`, `_2`, and so on. */
 static bool is_one_of(const char *const *words, const char *component, size_t size)
 {
-    size_t stem = size;
-    while (stem > 0 && g_ascii_isdigit(component[stem - 1]))
-        stem--;
-    if (stem > 0 && stem < size && component[stem - 1] == '_')
-        size = stem - 1;
+    size = mfs_text_size_without_number(component, size);
     for (const char *const *word = words; *word; word++)
         if (**word == *component && strncmp(*word, component, size) == 0 && (*word)[size] == '\0')
             return true;

@@ -136,8 +136,7 @@ static void edit_bundle(MfsBundleEdit *edit, const MfsEdits *edits, const MfsEnt
     const MfsEntry *entry = entry_edit->entry;
     const char *key = mfs_edits_name(edits, entry);
     if (entry->added && !entry_edit->removed) {
-        *added = entry->tensor;
-        added->data = *mfs_edits_values(edits, entry);
+        *added = mfs_edits_tensor(edits, entry);
         mfs_bundle_edit_add(edit, key, strlen(key), added);
     } else if (!entry->added && entry_edit->removed) {
         mfs_bundle_edit_remove(edit, entry->origin);
@@ -177,31 +176,15 @@ static bool stage(const MfsModel *model, const MfsEdits *edits, MfsCommit *commi
            mfs_commit_write(commit, mfs_file_name(tf1->graph.file), bytes.data, bytes.len, error);
 }
 
-static const MfsBackend checkpoint_backend = {
-    .kind = "TF1 checkpoint",
-    .close = close_model,
-    .describe = describe,
-    .attributes = attributes,
-    .signatures = signatures,
-    .verify = verify,
-    .check_edit = check_edit,
-    .check_all_edits = check_all_edits,
-    .warn_of_edit = warn_of_edit,
-    .stage = stage,
-};
+#define BACKEND(name)                                                                              \
+    {                                                                                              \
+        .kind = (name), .close = close_model, .describe = describe, .attributes = attributes,      \
+        .signatures = signatures, .verify = verify, .check_edit = check_edit,                      \
+        .check_all_edits = check_all_edits, .warn_of_edit = warn_of_edit, .stage = stage,          \
+    }
 
-static const MfsBackend saved_model_backend = {
-    .kind = "TF1 SavedModel",
-    .close = close_model,
-    .describe = describe,
-    .attributes = attributes,
-    .signatures = signatures,
-    .verify = verify,
-    .check_edit = check_edit,
-    .check_all_edits = check_all_edits,
-    .warn_of_edit = warn_of_edit,
-    .stage = stage,
-};
+static const MfsBackend checkpoint_backend = BACKEND("TF1 checkpoint");
+static const MfsBackend saved_model_backend = BACKEND("TF1 SavedModel");
 
 static bool open_model(MfsModel *model, const MfsBackend *backend, MfsBundle *bundle,
                        const char *graph_name, GError **error)
