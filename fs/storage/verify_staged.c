@@ -154,17 +154,19 @@ GHashTable *mfs_verify_staged(const MfsCatalogue *before, const MfsEdits *edits,
                               const MfsCatalogue *after, GError **error)
 {
     g_autoptr(GHashTable) successors = g_hash_table_new(NULL, NULL);
-    g_autoptr(GPtrArray) old = survivors(before, edits);
+    g_autoptr(GPtrArray) kept = survivors(before, edits);
+    g_autoptr(GPtrArray) old = g_ptr_array_copy(kept, NULL, NULL);
     g_autoptr(GPtrArray) new = g_ptr_array_copy(after->entries, NULL, NULL);
     pair_off(successors, edits, old, new, true);
     pair_off(successors, edits, old, new, false);
     if (!check_all_paired(edits, old, new, error) || !check_no_worse(before, after, error))
         return NULL;
 
-    GHashTableIter each;
-    g_hash_table_iter_init(&each, successors);
-    for (void *from, *to; g_hash_table_iter_next(&each, &from, &to);)
-        if (((MfsEntry *)from)->kind == MFS_ENTRY_TENSOR && !check_pair(edits, from, to, error))
+    for (guint i = 0; i < kept->len; i++) {
+        const MfsEntry *entry = kept->pdata[i];
+        if (entry->kind == MFS_ENTRY_TENSOR &&
+            !check_pair(edits, entry, g_hash_table_lookup(successors, entry), error))
             return NULL;
+    }
     return g_steal_pointer(&successors);
 }

@@ -15,6 +15,13 @@ foreach name, flags : instruction_sets
   )
 endforeach
 
+xxhash = dependency('libxxhash')
+xxhash_dispatches = cc.has_function(
+  'XXH3_64bits_update_dispatch',
+  prefix: '#include <xxh_x86dispatch.h>',
+  dependencies: xxhash,
+)
+
 values_library = static_library(
   'values',
   'box.c',
@@ -40,11 +47,12 @@ values_library = static_library(
   'view_png.c',
   'view_stats.c',
   'view_text.c',
+  c_args: xxhash_dispatches ? ['-DMFS_XXHASH_DISPATCHES'] : [],
   link_with: kernel_libraries,
   dependencies: [
     model_layer,
     dependency('libpng', include_type: 'system'),
-    dependency('libxxhash'),
+    xxhash,
     dependency('zlib'),
     cc.find_library('m', required: false),
   ],

@@ -8,6 +8,9 @@
 
 #define XXH_STATIC_LINKING_ONLY /* for a state on the stack */
 #include <xxhash.h>
+#ifdef MFS_XXHASH_DISPATCHES
+#include <xxh_x86dispatch.h> /* the same hashes, by the widest vectors that the processor has */
+#endif
 
 typedef struct {
     MfsJob job;
