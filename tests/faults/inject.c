@@ -180,7 +180,9 @@ static int decide(const struct seccomp_notif *request)
         return 0;
     while (!command)
         g_thread_yield();
-    bool strikes = --countdown == 0 || (countdown < 0 && fault->lasts);
+    /* Locks and leases are the kernel's, and outlive the disk. */
+    bool strikes =
+        --countdown == 0 || (countdown < 0 && fault->lasts && request->data.nr != SYS_fcntl);
     dprintf(fd, "%s\t%s\t%s\n", strikes ? fault->name : "none",
             is_command(request->pid) ? "command" : "worker", call);
     close(fd);

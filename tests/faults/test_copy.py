@@ -18,6 +18,14 @@ MATRIX = [(f"{row}-mv", fault) for row in FORMATS for fault in ("EIO", "ENOSPC",
 QUICK = [("safetensors-mv", "ctrl-c")]
 
 
+def unwrap(folder):
+    """The copy of an index and its shards is a folder, where the sample lies beside its shards."""
+    wrapper = folder.rename(folder.with_name("wrapper"))
+    for path in list(wrapper.iterdir()):
+        path.rename(folder.with_name(path.name))
+    wrapper.rmdir()
+
+
 @pytest.mark.parametrize(("name", "fault"), MATRIX if LONG else QUICK)
 def test_a_copy_is_whole_or_absent(trial, record_property, name, fault):
     trial = trial(name)
@@ -31,6 +39,8 @@ def test_a_copy_is_whole_or_absent(trial, record_property, name, fault):
         outcome = trial.command(*arguments, fault=fault, number=number)
         assert read_tree(original.parent) == visible(trial.old)
         trial.remove("original")
+        if trial.model.is_dir() and original.name in visible(trial.old):
+            unwrap(trial.model)
         return outcome
 
     def attempt(number):

@@ -73,7 +73,8 @@ def check_mount(trial, mnt, verdict, view):
     if verdict == "old":
         (sync if edit.is_held else edit.change)(mnt)
     elif verdict == "interrupted":
-        trial.modelfs("check", "--fix", trial.model)
+        # It exits 1 if the model has some other problem.
+        trial.modelfs("check", "--fix", trial.model, status=None)
     assert trial.verdict() == "new"
     assert verdict == "new" or not leftovers(trial.folder)
     assert shown(mnt) == view["new"]

@@ -83,7 +83,8 @@ def copy_state(source, target, *ignored):
 
 def shown(mnt):
     documents = read_tree(mnt / ".modelfs/meta")
-    documents.pop("attributes", None)  # which are those on disk, whatever is held
+    for name in ("attributes", "values.json"):  # which are those on disk, whatever is held
+        documents.pop(name, None)
     if "metadata.json" in documents:  # and so is the count of a split GGUF model's tensors
         documents["metadata.json"] = re.sub(
             rb'tensors.count": \d+', b"", documents["metadata.json"]
