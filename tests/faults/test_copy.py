@@ -21,9 +21,9 @@ QUICK = [("safetensors-mv", "ctrl-c")]
 def unwrap(folder):
     """The copy of an index and its shards is a folder, where the sample lies beside its shards."""
     wrapper = folder.rename(folder.with_name("wrapper"))
-    for path in list(wrapper.iterdir()):
-        path.rename(folder.with_name(path.name))
+    moved = [path.rename(folder.with_name(path.name)) for path in list(wrapper.iterdir())]
     wrapper.rmdir()
+    return moved
 
 
 @pytest.mark.parametrize(("name", "fault"), MATRIX if LONG else QUICK)
@@ -32,7 +32,11 @@ def test_a_copy_is_whole_or_absent(trial, record_property, name, fault):
     verb, _, *operands = CASES[name].edit.command
     original = trial.folder / "original" / trial.model.name
 
+    unwrapped = []
+
     def copy(fault="none", number=0):
+        while unwrapped:  # hidden files too go with the copy that held them
+            unwrapped.pop().unlink(missing_ok=True)
         trial.remove("[!.]*")
         shutil.copytree(trial.old, original.parent)
         arguments = [verb, original, *operands, "-o", f"output={trial.model}"]
@@ -40,7 +44,7 @@ def test_a_copy_is_whole_or_absent(trial, record_property, name, fault):
         assert read_tree(original.parent) == visible(trial.old)
         trial.remove("original")
         if trial.model.is_dir() and original.name in visible(trial.old):
-            unwrap(trial.model)
+            unwrapped.extend(unwrap(trial.model))
         return outcome
 
     def attempt(number):
