@@ -45,6 +45,16 @@ OTHER_COMMANDS = [
     ["rm", "-n", "net.safetensors", "head"],
     ["rm", "-n", "--optimizer", "tf114_ckpt_adam"],
     ["rm", "-n", "net.safetensors", "absent"],
+    *(["info", "--json", name] for name in ("net.h5", "llama.gguf", "llama_base", "small.onnx")),
+    *(["ls", "-l", name] for name in ("llama_q4_k_m.gguf", "tied.pt", "int8.tflite")),
+    ["diff", "--summary", "llama_base", "llama_tuned"],
+    ["diff", "--summary", "--json", "llama_base", "llama_tuned"],
+    ["diff", "net.safetensors", "net.pt"],
+    ["check", "--for", "keras3", "tf215_mobile.h5"],
+    ["rename", "-n", "--duplicates", "duplicate_nodes.onnx"],
+    ["cp", "-n", "net.h5", "head", "net.safetensors", "second_head"],
+    ["cp", "-n", "net.h5", "head", "net.safetensors"],
+    ["convert", "-n", "--dtype=float16", "net.h5", "new.safetensors"],
 ]
 
 
@@ -64,7 +74,7 @@ def describe_mount(root):
 
 def link_fixtures(fixtures, folder):
     """So that a command line names each model alike, wherever the checkout is."""
-    paths = [path for path in fixtures.glob("*/models/*") if path.name != "README.md"]
+    paths = [path for path in fixtures.glob("*/models/*") if path.suffix not in (".md", ".tsv")]
     for path in paths:
         (folder / path.name).symlink_to(path)
     return sorted(path.name for path in paths)
