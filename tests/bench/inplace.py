@@ -39,7 +39,9 @@ class Patches:
                 evict(copy)
                 run("cat", copy)
             inode, before = copy.stat().st_ino, bytes_written()
-            names = ["layer_7", *(f"{LONGER}_{number}" for number in range(count))]
+            # PyTorch pads to 64 bytes, which is more than a name in GGUF may have.
+            longer = LONGER * 2 if copy.suffix == ".pt" else LONGER
+            names = ["layer_7", *(f"{longer}_{number}" for number in range(count))]
             took = sum(seconds(run, "mv", mnt / names[n], mnt / names[n + 1]) for n in range(count))
             assert copy.stat().st_ino == inode, f"{name} was copied"
             self.written.setdefault(work, []).append(bytes_written() - before)
