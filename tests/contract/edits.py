@@ -26,6 +26,7 @@ class Edit:
     change: Callable | None = None
     is_held: bool = True
     in_place: bool = False
+    patches: bool = False  # whether it writes into the live files
 
     def words(self, model):
         return [model if word is MODEL else word for word in self.command]
@@ -38,10 +39,6 @@ class Edit:
 class Case:
     format: Format
     edit: Edit
-
-    @property
-    def patches(self):
-        return self.edit.in_place and self.format.is_patched
 
     def __str__(self):
         return f"{self.format}-{self.edit.kind}"
@@ -89,12 +86,11 @@ def lengthened(name):
     return name + "_at_a_much_greater_length"
 
 
-def rename_in_place(row):
-    old, new = row.rename[0], lengthened(row.rename[1])
-    command, change = rename(old, new)
+def rename_in_place(kind, old, new, patches):
+    command, change = (replace(edit, in_place=True, patches=patches) for edit in rename(old, new))
     return [
-        replace(command, kind="inplace", command=(*command.command, "-oinplace"), in_place=True),
-        *[replace(change, kind="inplace_rename", in_place=True)] * row.is_patched,
+        replace(command, kind=kind, command=(*command.command, "-oinplace")),
+        *[replace(change, kind=f"{kind}_rename")] * patches,
     ]
 
 
@@ -161,9 +157,11 @@ def edit_document(change):
 
 
 def edits_of(row):
+    old, new = row.rename
     return [
-        *rename(*row.rename),
-        *rename_in_place(row),
+        *rename(old, new),
+        *rename_in_place("inplace", old, lengthened(new), row.is_patched),
+        *(rename_in_place("patch", old, row.patched_name, True) if row.patched_name else []),
         *overwrite(row.overwrite),
         *(add(row.add) + copy(row.overwrite[0], row.add) if row.add else []),
         *(remove(row.remove) if row.remove else []),
@@ -172,3 +170,4 @@ def edits_of(row):
 
 
 CASES = {str(case): case for case in (Case(row, edit) for row in FORMATS for edit in edits_of(row))}
+PATCHES = [name for name, case in CASES.items() if case.edit.patches and case.edit.command]

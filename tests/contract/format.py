@@ -28,7 +28,8 @@ class Format:
 
     across_files: tuple = ()  # the kinds of edit (see edits.py) that replace several files
     uses_worker: bool = False  # whether libhdf5 reads it
-    is_patched: bool = False  # whether -o inplace patches its files, or only ever copies them
+    is_patched: bool = False  # whether -o inplace patches every rename
+    patched_name: str | None = None  # if it patches only some renames, a new name that it does
 
     def __str__(self):
         return self.name

@@ -6,7 +6,7 @@ import signal
 
 import pytest
 
-from contract.edits import CASES
+from contract.edits import CASES, PATCHES
 from contract.formats import FORMATS
 from support.settings import LONG
 
@@ -35,7 +35,7 @@ MATRIX = [
     for fault in ("EIO", "ENOSPC", "kill", "dead-disk", "kill-worker", "ctrl-c")
     if fault != "kill-worker" or case.format.uses_worker
     if fault != "ctrl-c" or case.edit.command
-    if fault != "dead-disk" or case.edit.kind in ("mv", "overwrite", "inplace")
+    if fault != "dead-disk" or case.edit.kind in ("mv", "overwrite", "inplace", "patch")
 ]
 
 
@@ -111,7 +111,6 @@ def test_an_edit_leaves_the_old_model_or_the_new(trial, record_property, name, f
 
 
 ACROSS_FILES = [f"{row}-{kind}" for row in FORMATS for kind in row.across_files]
-PATCHES = [f"{row}-inplace" for row in FORMATS if row.is_patched]
 REPAIRS = [(name, fault) for name in ACROSS_FILES + PATCHES for fault in ("EIO", "ENOSPC", "kill")]
 QUICK_REPAIRS = [("tf1_checkpoint-mv", "EIO"), ("safetensors-inplace", "kill")]
 QUICK_REPAIRS += [("gguf-inplace", "EIO")]

@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy
 import pytest
 
-from contract.formats import FORMATS
+from contract.edits import PATCHES
 from support import safetensors_files
 from support.settings import LONG
 from support.tree import read_tree
@@ -20,7 +20,6 @@ pytestmark = pytest.mark.usefixtures("patchable_disk")
 
 SECTOR = 512
 BLOCK = 4096
-PATCHES = [f"{row}-inplace" for row in FORMATS if row.is_patched]
 # `modelfs mv net.safetensors head top_at_a_much_greater_length -o inplace`, killed just after it
 # made its gap. Never remake it.
 VERSION_3 = Path(__file__).parent / "interrupted_v3"

@@ -124,7 +124,7 @@ class Trial:
     def changes(self):
         """The numbers of the sound edit's calls that change what a reader of the model finds."""
         calls = self.sound.calls
-        return sorted(switches(calls) + (live_writes(calls) if self.case.patches else []))
+        return sorted(switches(calls) + (live_writes(calls) if self.case.edit.patches else []))
 
     def remove(self, pattern):
         for path in list(self.folder.glob(pattern)):
@@ -230,7 +230,7 @@ class Trial:
         if report.stdout.startswith("interrupted\t"):
             assert report.returncode == 1
             assert f"complete it with: modelfs check --fix {model}" in report.stdout
-            if self.case.patches:
+            if self.case.edit.patches:
                 self._check_nothing_loads(folder)
             else:
                 self._check_each_file_is_whole(folder)

@@ -56,5 +56,6 @@ ROWS = [
         loader=("pytorch.npz_hashes",),
         **NET,
         overwrite=("head/bias",),
+        patched_name="tail",
     ),
 ]
