@@ -39,8 +39,9 @@ class Patches:
                 evict(copy)
                 run("cat", copy)
             inode, before = copy.stat().st_ino, bytes_written()
-            # PyTorch pads to 64 bytes, which is more than a name in GGUF may have.
-            longer = LONGER * 2 if copy.suffix == ".pt" else LONGER
+            # PyTorch pads each record to 64 bytes, and a file over 4 GiB loses one record in an
+            # edit. A name that outgrows all this is too long for GGUF.
+            longer = LONGER * 5 if copy.suffix == ".pt" else LONGER
             names = ["layer_7", *(f"{longer}_{number}" for number in range(count))]
             took = sum(seconds(run, "mv", mnt / names[n], mnt / names[n + 1]) for n in range(count))
             assert copy.stat().st_ino == inode, f"{name} was copied"
