@@ -29,7 +29,7 @@ class Format:
     across_files: tuple = ()  # the kinds of edit (see edits.py) that replace several files
     uses_worker: bool = False  # whether libhdf5 reads it
     is_patched: bool = False  # whether -o inplace patches every rename
-    patched_name: str | None = None  # if it patches only some renames, a new name that it does
+    patched_name: str | None = None  # otherwise, a new name for rename[0] that is still patched
 
     def __str__(self):
         return self.name
